@@ -1,0 +1,115 @@
+"""The light field: (row, column, y, x[, rgb]).
+
+Near things move left as the column rises and up as the row rises.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from lfrig.lightfield import focus
+from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.lightfield.colour import LEVELS, NEUTRAL, Encoding, convert, to_picture
+from lfrig.lightfield.errors import LfrigError
+
+
+class LightField(ABC):
+    """A square grid of views. Nothing is computed until it is asked for."""
+
+    def __init__(self, shape: tuple[int, ...], encoding: Encoding) -> None:
+        self.shape = shape
+        self.grid, _, self.height, self.width = shape[:4]
+        self.encoding = encoding
+        self.white_balance: Sequence[float] = NEUTRAL  # used for pictures only
+        self.provenance: dict[str, str] = {}
+
+    @abstractmethod
+    def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
+        """(viewpoint, colour, y, x). Each row of `blend` places a viewpoint among the sampled views."""
+
+    @property
+    def centre(self) -> float:
+        return (self.grid - 1) / 2
+
+    def views(self, dtype: DTypeLike = np.float32) -> Array:
+        """Every view: float32, nominally 0..1, or clipped uint8 or uint16. The array may be strided."""
+        if np.dtype(dtype) not in (np.float32, np.uint8, np.uint16):
+            raise LfrigError(f"Views come as float32, uint8 or uint16, not {np.dtype(dtype)}.")
+        return self.sample(view_offsets(self.grid) + self.centre, dtype=dtype).reshape(self.shape)
+
+    def view(self, row: float, column: float) -> Array:
+        """One float32 view. The viewpoint may lie between the sampled ones."""
+        return np.asarray(self.sample([(row, column)])[0])
+
+    def epi(self, *, y: int | None = None, x: int | None = None, through: float | None = None) -> Array:
+        """The (V, W[, 3]) slice at `y` or the (V, H[, 3]) slice at `x`, through the central views."""
+        across = self.grid // 2 if through is None else through
+        if y is not None and x is None:
+            return self.sample([(across, step) for step in range(self.grid)], ys=range(y, y + 1))[:, 0]
+        if x is not None and y is None:
+            return self.sample([(step, across) for step in range(self.grid)], xs=range(x, x + 1))[:, :, 0]
+        raise LfrigError("An EPI needs either y or x.")
+
+    def sample(self, viewpoints: Array | Sequence[tuple[float, float]], ys: range | None = None, xs: range | None = None, dtype: DTypeLike = np.float32) -> Array:
+        """(viewpoint, y, x[, rgb]): a window of the views from each (row, column)."""
+        ys, xs = range(self.height) if ys is None else ys, range(self.width) if xs is None else xs
+        for span, extent, axis in ((ys, self.height, "y"), (xs, self.width, "x")):
+            if not (0 <= span.start < span.stop <= extent and span.step == 1):
+                raise LfrigError(f"{axis} must run in steps of one, between 0 and {extent - 1}.")
+        points = np.asarray(viewpoints, np.float32)
+        if not np.all((points >= 0) & (points <= self.grid - 1)):
+            raise LfrigError(f"Rows and columns of views run from 0 to {self.grid - 1}.")
+        tents = np.maximum(0, 1 - np.abs(points[..., None] - np.arange(self.grid, dtype=np.float32)))
+        blend = (tents[:, 0, :, None] * tents[:, 1, None, :]).reshape(len(points), -1)
+        return self._colours_last(self._planes(blend, ys, xs, dtype))
+
+    def refocus(self, disparity: float, aperture: float | None = None) -> Array:
+        """The photograph focused at `disparity`, from the views within `aperture` steps of the centre."""
+        if not abs(disparity) <= focus.MAX_DISPARITY_PX:
+            raise LfrigError(f"Refocusing needs a disparity within ±{focus.MAX_DISPARITY_PX} px per view.")
+        return self._colours_last(focus.refocus(self._stack, disparity, aperture))
+
+    def disparity(self) -> Array:
+        """Float32 (H, W) from the centre, in pixels per view. Positive is nearer than focus."""
+        return self._disparity.copy()
+
+    def picture(self, values: Array, brightness: float = 1.0) -> Array:
+        """A view, EPI or refocused image as 8-bit sRGB, white-balanced, for showing."""
+        return to_picture(values, self.encoding, self.white_balance, brightness)
+
+    @cached_property
+    def _stack(self) -> Array:
+        return self._planes(np.eye(self.grid**2, dtype=np.float32), range(self.height), range(self.width), np.int16)
+
+    @cached_property
+    def _disparity(self) -> Array:
+        return focus.estimate_disparity(self._stack)
+
+    def _colours_last(self, planes: Array) -> Array:
+        return np.moveaxis(planes, -3, -1) if len(self.shape) == 5 else planes[..., 0, :, :]
+
+
+class ArrayField(LightField):
+    """Views held in memory, as uint8, uint16 or float32."""
+
+    def __init__(self, views: Array, encoding: Encoding = "linear") -> None:
+        if views.ndim not in (4, 5) or views.shape[0] != views.shape[1] or views.shape[4:] not in ((), (3,)):
+            raise LfrigError(f"A light field has the shape (V, V, H, W) or (V, V, H, W, 3), not {views.shape}.")
+        super().__init__(views.shape, encoding)
+        self.stored = views if views.dtype in LEVELS else views.astype(np.float32)
+
+    def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
+        window = self.stored[:, :, ys.start : ys.stop, xs.start : xs.stop]
+        window = np.moveaxis(window, -1, 2) if window.ndim == 5 else window[:, :, None]
+        out = np.empty((len(blend), *window.shape[2:]), dtype)
+        for planes, weights in zip(out, blend.reshape(-1, self.grid, self.grid), strict=True):
+            nearest = [tuple(index) for index in np.argwhere(weights)]
+            if len(nearest) == 1:
+                planes[:] = convert(window[nearest[0]], dtype)
+            else:
+                parts = [convert(window[index], np.float32) * weights[index] for index in nearest]
+                planes[:] = convert(np.sum(parts, axis=0), dtype)
+        return out

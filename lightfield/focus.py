@@ -1,0 +1,113 @@
+"""Refocusing and depth, by shifting a fixed-point (view, colour, y, x) stack."""
+
+import math
+
+import cv2
+import numpy as np
+
+from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.lightfield.colour import LEVELS
+from lfrig.lightfield.parallel import kernel, over_rows
+
+MAX_DISPARITY_PX = 64
+SEARCHED = np.arange(-4.5, 4.6, 0.25, dtype=np.float32)
+_WINDOW_PX = 7
+
+
+def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
+    offsets = view_offsets(math.isqrt(len(stack)))
+    radii = np.hypot(*offsets.T)
+    # A soft rim, so that the blur grows smoothly with the aperture.
+    weights = np.ones_like(radii) if aperture is None else np.clip(max(aperture, radii.min()) + 1 - radii, 0, 1)
+    weights = (weights / weights.sum() / LEVELS[stack.dtype][0]).astype(np.float32)
+    out = np.zeros(stack.shape[1:], np.float32)
+    shifts = offsets * np.float32(-disparity)
+    over_rows(lambda a, b: _shift_and_add(stack, shifts, weights, out, a, b), *out.shape[1:])
+    return out
+
+
+def estimate_disparity(stack: Array) -> Array:
+    """Sweep depths, comparing the central view with each arm of views around it.
+
+    Only the better of two opposite arms counts, since an edge hides its background from one side.
+    """
+    grid = math.isqrt(len(stack))
+    middle, offsets = grid // 2, view_offsets(grid)
+    offsets -= offsets[middle * grid + middle].copy()
+    arms = [np.flatnonzero((offsets[:, axis] * sign > 0) & (offsets[:, 1 - axis] == 0)) for axis in (0, 1) for sign in (-1, 1)]
+    arms = [arm if len(arm) else arms[index ^ 1] for index, arm in enumerate(arms)]
+    # Smoothing keeps interpolation from favouring half-pixel shifts, which average noise away.
+    grey = {view: cv2.GaussianBlur(stack[view].sum(axis=0, dtype=np.float32), (0, 0), 0.8) for view in {middle * grid + middle, *np.concatenate(arms)}}
+    centre, out = grey[middle * grid + middle], np.empty(stack.shape[2:], np.float32)
+    arm_views = [np.stack([grey[view] for view in arm]) for arm in arms]
+
+    def sweep(first: int, last: int) -> None:
+        for start in range(first, last, 64):
+            stop = min(start + 64, last)
+            top, bottom = max(0, start - _WINDOW_PX), min(len(centre), stop + _WINDOW_PX)
+            costs = np.empty((len(SEARCHED), stop - start, centre.shape[1]), np.float32)
+            for cost, disparity in zip(costs, SEARCHED, strict=True):
+                up, down, left, right = (
+                    cv2.blur(_mismatch(centre, views, offsets[arm] * -disparity, top, bottom), (_WINDOW_PX, _WINDOW_PX))[start - top : stop - top]
+                    for arm, views in zip(arms, arm_views, strict=True)
+                )
+                # Where nothing tells depths apart, focus wins.
+                cost[:] = np.minimum(up, down) + np.minimum(left, right) + abs(disparity)
+            _lowest(costs, out[start:stop])
+
+    over_rows(sweep, *centre.shape)
+    return out
+
+
+@kernel
+def _add_shifted(plane: Array, y: float, shift: float, weight: float, out: Array) -> None:
+    """out[x] += weight × plane(y, x + shift), bilinear, with the edges repeated."""
+    height, width = plane.shape
+    row, whole = math.floor(y), math.floor(shift)
+    upper, lower = plane[min(max(row, 0), height - 1)], plane[min(max(row + 1, 0), height - 1)]
+    down, across = y - row, shift - whole
+    a, b = np.float32(weight * (1 - down) * (1 - across)), np.float32(weight * (1 - down) * across)
+    c, d = np.float32(weight * down * (1 - across)), np.float32(weight * down * across)
+    start = min(max(0, -whole), width)
+    stop = max(start, min(width, width - 1 - whole))
+    inside, above, below = out[start:stop], upper[start + whole :], lower[start + whole :]
+    for x in range(len(inside)):
+        inside[x] += a * above[x] + b * above[x + 1] + c * below[x] + d * below[x + 1]
+    out[:start] += (a + b) * upper[0] + (c + d) * lower[0]
+    out[stop:] += (a + b) * upper[-1] + (c + d) * lower[-1]
+
+
+@kernel
+def _shift_and_add(stack: Array, shifts: Array, weights: Array, out: Array, first: int, last: int) -> None:
+    for colour in range(len(out)):
+        for y in range(first, last):
+            for view in range(len(stack)):
+                if weights[view]:
+                    _add_shifted(stack[view, colour], y + shifts[view, 0], shifts[view, 1], weights[view], out[colour, y])
+
+
+@kernel
+def _mismatch(centre: Array, views: Array, shifts: Array, top: int, bottom: int) -> Array:
+    out = np.zeros((bottom - top, centre.shape[1]), np.float32)
+    difference = np.empty(centre.shape[1], np.float32)
+    for y in range(top, bottom):
+        row, total = centre[y], out[y - top]
+        for view in range(len(views)):
+            for x in range(len(row)):
+                difference[x] = row[x]
+            _add_shifted(views[view], y + shifts[view, 0], shifts[view, 1], -1.0, difference)
+            for x in range(len(row)):
+                total[x] += difference[x] * difference[x]
+    return out
+
+
+@kernel
+def _lowest(costs: Array, out: Array) -> None:
+    """The disparity of least cost, refined by a parabola."""
+    for y in range(len(out)):
+        for x in range(out.shape[1]):
+            curve = costs[:, y, x]
+            best = min(max(np.argmin(curve), 1), len(curve) - 2)
+            bend = curve[best - 1] - 2 * curve[best] + curve[best + 1]
+            offset = min(max((curve[best - 1] - curve[best + 1]) / (2 * bend), -1), 1) if bend > 0 else 0
+            out[y, x] = SEARCHED[best] + offset * (SEARCHED[1] - SEARCHED[0])

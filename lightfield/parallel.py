@@ -1,0 +1,33 @@
+"""Spread row ranges over the cores.
+
+Numba's own thread pool may abort when two threads enter it at once, so kernels release the GIL instead.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+_CORES = os.cpu_count() or 1
+_POOL = ThreadPoolExecutor(_CORES, "lfrig-rows")
+_WORTH_SHARING_PX = 50_000
+
+
+def kernel(function: Function) -> Function:
+    """Compile to machine code, once per installation."""
+    return cast(Function, numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")(function))
+
+
+def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> None:
+    """Call `work(first, last)` on ranges that together cover `rows`."""
+    if rows * row_px < _WORTH_SHARING_PX:
+        work(0, rows)
+        return
+    # More pieces than cores, so that one busy core does not hold up the rest.
+    pieces = min(rows, 4 * _CORES)
+    edges = [rows * piece // pieces for piece in range(pieces + 1)]
+    list(_POOL.map(work, edges, edges[1:]))

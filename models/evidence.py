@@ -1,0 +1,116 @@
+"""What the refining network is told about the current estimate.
+
+The estimate is photographed again through the patterns. Its difference from the real frames, carried
+back to the central image and to the disparity, is the gradient that an iterative solver would follow.
+
+Channels: the planes, the disparity gradient and its strength (8), the features' header, then for each
+pattern 12 features, 12 errors and 12 errors carried back. Those that depend on the number of patterns
+come last, so that one network can start another's training.
+"""
+
+import numpy as np
+
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.models.features import opponent_row, store_row, to_byte
+from lfrig.models.layout import COLOUR_UNIT, ERROR_GAIN, HEADER_CHANNELS, REFINED_PLANES
+from lfrig.models.render import Planes, central_image, encode, pack_image
+
+_GRADIENT = 4 * REFINED_PLANES
+_HEADER = _GRADIENT + 8
+_PER_PATTERN = _HEADER + HEADER_CHANNELS
+_NUDGE_PX = 0.25
+_PACKING_GAIN = 4.0
+
+
+def evidence_channels(frames: int) -> int:
+    return _PER_PATTERN + 36 * frames
+
+
+class Refinement:
+    """The estimate for one set of frames, as the refining network improves it step by step."""
+
+    def __init__(self, frames: Array, features: Array, mean: Array, first: Planes, patterns: Array, flow_mix: Array, residual_mix: Array) -> None:
+        """`frames` is (N, H, W, 3) at unit brightness, and `patterns` is (N, view)."""
+        padding = [(0, 0), (0, 0), (0, mean.shape[1] - frames.shape[1]), (0, mean.shape[2] - frames.shape[2])]
+        self._frames = np.ascontiguousarray(np.pad(np.moveaxis(frames, -1, 1), padding, "edge"))
+        self._mean, self._flow_mix = mean, flow_mix
+        self._weights = patterns / patterns.sum(axis=1, keepdims=True)
+        self._coded_residuals = np.tensordot(self._weights, residual_mix * np.float32(COLOUR_UNIT), 1)
+        self._evidence = np.empty((evidence_channels(len(frames)), *features.shape[1:]), np.uint8)
+        self._evidence[_HEADER:_PER_PATTERN] = features[:HEADER_CHANNELS]
+        per_pattern = self._evidence[_PER_PATTERN:].reshape(len(frames), 36, *features.shape[1:])
+        per_pattern[:, :12] = features[HEADER_CHANNELS:].reshape(len(frames), 12, *features.shape[1:])
+        self.planes = Planes(np.zeros((_GRADIENT, *features.shape[1:]), np.float32))
+        self.add(first)
+
+    def add(self, change: Planes) -> None:
+        cells = self.planes.cells
+        over_rows(lambda a, b: _add(cells, change.cells, change.step, change.zero, a, b), len(change.cells), cells[0].size)
+
+    def evidence(self) -> Array:
+        """uint8 (channel, cell y, cell x). Valid until the next call."""
+        planes, flow_mix, weights, residuals = self.planes, self._flow_mix, self._weights, self._coded_residuals
+        image = central_image(self._mean, planes)
+        coded = encode(image, planes, flow_mix, weights, residuals)
+        slopes = encode(image, planes, flow_mix, weights, residuals, nudge_px=_NUDGE_PX)
+        slopes -= coded
+        errors = np.subtract(self._frames, coded, out=coded)
+        none = residuals[:, :, :0].copy()
+        packed = [pack_image(error * _PACKING_GAIN + 0.5) for error in errors]
+        carried = np.concatenate([encode(e, planes, -flow_mix, w[None], none) for e, w in zip(packed, weights, strict=True)])
+        carried -= 0.5
+        over_rows(lambda a, b: _describe(planes.cells, errors, carried, slopes, self._evidence, a, b), *planes.cells.shape[1:])
+        return self._evidence
+
+
+@kernel
+def _add(cells: Array, change: Array, step: float, zero: float, first: int, last: int) -> None:
+    scale, shift = np.float32(step), np.float32(-zero * step)
+    total, part = cells[first:last].reshape(-1), change[first:last].reshape(-1)
+    for index in range(len(total)):
+        total[index] += np.float32(part[index]) * scale + shift
+
+
+@kernel
+def _mean_or_difference(pictures: Array, index: int, colour: int, y: int, out: Array, spare: Array) -> None:
+    """The features' basis: the mean of the frames, then differences between neighbours."""
+    count = len(pictures)
+    out[:] = 0
+    for frame in range(count):
+        weight = np.float32(1 / count if index == 0 else 0.5 * (frame == index - 1) - 0.5 * (frame == index))
+        opponent_row(pictures[frame, 0, y], pictures[frame, 1, y], pictures[frame, 2, y], colour, spare)
+        for x in range(len(out)):
+            out[x] += weight * spare[x]
+
+
+@kernel
+def _describe(cells: Array, errors: Array, carried: Array, slopes: Array, evidence: Array, first: int, last: int) -> None:
+    width = errors.shape[3]
+    row, spare = np.empty(width, np.float32), np.empty(width, np.float32)
+    pull, strength = np.empty(width, np.float32), np.empty(width, np.float32)
+    for channel in range(len(cells)):
+        values, out = cells[channel, first:last].reshape(-1), evidence[channel, first:last].reshape(-1)
+        for x in range(len(values)):
+            out[x] = to_byte(values[x])
+    for y in range(2 * first, 2 * last):
+        pull[:], strength[:] = 0, 0
+        for index in range(len(errors)):
+            for colour in range(3):
+                channel = _PER_PATTERN + 36 * index + 12 + 4 * colour
+                _mean_or_difference(carried, index, colour, y, row, spare)
+                store_row(row, 2 * ERROR_GAIN / _PACKING_GAIN, evidence, channel + 12, y)
+                _mean_or_difference(errors, index, colour, y, row, spare)
+                store_row(row, ERROR_GAIN, evidence, channel, y)
+                # The mean frame's slope says little: sharpening the image would explain it as well.
+                if index or len(errors) == 1:
+                    error = row.copy()
+                    _mean_or_difference(slopes, index, colour, y, row, spare)
+                    for x in range(width):
+                        pull[x] += error[x] * row[x]
+                        strength[x] += row[x] * row[x]
+        for x in range(width):
+            strength[x] = np.sqrt(strength[x])
+            pull[x] /= strength[x] + np.float32(0.001)
+        store_row(pull, 2 * ERROR_GAIN, evidence, _GRADIENT, y)
+        store_row(strength, 4 * ERROR_GAIN, evidence, _GRADIENT + 4, y)

@@ -1,0 +1,131 @@
+"""Rewrite one stored network for the precision that runs it fastest.
+
+A model file stores each network once, as a plain NCHW graph named `<stage>.input` to `<stage>.output`.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from lfrig.lightfield.arrays import Array
+
+Range = tuple[float, float]
+# Seven bits: without VNNI, sums of unsigned × signed 8-bit products saturate.
+WEIGHT_LEVELS = 63
+
+
+def stage_graph(
+    stage: str,
+    nodes: Iterable[onnx.NodeProto],
+    weights: Iterable[TensorProto],
+    element: int = TensorProto.FLOAT16,
+) -> onnx.GraphProto:
+    ends = [helper.make_tensor_value_info(f"{stage}.{end}", element, [None] * 4) for end in ("input", "output")]
+    return helper.make_graph(list(nodes), stage, ends[:1], ends[1:], list(weights))
+
+
+def to_model(graph: onnx.GraphProto) -> onnx.ModelProto:
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def step_and_zero(span: Range) -> tuple[float, int]:
+    """The uint8 scale and zero point that cover `span`."""
+    low, high = min(span[0], 0.0), max(span[1], 1e-6)
+    step = (high - low) / 255
+    return step, round(-low / step)
+
+
+def float_variant(
+    stored: onnx.GraphProto, stage: str, dtype: type[np.floating], ranges: Mapping[str, Range]
+) -> onnx.GraphProto:
+    """Computes in `dtype`. With `ranges` it takes and gives uint8, which keeps copies to a GPU small."""
+    nodes, weights = select_stage(stored, stage)
+    constants = {name: value.astype(dtype) for name, value in weights.items()}
+    inner = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    before, after = [], []
+    source, result = "run.input", "run.output"
+    if ranges:
+        source, result = "run.input:float", "run.output:float"
+        before = [helper.make_node("DequantizeLinear", ["run.input", *_scale(f"{stage}.input", ranges, constants)], [source])]
+        after = [helper.make_node("QuantizeLinear", [result, *_scale(f"{stage}.output", ranges, constants)], ["run.output"])]
+    before.append(helper.make_node("Cast", [source], [f"{stage}.input"], to=inner))
+    after.insert(0, helper.make_node("Cast", [f"{stage}.output"], [result], to=TensorProto.FLOAT))
+    tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
+    return stage_graph("run", before + nodes + after, tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT)
+
+
+def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> onnx.GraphProto:
+    """uint8 in and out, in the quantise-dequantise form that ONNX Runtime fuses."""
+    originals, weights = select_stage(stored, stage)
+    constants: dict[str, Array] = {}
+    nodes = []
+    # A ReLU is free once its input's range starts at zero.
+    rectified = {node.input[0]: node.output[0] for node in originals if node.op_type == "Relu"}
+    spans = dict(ranges)
+    channels = {node.output[0]: len(weights[node.input[1]]) for node in originals if node.op_type == "Conv"}
+
+    for original in originals:
+        if original.op_type == "Relu":
+            continue
+        if original.op_type == "DepthToSpace":
+            source = original.input[0]
+            spans[original.output[0]] = spans[source]
+            nodes += _unfold_cells(source, original.output[0], channels[source] // 4, constants)
+            continue
+        output = rectified.get(original.output[0], original.output[0])
+        node = onnx.NodeProto()
+        node.CopyFrom(original)
+        for index, name in enumerate(original.input):
+            if name in spans:
+                node.input[index] = f"{output}:in{index}"
+                nodes.append(helper.make_node("DequantizeLinear", [name, *_scale(name, spans, constants)], [node.input[index]]))
+        if node.op_type == "Conv":
+            kernel, bias = (weights[name].astype(np.float32) for name in node.input[1:])
+            steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / WEIGHT_LEVELS
+            bias_steps = steps * np.float32(step_and_zero(spans[original.input[0]])[0])
+            for name, levels, step in [
+                (node.input[1], np.rint(kernel / steps[:, None, None, None]).astype(np.int8), steps),
+                (node.input[2], np.rint(bias / bias_steps).astype(np.int32), bias_steps),
+            ]:
+                parts = {f"{name}:q": levels, f"{name}:step": step, f"{name}:zero": np.zeros_like(step, levels.dtype)}
+                constants |= parts
+                nodes.append(helper.make_node("DequantizeLinear", list(parts), [name], axis=0))
+        node.output[0] = f"{output}:float"
+        nodes += [node, helper.make_node("QuantizeLinear", [node.output[0], *_scale(output, spans, constants)], [output])]
+    tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
+    return stage_graph(stage, nodes, tensors, TensorProto.UINT8)
+
+
+def _unfold_cells(source: str, output: str, channels: int, constants: dict[str, Array]) -> list[onnx.NodeProto]:
+    """DepthToSpace on channels-last bytes. The outer transposes cancel against the convolutions' own."""
+    steps = [
+        ("Transpose", [0, 2, 3, 1]),
+        ("Reshape", [0, 0, 0, 2, 2 * channels]),
+        ("Transpose", [1, 3, 2, 0, 4]),
+        ("Reshape", [0, 0, -1, channels]),
+        ("Reshape", [1, -1, 0, 0]),
+        ("Transpose", [0, 3, 1, 2]),
+    ]
+    names = [source, *(f"{output}:{index}" for index in range(len(steps) - 1)), output]
+    nodes = []
+    for (operation, argument), before, after in zip(steps, names, names[1:], strict=False):
+        if operation == "Reshape":
+            constants[f"{after}:shape"] = np.array(argument, np.int64)
+            nodes.append(helper.make_node(operation, [before, f"{after}:shape"], [after]))
+        else:
+            nodes.append(helper.make_node(operation, [before], [after], perm=argument))
+    return nodes
+
+
+def select_stage(stored: onnx.GraphProto, stage: str) -> tuple[list[onnx.NodeProto], dict[str, Array]]:
+    nodes = [node for node in stored.node if node.output[0].startswith(f"{stage}.")]
+    used = {name for node in nodes for name in node.input}
+    return nodes, {tensor.name: numpy_helper.to_array(tensor) for tensor in stored.initializer if tensor.name in used}
+
+
+def _scale(tensor: str, ranges: Mapping[str, Range], constants: dict[str, Array]) -> list[str]:
+    step, zero = step_and_zero(ranges[tensor])
+    constants[f"{tensor}:step"], constants[f"{tensor}:zero"] = np.array(step, "f4"), np.array(zero, "u1")
+    return [f"{tensor}:step", f"{tensor}:zero"]

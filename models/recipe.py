@@ -1,0 +1,48 @@
+"""Everything that decides what a training run produces. Each model carries its recipes."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+PAPER_NOISE = 0.005
+Network = Literal["live", "refined", "paper"]
+PatternMode = Literal["free", "rotated", "fixed"]
+# still: all frames at one instant. pair: A then B. v-shape: A, B, A around the decoded instant.
+Timing = Literal["still", "pair", "v-shape"]
+
+
+class Recipe(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    network: Network = "live"
+    grid: int = Field(5, ge=2, le=9)
+    frames: int = Field(2, ge=1, le=4, description="distinct patterns")
+    patterns: PatternMode = "free"
+    timing: Timing = "still"
+    disparity_px: float = Field(3.0, gt=0, le=8)
+    motion_px: float = Field(0.0, ge=0, le=8)
+    noise: tuple[float, float] = (0.001, 0.03)
+    passes: int = Field(2, ge=1, le=8, description="of the refining network")
+    steps: int = Field(20_000, ge=1)
+    batch: int = Field(8, ge=1)
+    patch_px: int = Field(64, ge=16, multiple_of=8)
+    patches: int = Field(12_000, ge=1)
+    learning_rate: float = Field(0.01, gt=0)
+    seed: int = Field(0, ge=0)
+    scenes: tuple[str, ...] = ()
+
+    @property
+    def sequence(self) -> tuple[int, ...]:
+        """The pattern of each input frame."""
+        return (0, 1, 0) if self.timing == "v-shape" else tuple(range(self.frames))
+
+    @property
+    def phases(self) -> tuple[int, ...]:
+        """Phase 1 swaps A and B. The papers' network knows one order only."""
+        return (0, 1) if self.timing != "still" and self.network != "paper" else (0,)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Recipe":
+        if self.frames != 2 and (self.timing != "still" or self.patterns == "rotated"):
+            raise ValueError("alternating and rotated patterns come in twos, so frames must be 2")
+        return self

@@ -1,0 +1,207 @@
+"""Expand a compact light field into views, a row at a time so that the work stays in cache.
+
+Only the lookups in the central image are scalar; the loops around them are shaped to vectorise.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.colour import LEVELS
+from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.models.layout import COLOUR_UNIT, FLOWS, TO_RGB
+
+# The central image is held as three 10-bit colours in one word, so one load fetches two whole pixels.
+_DARKEST, _LEVEL = -0.125, 1 / 728
+
+
+@dataclass(frozen=True)
+class Planes:
+    """A network's output as it left it: (4 × plane, cell y, cell x), meaning `(cells - zero) × step`."""
+
+    cells: Array
+    step: float = 1.0
+    zero: float = 0.0
+
+
+def central_image(mean: Array, planes: Planes) -> Array:
+    """The packed image that `render` and `encode` warp."""
+    image = np.empty(mean.shape[1:], np.uint64)
+    over_rows(lambda a, b: _sharpen(mean, planes.cells, planes.step, planes.zero, image, a, b), *image.shape)
+    return image
+
+
+def pack_image(rgb: Array) -> Array:
+    """Pack any (3, y, x) picture for `encode`."""
+    image = np.empty(rgb.shape[1:], np.uint64)
+    _pack_rows(rgb, image)
+    return image
+
+
+def render(image: Array, planes: Planes, flow_mix: Array, residual_mix: Array, out: Array, top: int, left: int, gain: float) -> None:
+    """Fill `out`, (view, colour, y, x), with the window whose corner is given."""
+    unit, low, high = LEVELS[out.dtype]
+    levels = np.array([unit * gain, 0.5 * (out.dtype.kind != "f"), low, high], np.float32)
+    over_rows(
+        lambda a, b: _render(image, planes.cells, planes.step, planes.zero, flow_mix, residual_mix, levels, out, top, left, a, b),
+        out.shape[2],
+        out.shape[3] * len(out),
+    )
+
+
+def encode(image: Array, planes: Planes, flow_mix: Array, weights: Array, summed_residual_mix: Array, nudge_px: float = 0.0) -> Array:
+    """Float32 (sum, 3, y, x): the views added up with each row of `weights`, without ever storing them."""
+    out = np.zeros((len(weights), 3, *image.shape), np.float32)
+    over_rows(lambda a, b: _encode(image, planes.cells, planes.step, planes.zero, flow_mix, weights, summed_residual_mix, nudge_px, out, a, b), *image.shape)
+    return out
+
+
+@kernel
+def unpack_rows(cells: Array, step: float, zero: float, first_plane: int, y: int, left: int, rows: Array) -> None:
+    """Row `y` of consecutive planes, from the even column `left` on."""
+    scale, shift = np.float32(step), np.float32(-zero * step)
+    for index in range(len(rows)):
+        channel, row = 4 * (first_plane + index) + 2 * (y & 1), rows[index]
+        even, odd = cells[channel, y >> 1, left >> 1 :], cells[channel + 1, y >> 1, left >> 1 :]
+        for x in range(len(row) // 2):
+            row[2 * x] = np.float32(even[x]) * scale + shift
+            row[2 * x + 1] = np.float32(odd[x]) * scale + shift
+
+
+@kernel
+def _ten_bits(value: float) -> np.int32:
+    level = (value - np.float32(_DARKEST)) * np.float32(1 / _LEVEL) + np.float32(0.5)
+    return np.int32(min(max(level, np.float32(0)), np.float32(1023)))
+
+
+@kernel
+def _pack(red: Array, green: Array, blue: Array, words: Array, pairs: Array) -> None:
+    for x in range(len(pairs)):
+        words[x] = _ten_bits(red[x]) | _ten_bits(green[x]) << 10 | _ten_bits(blue[x]) << 20
+    words[-1] = words[-2]
+    for x in range(len(pairs)):
+        pairs[x] = np.uint64(words[x]) | np.uint64(words[x + 1]) << np.uint64(32)
+
+
+@kernel
+def _pack_rows(rgb: Array, image: Array) -> None:
+    words = np.empty(image.shape[1] + 1, np.uint32)
+    for y in range(len(image)):
+        _pack(rgb[0, y], rgb[1, y], rgb[2, y], words, image[y])
+
+
+@kernel
+def _sharpen(mean: Array, cells: Array, step: float, zero: float, image: Array, first: int, last: int) -> None:
+    width = image.shape[1]
+    planes, rgb, words = np.empty((3, width), np.float32), np.empty((3, width), np.float32), np.empty(width + 1, np.uint32)
+    for y in range(first, last):
+        unpack_rows(cells, step * COLOUR_UNIT, zero, 0, y, 0, planes)
+        for colour in range(3):
+            base, row, (a, b, c) = mean[colour, y], rgb[colour], TO_RGB[colour]
+            for x in range(width):
+                row[x] = base[x] + a * planes[0, x] + b * planes[1, x] + c * planes[2, x]
+        _pack(rgb[0], rgb[1], rgb[2], words, image[y])
+
+
+@kernel
+def _locate(rows: Array, mix: Array, y: int, left: int, height: int, width: int, index: Array, down: Array, across: Array) -> None:
+    """Where each pixel of a view's row lies in the central image."""
+    first, second, third = rows[0], rows[1], rows[2]
+    (y0, y1, y2), (x0, x1, x2) = mix[0], mix[1]
+    zero, lowest, rightmost, stride = np.float32(0), np.float32(height - 1.002), np.float32(width - 1), np.int32(width)
+    for x in range(len(index)):
+        row = min(max(np.float32(y) + y0 * first[x] + y1 * second[x] + y2 * third[x], zero), lowest)
+        column = min(max(np.float32(np.int32(x + left)) + x0 * first[x] + x1 * second[x] + x2 * third[x], zero), rightmost)
+        whole_row, whole_column = np.int32(row), np.int32(column)
+        index[x] = whole_row * stride + whole_column
+        down[x], across[x] = row - np.float32(whole_row), column - np.float32(whole_column)
+
+
+@kernel
+def _gather(pairs: Array, below: Array, index: Array, upper: Array, lower: Array) -> None:
+    for x in range(len(index)):
+        at = index[x]
+        upper[x], lower[x] = pairs[at], below[at]
+
+
+@kernel
+def _interpolate(upper: Array, lower: Array, down: Array, across: Array, red: Array, green: Array, blue: Array) -> None:
+    for x in range(len(down)):
+        corners = upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1]
+        red[x] = _blend(corners, 1023, down[x], across[x])
+        green[x] = _blend(corners, 1023 << 10, down[x], across[x])
+        blue[x] = _blend(corners, 1023 << 20, down[x], across[x])
+
+
+@kernel
+def _blend(corners: tuple[int, int, int, int], mask: int, down: float, across: float) -> float:
+    a, b = np.float32(np.int32(corners[0] & mask)), np.float32(np.int32(corners[1] & mask))
+    c, d = np.float32(np.int32(corners[2] & mask)), np.float32(np.int32(corners[3] & mask))
+    upper, lower = a + (b - a) * across, c + (d - c) * across
+    return (upper + (lower - upper) * down) * np.float32(_LEVEL * 1023 / mask) + np.float32(_DARKEST)
+
+
+@kernel
+def _add_residuals(rows: Array, weights: Array, out: Array) -> None:
+    """Five planes at a time, to spare loads and stores of the sum."""
+    for first in range(0, len(weights), 5):
+        a, b, c, d, e = weights[first], weights[first + 1], weights[first + 2], weights[first + 3], weights[first + 4]
+        at = FLOWS + first
+        p, q, r, s, t = rows[at], rows[at + 1], rows[at + 2], rows[at + 3], rows[at + 4]
+        for x in range(len(out)):
+            out[x] += a * p[x] + b * q[x] + c * r[x] + d * s[x] + e * t[x]
+
+
+@kernel
+def _scratch(planes: int, width: int) -> tuple[Array, Array, Array, Array]:
+    return np.empty((planes, width), np.float32), np.empty((5, width), np.float32), np.empty(width, np.uint32), np.empty((2, width), np.uint64)
+
+
+@kernel
+def _warp_row(image: Array, flow_mix: Array, y: int, left: int, scratch: tuple[Array, Array, Array, Array]) -> None:
+    """Leave one row of one view in the first three rows of the scratch colours."""
+    rows, colours, index, corners = scratch
+    height, width = image.shape
+    pairs, words = image.reshape(-1), corners.view(np.int32)
+    _locate(rows, flow_mix, y, left, height, width, index, colours[3], colours[4])
+    _gather(pairs, pairs[width:], index, corners[0], corners[1])
+    _interpolate(words[0], words[1], colours[3], colours[4], colours[0], colours[1], colours[2])
+
+
+@kernel
+def _store(row: Array, levels: Array, out: Array) -> None:
+    scale, bias, low, high = levels
+    for x in range(len(out)):
+        out[x] = min(max(row[x] * scale + bias, low), high)
+
+
+@kernel
+def _render(image: Array, cells: Array, step: float, zero: float, flow_mix: Array, residual_mix: Array, levels: Array, out: Array, top: int, left: int, first: int, last: int) -> None:
+    skip = left & 1
+    scratch = _scratch(FLOWS + residual_mix.shape[2], (out.shape[3] + skip + 1) & ~1)
+    for y in range(first, last):
+        unpack_rows(cells, step, zero, 3, top + y, left - skip, scratch[0])
+        for view in range(len(out)):
+            _warp_row(image, flow_mix[view], top + y, left - skip, scratch)
+            for colour in range(out.shape[1]):
+                _add_residuals(scratch[0], residual_mix[view, colour], scratch[1][colour])
+                _store(scratch[1][colour, skip:], levels, out[view, colour, y])
+
+
+@kernel
+def _encode(image: Array, cells: Array, step: float, zero: float, flow_mix: Array, weights: Array, residual_mix: Array, nudge_px: float, out: Array, first: int, last: int) -> None:
+    scratch = _scratch(FLOWS + residual_mix.shape[2], image.shape[1])
+    for y in range(first, last):
+        unpack_rows(cells, step, zero, 3, y, 0, scratch[0])
+        scratch[0][0] += np.float32(nudge_px)
+        for index in range(len(weights)):
+            for colour in range(3):
+                _add_residuals(scratch[0], residual_mix[index, colour], out[index, colour, y])
+        for view in range(len(flow_mix)):
+            _warp_row(image, flow_mix[view], y, 0, scratch)
+            for index in range(len(weights)):
+                for colour in range(3):
+                    total, row, weight = out[index, colour, y], scratch[1][colour], weights[index, view]
+                    for x in range(len(total)):
+                        total[x] += weight * row[x]

@@ -1,0 +1,118 @@
+"""Between trained networks and model files. Parameters keep their names, so any model can be trained on."""
+
+import operator
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, fx, nn
+
+from lfrig.lightfield.arrays import Array
+from lfrig.models import layout
+from lfrig.models.card import Card, ModelFile
+from lfrig.models.graphs import Range, stage_graph
+from lfrig.models.recipe import Recipe
+from lfrig.models.training.batches import draw_batch
+from lfrig.models.training.codec import Codec, WarpCodec
+from lfrig.models.training.networks import unfold_cells
+
+OPERATORS = {
+    torch.relu: "Relu",
+    torch.add: "Add",
+    operator.add: "Add",
+    operator.mul: "Mul",
+}
+
+
+def warm_start(codec: Codec, parent: ModelFile) -> None:
+    """Copy whatever the parent shares with `codec`. Inputs that it lacks start silent."""
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in parent.graph.initializer}
+    old, new = parent.card.recipe, codec.recipe
+    if old.grid == new.grid:
+        stored |= {"flow_mix": np.array(parent.card.flow_mix), "residual_mix": np.array(parent.card.residual_mix)}
+        if old.frames == new.frames and (new.patterns != "rotated" or old.patterns == "rotated"):
+            stored["patterns"] = np.array(parent.card.patterns)
+    for name, value in codec.named_parameters():
+        if name in stored and stored[name].size:
+            shared = tuple(slice(min(sizes)) for sizes in zip(value.shape, stored[name].shape, strict=True))
+            if value.ndim == 4:
+                value.data.zero_()
+            value.data[shared] = torch.from_numpy(stored[name][shared].astype(np.float32))
+
+
+@torch.no_grad()
+def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -> ModelFile:
+    stages = dict(codec.named_children())
+    card = Card(name=name, recipes=[*ancestry, codec.recipe], patterns=codec.shown().tolist())
+    if isinstance(codec, WarpCodec):
+        card.flow_mix, card.residual_mix = codec.flow_mix.tolist(), codec.residual_mix.tolist()
+        for stage, inputs in _typical_inputs(codec, pool).items():
+            card.ranges = card.ranges | _ranges(stages[stage], stage, inputs)
+    return ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
+
+
+def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
+    seen: dict[str, list[Tensor]] = {stage: [] for stage, _ in codec.named_children()}
+    hooks = [
+        network.register_forward_pre_hook(lambda _, inputs, stage=stage: seen[stage].append(inputs[0]))  # type: ignore[misc]
+        for stage, network in codec.named_children()
+    ]
+    rng = np.random.default_rng(0)
+    for _ in range(min(12, len(pool))):
+        list(codec.losses(draw_batch(rng, pool, codec.recipe, codec.shown(), codec.scored_views)))
+    for hook in hooks:
+        hook.remove()
+    return {stage: torch.cat(inputs) for stage, inputs in seen.items()}
+
+
+def _ranges(network: nn.Module, stage: str, inputs: Tensor) -> dict[str, Range]:
+    """For each activation, the 8-bit range that loses least between rounding and clipping."""
+    traced, names = _trace(network, stage)
+    ranges = {}
+
+    class Recorder(fx.Interpreter):
+        def run_node(self, n: fx.Node) -> Tensor:
+            value: Tensor = super().run_node(n)
+            sample = value.flatten()[:: max(1, value.numel() // 500_000) | 1]
+            spans = [(sample.min().item() * share, sample.max().item() * share) for share in np.linspace(0.2, 1, 17)]
+            ranges[names[n]] = min(
+                spans, key=lambda span: (sample - sample.clamp(*span)).square().mean() + (span[1] - span[0]) ** 2 / (12 * 255**2)
+            )
+            return value
+
+    Recorder(traced).run(inputs)
+    return ranges | {f"{stage}.input": (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)}
+
+
+def _trace(network: nn.Module, stage: str) -> tuple[fx.GraphModule, dict[object, str]]:
+    traced = fx.symbolic_trace(network)
+    steps = list(traced.graph.nodes)
+    names: dict[object, str] = {step: f"{stage}.{step.name}" for step in steps}
+    names[steps[0]], names[steps[-1].args[0]] = f"{stage}.input", f"{stage}.output"
+    return traced, names
+
+
+def to_graph(network: nn.Module, stage: str) -> onnx.GraphProto:
+    """A float16 graph from `<stage>.input` to `<stage>.output`."""
+    traced, names = _trace(network, stage)
+    steps = list(traced.graph.nodes)
+    weights = [
+        numpy_helper.from_array(value.detach().cpu().numpy().astype(np.float16), f"{stage}.{name}")
+        for name, value in network.named_parameters()
+    ]
+    nodes = []
+    for step in steps[1:-1]:
+        inputs, outputs = [names[arg] for arg in step.args if isinstance(arg, fx.Node)], [names[step]]
+        module = traced.get_submodule(step.target) if step.op == "call_module" else None
+        if isinstance(module, nn.Identity):
+            names[step] = inputs[0]
+        elif isinstance(module, nn.Conv2d):
+            inputs += [f"{stage}.{step.target}.weight", f"{stage}.{step.target}.bias"]
+            nodes.append(helper.make_node("Conv", inputs, outputs, strides=module.stride, pads=module.padding * 2))
+        elif step.target is unfold_cells:
+            nodes.append(helper.make_node("DepthToSpace", inputs, outputs, blocksize=2))
+        else:
+            operation = "Relu" if isinstance(module, nn.ReLU) else OPERATORS[step.target]
+            nodes.append(helper.make_node(operation, inputs, outputs))
+    return stage_graph(stage, nodes, weights)

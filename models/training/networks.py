@@ -1,0 +1,83 @@
+"""The networks. They use only operations that ONNX Runtime runs in 8 bits."""
+
+import torch
+from torch import Tensor, nn
+
+from lfrig.models import layout
+
+
+def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, scale: float = 1.0) -> nn.Conv2d:
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding=(size - 1) // 2)
+    nn.init.normal_(layer.weight, std=scale * (inputs * size * size) ** -0.5)
+    assert layer.bias is not None
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width, scale=1.4), conv(width, width, scale=0.3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.add(x, self.second(torch.relu(self.first(x))))
+
+
+class Trunk(nn.Module):
+    """A gated U-Net. Given the disparity the best decoder is a linear filter; the gates choose it."""
+
+    def __init__(
+        self, inputs: int, outputs: int, widths: tuple[int, int, int], blocks: tuple[int, int, int, int], stem: int
+    ) -> None:
+        super().__init__()
+        fine, middle, coarse = widths
+        self.stem = conv(inputs, fine, stem)
+        self.filters = conv(fine, fine) if stem == 1 else nn.Identity()
+        self.probe = conv(fine, fine, 1)
+        self.down = conv(fine, middle, 2, 2, 1.4)
+        self.before = nn.Sequential(*[Block(middle) for _ in range(blocks[0])])
+        self.lower = conv(middle, coarse, 2, 2)
+        self.bottom = nn.Sequential(*[Block(coarse) for _ in range(blocks[1])])
+        self.raise_ = conv(coarse, 4 * middle, 1, scale=0.5)
+        self.after = nn.Sequential(*[Block(middle) for _ in range(blocks[2])])
+        self.up = conv(middle, 4 * fine, 1, scale=0.5)
+        self.gate = conv(middle, 4 * fine, 1, scale=0.5)
+        self.mix = conv(fine, fine, 3, scale=1.0)
+        self.top = nn.Sequential(*[Block(fine) for _ in range(blocks[3])])
+        self.head = conv(fine, outputs, 1, scale=0.05)
+
+    def forward(self, features: Tensor) -> Tensor:
+        linear = self.stem(features)
+        fine = torch.relu(self.probe(linear))
+        middle = self.before(self.down(fine))
+        middle = self.after(middle + unfold_cells(self.raise_(self.bottom(self.lower(middle)))))
+        gated = self.filters(linear) * unfold_cells(self.gate(middle)) + unfold_cells(self.up(middle))
+        return self.head(self.top(gated + torch.relu(self.mix(gated + fine))))  # type: ignore[no-any-return]
+
+
+def unfold_cells(x: Tensor) -> Tensor:
+    """ONNX's DepthToSpace, which unlike `pixel_shuffle` moves whole runs of channels."""
+    batch, channels, height, width = x.shape
+    cells = x.permute(0, 2, 3, 1).reshape(batch, height, width, 2, channels // 2)
+    return cells.transpose(2, 3).reshape(batch, 2 * height, 2 * width, channels // 4).permute(0, 3, 1, 2)
+
+
+torch.fx.wrap("unfold_cells")
+
+
+class PaperNetwork(nn.Module):
+    """Inagaki et al. 2018: widen the frames to all views linearly, then refine. One colour at a time."""
+
+    def __init__(self, frames: int, views: int) -> None:
+        super().__init__()
+        growth = (views / frames) ** (1 / 3)
+        widths = [frames, round(frames * growth), round(frames * growth**2) + (views == 25), views]
+        self.widen = nn.Sequential(*[conv(a, b, 5) for a, b in zip(widths, widths[1:], strict=False)])
+        layers: list[nn.Module] = []
+        for inputs in [views] + [64] * 18:
+            layers += [conv(inputs, 64, scale=1.4), nn.ReLU()]
+        self.refine = nn.Sequential(*layers, conv(64, views, scale=0.05))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        tentative = self.widen(frames)
+        return torch.add(tentative, self.refine(tentative))

@@ -1,0 +1,87 @@
+"""The patches that training draws from: uint8 (patch, time, view, rgb, y, x)."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import skimage.data
+from numpy.random import Generator
+
+from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.layers import random_layers, render_layers
+from lfrig.models.evaluation import shift
+from lfrig.models.recipe import Recipe
+
+# scikit-image documents each of these as CC0 or public domain, and carries them in its wheel.
+PHOTOS = ("astronaut", "astronaut", "brick", "camera", "chelsea", "coffee", "coffee", "grass", "gravel", "rocket", "text")  # fmt: skip
+
+
+def build_pool(recipe: Recipe, fields: Sequence[Array], cache: Path, progress: Callable[[int], None]) -> Array:
+    """Cut patches from `fields`, or make procedural ones, which are kept in `cache` for later runs."""
+    times = (-1, 0, 1) if recipe.motion_px else (0,)
+    shape = (recipe.patches, len(times), recipe.grid**2, 3, recipe.patch_px, recipe.patch_px)
+    rng = np.random.default_rng(recipe.seed)
+    if fields:
+        return np.stack([_cut(rng, fields[i % len(fields)], recipe, times) for i in range(recipe.patches)])
+    key = hashlib.sha256(repr((shape, recipe.seed, recipe.disparity_px, recipe.motion_px)).encode())
+    path = cache / f"patches-{key.hexdigest()[:12]}.npy"
+    if not path.exists():
+        photos = [getattr(skimage.data, name)() for name in PHOTOS]
+        cache.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".part")
+        pool = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
+        for index in range(recipe.patches):
+            pool[index] = _invent(rng, recipe, times, photos)
+            progress(index + 1)
+        del pool
+        partial.replace(path)
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def _invent(rng: Generator, recipe: Recipe, times: Sequence[int], photos: Sequence[Array]) -> Array:
+    size, offsets = recipe.patch_px, view_offsets(recipe.grid)
+    layers = random_layers(rng, size + 16, recipe.disparity_px, recipe.motion_px, photos)
+    # Real views stray from an exact grid, and each has a little grain of its own.
+    imperfect = rng.random() < 0.55
+    offsets = offsets + rng.normal(0, 0.05 * rng.random() * imperfect, offsets.shape)
+    views = np.stack([render_layers(layers, offsets, size, time) for time in times])
+    if imperfect:
+        _fringe(rng, views, offsets)
+        views += _grain(rng, recipe.grid, size) * np.sqrt(np.abs(views) + np.float32(0.1))
+    return np.moveaxis(np.rint(views.clip(0, 1) * 255).astype(np.uint8), -1, 2)
+
+
+def _fringe(rng: Generator, views: Array, offsets: Array) -> None:
+    """Axial chromatic aberration: red and blue focus at slightly other depths than green."""
+    for colour, disparity in zip((0, 2), rng.normal(0, 0.13 * rng.random(), 2), strict=True):
+        for moment in views:
+            for view, (dy, dx) in zip(moment, offsets * -disparity, strict=True):
+                view[..., colour] = shift(view[..., colour], dx, dy)
+
+
+def _grain(rng: Generator, grid: int, size: int) -> Array:
+    """Noise that neighbouring pixels, views and colours partly share."""
+    white = rng.standard_normal((grid * grid * size, size, 3), dtype=np.float32)
+    mixing = (np.eye(3) * rng.uniform(0.3, 1) + rng.uniform(0, 0.5)).astype(np.float32)
+    grain = cv2.GaussianBlur(cv2.transform(white, mixing), (0, 0), rng.uniform(0.4, 1.1))
+    offsets = view_offsets(grid)
+    sharing = np.exp(-((offsets[:, None] - offsets) ** 2).sum(-1) / np.float32(rng.uniform(0.3, 3)))
+    grain = (sharing @ grain.reshape(grid * grid, -1)).reshape(-1, size, size, 3)
+    return np.asarray(grain * np.float32(rng.uniform(0.002, 0.016) / grain.std()))
+
+
+def _cut(rng: Generator, views: Array, recipe: Recipe, times: Sequence[int]) -> Array:
+    """A patch of uint8 (view, y, x, rgb), sliding at a constant whole-pixel velocity as in the 2020 paper."""
+    size, margin = recipe.patch_px, int(recipe.motion_px)
+    if min(views.shape[1:3]) < size + 2 * margin:
+        raise LfrigError(
+            f"A training scene of {views.shape[2]}×{views.shape[1]} px is too small: "
+            f"each side needs {size + 2 * margin} px."
+        )
+    corner = np.array([rng.integers(margin, extent - size - margin + 1) for extent in views.shape[1:3]])
+    velocity = rng.integers(-margin, margin + 1, 2)
+    crops = [views[:, y : y + size, x : x + size] for y, x in (corner - velocity * time for time in times)]
+    return np.moveaxis(np.stack(crops), -1, 2)
