@@ -1,1 +1,1 @@
-""""""
+"""Measuring the rig, the results, and correcting frames with them."""

@@ -1,1 +1,1 @@
-""""""
+"""The rig: scheduling frames, the live pipeline, captures and recordings."""

@@ -1,1 +1,1 @@
-""""""
+"""Cameras, apertures and rotation mounts, real and simulated."""

@@ -26,7 +26,11 @@ def convert(values: Array, dtype: DTypeLike) -> Array:
         return values.copy()
     unit, low, high = LEVELS[np.dtype(dtype)]
     scaled = values * np.float32(unit) / np.float32(LEVELS[values.dtype][0])
-    return scaled if dtype == np.float32 else np.rint(scaled, out=scaled).clip(low, high, out=scaled).astype(dtype)
+    return (
+        scaled
+        if dtype == np.float32
+        else np.rint(scaled, out=scaled).clip(low, high, out=scaled).astype(dtype)
+    )
 
 
 def to_srgb(linear: Array) -> Array:
@@ -41,7 +45,9 @@ _SRGB_BYTES = np.rint(to_srgb(np.linspace(0, 1, 65536)) * 255).astype(np.uint8)
 _PLAIN_BYTES = np.rint(np.linspace(0, 255, 65536)).astype(np.uint8)
 
 
-def to_picture(values: Array, encoding: Encoding, white_balance: Sequence[float] = NEUTRAL, brightness: float = 1.0) -> Array:
+def to_picture(
+    values: Array, encoding: Encoding, white_balance: Sequence[float] = NEUTRAL, brightness: float = 1.0
+) -> Array:
     """Float (y, x[, rgb]) as contiguous 8-bit sRGB."""
     gains = np.multiply(white_balance if values.ndim == 3 else [1.0], brightness)
     out = np.empty(values.shape, np.uint8)

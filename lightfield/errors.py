@@ -7,3 +7,15 @@ class LfrigError(ValueError):
 
 class CancelledError(LfrigError):
     """The user stopped a long job."""
+
+
+class ExistsError(LfrigError):
+    """Writing would replace something."""
+
+
+class AmbiguousError(LfrigError):
+    """A file can be read in several ways. One option settles it, and the window can ask for that."""
+
+    def __init__(self, message: str, option: str, question: str, choices: dict[str, object]) -> None:
+        super().__init__(message)
+        self.option, self.question, self.choices = option, question, choices

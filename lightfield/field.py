@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lfrig.lightfield import focus
-from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.lightfield.arrays import Array, central_span, view_offsets
 from lfrig.lightfield.colour import LEVELS, NEUTRAL, Encoding, convert, to_picture
 from lfrig.lightfield.errors import LfrigError
 
@@ -25,6 +25,7 @@ class LightField(ABC):
         self.encoding = encoding
         self.white_balance: Sequence[float] = NEUTRAL  # used for pictures only
         self.provenance: dict[str, str] = {}
+        self.warnings: tuple[str, ...] = ()
 
     @abstractmethod
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
@@ -53,7 +54,13 @@ class LightField(ABC):
             return self.sample([(step, across) for step in range(self.grid)], xs=range(x, x + 1))[:, :, 0]
         raise LfrigError("An EPI needs either y or x.")
 
-    def sample(self, viewpoints: Array | Sequence[tuple[float, float]], ys: range | None = None, xs: range | None = None, dtype: DTypeLike = np.float32) -> Array:
+    def sample(
+        self,
+        viewpoints: Array | Sequence[tuple[float, float]],
+        ys: range | None = None,
+        xs: range | None = None,
+        dtype: DTypeLike = np.float32,
+    ) -> Array:
         """(viewpoint, y, x[, rgb]): a window of the views from each (row, column)."""
         ys, xs = range(self.height) if ys is None else ys, range(self.width) if xs is None else xs
         for span, extent, axis in ((ys, self.height, "y"), (xs, self.width, "x")):
@@ -76,13 +83,37 @@ class LightField(ABC):
         """Float32 (H, W) from the centre, in pixels per view. Positive is nearer than focus."""
         return self._disparity.copy()
 
+    def disparity_at(self, x: int, y: int) -> float:
+        """Quickly, from the neighbourhood alone."""
+        ys, xs = (
+            range(max(0, y - 32), min(self.height, y + 33)),
+            range(max(0, x - 32), min(self.width, x + 33)),
+        )
+        nearby = focus.estimate_disparity(
+            self._planes(np.eye(self.grid**2, dtype=np.float32), ys, xs, np.int16)
+        )
+        row, column = y - ys.start, x - xs.start
+        return float(np.median(nearby[max(0, row - 6) : row + 7, max(0, column - 6) : column + 7]))
+
+    def central(self, grid: int) -> "LightField":
+        """The middle `grid` × `grid` views."""
+        if grid > self.grid:
+            raise LfrigError(f"The scene has {self.grid}×{self.grid} views, and {grid}×{grid} are needed.")
+        if grid == self.grid:
+            return self
+        first = central_span(self.grid, grid).start
+        views = self.sample([(first + row, first + column) for row, column in np.ndindex(grid, grid)])
+        return ArrayField(views.reshape(grid, grid, *self.shape[2:]), self.encoding)
+
     def picture(self, values: Array, brightness: float = 1.0) -> Array:
         """A view, EPI or refocused image as 8-bit sRGB, white-balanced, for showing."""
         return to_picture(values, self.encoding, self.white_balance, brightness)
 
     @cached_property
     def _stack(self) -> Array:
-        return self._planes(np.eye(self.grid**2, dtype=np.float32), range(self.height), range(self.width), np.int16)
+        return self._planes(
+            np.eye(self.grid**2, dtype=np.float32), range(self.height), range(self.width), np.int16
+        )
 
     @cached_property
     def _disparity(self) -> Array:
@@ -97,7 +128,9 @@ class ArrayField(LightField):
 
     def __init__(self, views: Array, encoding: Encoding = "linear") -> None:
         if views.ndim not in (4, 5) or views.shape[0] != views.shape[1] or views.shape[4:] not in ((), (3,)):
-            raise LfrigError(f"A light field has the shape (V, V, H, W) or (V, V, H, W, 3), not {views.shape}.")
+            raise LfrigError(
+                f"A light field has the shape (V, V, H, W) or (V, V, H, W, 3), not {views.shape}."
+            )
         super().__init__(views.shape, encoding)
         self.stored = views if views.dtype in LEVELS else views.astype(np.float32)
 

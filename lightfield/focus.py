@@ -18,7 +18,9 @@ def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
     offsets = view_offsets(math.isqrt(len(stack)))
     radii = np.hypot(*offsets.T)
     # A soft rim, so that the blur grows smoothly with the aperture.
-    weights = np.ones_like(radii) if aperture is None else np.clip(max(aperture, radii.min()) + 1 - radii, 0, 1)
+    weights = (
+        np.ones_like(radii) if aperture is None else np.clip(max(aperture, radii.min()) + 1 - radii, 0, 1)
+    )
     weights = (weights / weights.sum() / LEVELS[stack.dtype][0]).astype(np.float32)
     out = np.zeros(stack.shape[1:], np.float32)
     shifts = offsets * np.float32(-disparity)
@@ -34,10 +36,17 @@ def estimate_disparity(stack: Array) -> Array:
     grid = math.isqrt(len(stack))
     middle, offsets = grid // 2, view_offsets(grid)
     offsets -= offsets[middle * grid + middle].copy()
-    arms = [np.flatnonzero((offsets[:, axis] * sign > 0) & (offsets[:, 1 - axis] == 0)) for axis in (0, 1) for sign in (-1, 1)]
+    arms = [
+        np.flatnonzero((offsets[:, axis] * sign > 0) & (offsets[:, 1 - axis] == 0))
+        for axis in (0, 1)
+        for sign in (-1, 1)
+    ]
     arms = [arm if len(arm) else arms[index ^ 1] for index, arm in enumerate(arms)]
     # Smoothing keeps interpolation from favouring half-pixel shifts, which average noise away.
-    grey = {view: cv2.GaussianBlur(stack[view].sum(axis=0, dtype=np.float32), (0, 0), 0.8) for view in {middle * grid + middle, *np.concatenate(arms)}}
+    grey = {
+        view: cv2.GaussianBlur(stack[view].sum(axis=0, dtype=np.float32), (0, 0), 0.8)
+        for view in {middle * grid + middle, *np.concatenate(arms)}
+    }
     centre, out = grey[middle * grid + middle], np.empty(stack.shape[2:], np.float32)
     arm_views = [np.stack([grey[view] for view in arm]) for arm in arms]
 
@@ -48,7 +57,10 @@ def estimate_disparity(stack: Array) -> Array:
             costs = np.empty((len(SEARCHED), stop - start, centre.shape[1]), np.float32)
             for cost, disparity in zip(costs, SEARCHED, strict=True):
                 up, down, left, right = (
-                    cv2.blur(_mismatch(centre, views, offsets[arm] * -disparity, top, bottom), (_WINDOW_PX, _WINDOW_PX))[start - top : stop - top]
+                    cv2.blur(
+                        _mismatch(centre, views, offsets[arm] * -disparity, top, bottom),
+                        (_WINDOW_PX, _WINDOW_PX),
+                    )[start - top : stop - top]
                     for arm, views in zip(arms, arm_views, strict=True)
                 )
                 # Where nothing tells depths apart, focus wins.
@@ -60,7 +72,7 @@ def estimate_disparity(stack: Array) -> Array:
 
 
 @kernel
-def _add_shifted(plane: Array, y: float, shift: float, weight: float, out: Array) -> None:
+def add_shifted(plane: Array, y: float, shift: float, weight: float, out: Array) -> None:
     """out[x] += weight × plane(y, x + shift), bilinear, with the edges repeated."""
     height, width = plane.shape
     row, whole = math.floor(y), math.floor(shift)
@@ -83,7 +95,13 @@ def _shift_and_add(stack: Array, shifts: Array, weights: Array, out: Array, firs
         for y in range(first, last):
             for view in range(len(stack)):
                 if weights[view]:
-                    _add_shifted(stack[view, colour], y + shifts[view, 0], shifts[view, 1], weights[view], out[colour, y])
+                    add_shifted(
+                        stack[view, colour],
+                        y + shifts[view, 0],
+                        shifts[view, 1],
+                        weights[view],
+                        out[colour, y],
+                    )
 
 
 @kernel
@@ -95,7 +113,7 @@ def _mismatch(centre: Array, views: Array, shifts: Array, top: int, bottom: int)
         for view in range(len(views)):
             for x in range(len(row)):
                 difference[x] = row[x]
-            _add_shifted(views[view], y + shifts[view, 0], shifts[view, 1], -1.0, difference)
+            add_shifted(views[view], y + shifts[view, 0], shifts[view, 1], -1.0, difference)
             for x in range(len(row)):
                 total[x] += difference[x] * difference[x]
     return out

@@ -30,7 +30,9 @@ def render_layers(layers: Sequence[Layer], offsets: Array, size: int, time: floa
     picture = np.zeros((len(offsets) * size, size, 4), np.float32)
     for layer in layers:
         origin_x, origin_y = ((len(layer.rgba) - 1) / 2 - v * time * TEXELS_PER_PX for v in layer.velocity)
-        x, y = np.meshgrid(centred + np.float32(origin_x), np.tile(centred, len(offsets)) + np.float32(origin_y))
+        x, y = np.meshgrid(
+            centred + np.float32(origin_x), np.tile(centred, len(offsets)) + np.float32(origin_y)
+        )
         disparity: Array = np.full_like(x, layer.disparity.mean())
         disparity = _look_up(layer.disparity, x + disparity * steps[:, 1:], y + disparity * steps[:, :1])
         seen = _look_up(layer.rgba, x + disparity * steps[:, 1:], y + disparity * steps[:, :1])
@@ -56,7 +58,11 @@ def random_layers(
     lens_blur = rng.uniform(0.3, 0.9) if rng.random() < 0.5 else rng.uniform(0.9, 1.7)
     defocus = rng.uniform(0, 0.6) * (rng.random() < 0.5)
     speed = motion_px * rng.choice([0, 0.15, 0.5, 0.5, 1])
-    velocity, together, shutter = rng.uniform(-speed, speed, 2), rng.random() < 0.5, max(0, rng.uniform(-0.6, 0.6))
+    velocity, together, shutter = (
+        rng.uniform(-speed, speed, 2),
+        rng.random() < 0.5,
+        max(0, rng.uniform(-0.6, 0.6)),
+    )
     ramp = np.linspace(-1, 1, side, dtype=np.float32)
     layers = []
     for index, depth in enumerate(depths):
@@ -67,7 +73,9 @@ def random_layers(
         disparity = (depth + slant[0] * ramp + slant[1] * ramp[:, None] + relief).astype(np.float32)
         if not together:
             velocity = rng.uniform(-speed, speed, 2) * (rng.random() < 0.7)
-        rgba = _smear(cv2.GaussianBlur(rgba, (0, 0), np.hypot(lens_blur, defocus * depth)), velocity * shutter)
+        rgba = _smear(
+            cv2.GaussianBlur(rgba, (0, 0), np.hypot(lens_blur, defocus * depth)), velocity * shutter
+        )
         layers.append(Layer(rgba, disparity, (velocity[0], velocity[1])))
         if rng.random() < 0.12:
             layers.append(_gloss(rng, layers[-1]))
@@ -86,6 +94,8 @@ def _smear(rgba: Array, travel_px: Array) -> Array:
     if not travel_px.any():
         return rgba
     kernel = np.zeros((15, 15), np.float32)
-    path = np.rint(7 + np.outer(np.linspace(-0.5, 0.5, 32), travel_px * TEXELS_PER_PX)).clip(0, 14).astype(int)
+    path = (
+        np.rint(7 + np.outer(np.linspace(-0.5, 0.5, 32), travel_px * TEXELS_PER_PX)).clip(0, 14).astype(int)
+    )
     np.add.at(kernel, (path[:, 1], path[:, 0]), 1 / len(path))
     return cv2.filter2D(rgba, -1, kernel)

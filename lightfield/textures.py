@@ -48,7 +48,9 @@ def dead_leaves(rng: Generator, size: int) -> Array:
     for centre, radius, turn, colour in zip(
         rng.integers(size, size=(count, 2)).tolist(), radii, angle, colours.tolist(), strict=True
     ):
-        cv2.ellipse(canvas, centre, (int(radius), int(radius * squash)), turn, 0, 360, colour, -1, cv2.LINE_AA)
+        cv2.ellipse(
+            canvas, centre, (int(radius), int(radius * squash)), turn, 0, 360, colour, -1, cv2.LINE_AA
+        )
     return canvas.astype(np.float32) / 255
 
 
@@ -57,12 +59,21 @@ def facets(rng: Generator, size: int) -> Array:
     base, variety, canvas = random_colour(rng), rng.random() ** 2, np.empty((size, size, 3), np.uint8)
     canvas[:] = base * 255
     for _ in range(int(log_uniform(rng, 4, 90))):
-        colour = ((base * (1 - variety) + random_colour(rng) * variety) * rng.uniform(0, 1.6)).clip(0, 1) * 255
+        colour = ((base * (1 - variety) + random_colour(rng) * variety) * rng.uniform(0, 1.6)).clip(
+            0, 1
+        ) * 255
         corners = rng.integers(size, size=2) + rng.normal(0, log_uniform(rng, 8, 70), (rng.integers(3, 6), 2))
         if rng.random() < 0.7:
             cv2.fillPoly(canvas, [corners.astype(np.int32)], colour.tolist(), cv2.LINE_AA)
         else:
-            cv2.polylines(canvas, [corners.astype(np.int32)], False, colour.tolist(), int(rng.integers(1, 6)), cv2.LINE_AA)
+            cv2.polylines(
+                canvas,
+                [corners.astype(np.int32)],
+                False,
+                colour.tolist(),
+                int(rng.integers(1, 6)),
+                cv2.LINE_AA,
+            )
     return canvas.astype(np.float32) / 255
 
 
@@ -117,7 +128,15 @@ def outline(rng: Generator, size: int) -> Array:
         for _ in range(rng.integers(1, 5)):
             axes = [int(log_uniform(rng, size / 25, size / 2)) for _ in range(2)]
             cv2.ellipse(
-                canvas, rng.integers(size, size=2).tolist(), axes, rng.uniform(0, 180), 0, 360, 255, -1, cv2.LINE_AA
+                canvas,
+                rng.integers(size, size=2).tolist(),
+                axes,
+                rng.uniform(0, 180),
+                0,
+                360,
+                255,
+                -1,
+                cv2.LINE_AA,
             )
     else:
         for _ in range(rng.integers(1, 9)):

@@ -1,1 +1,1 @@
-""""""
+"""Decoders: the runtime, the shipped weights, evaluation and training."""

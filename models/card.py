@@ -14,7 +14,7 @@ from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.files import replacing
 from lfrig.models.graphs import Range, select_stage, stage_graph, to_model
-from lfrig.models.layout import FLOWS, LIVE_PLANES
+from lfrig.models.layout import FLOWS, LIVE_PLANES, REFINED_PLANES
 from lfrig.models.recipe import Recipe
 
 FORMAT_VERSION = 1
@@ -26,7 +26,7 @@ class _Versioned(BaseModel):
     format_version: int = FORMAT_VERSION
 
 
-class Card(_Versioned):
+class Card(_Versioned, allow_inf_nan=False):
     name: str
     recipes: list[Recipe] = Field(min_length=1, description="each run that led to these weights, in order")
     patterns: list[list[float]] = Field(description="(distinct pattern, view) transmittances")
@@ -40,15 +40,34 @@ class Card(_Versioned):
         return self.recipes[-1]
 
     @property
+    def distinct_patterns(self) -> Array:
+        """(pattern, V, V), as they are to be shown."""
+        return np.array(self.patterns, np.float32).reshape(-1, self.recipe.grid, self.recipe.grid)
+
+    @property
+    def passed_patterns(self) -> Array:
+        """(pattern, view), as the rig that the model was tuned to passes them."""
+        return np.array(self.patterns, np.float32) * np.array(self.recipe.transmittance or 1, np.float32)
+
+    @property
     def sequence_patterns(self) -> Array:
         """(N, V, V): the pattern of each input frame."""
-        distinct = np.array(self.patterns, np.float32).reshape(-1, self.recipe.grid, self.recipe.grid)
-        return distinct[list(self.recipe.sequence)]
+        return self.distinct_patterns[list(self.recipe.sequence)]
 
     @model_validator(mode="after")
     def _patterns_fit_recipe(self) -> "Card":
         if np.shape(self.patterns) != (self.recipe.frames, self.recipe.grid**2):
             raise ValueError("its patterns do not match its grid and frame count")
+        if self.recipe.network != "paper":
+            views, planes = (
+                self.recipe.grid**2,
+                LIVE_PLANES if self.recipe.network == "live" else REFINED_PLANES,
+            )
+            if (np.shape(self.flow_mix), np.shape(self.residual_mix)) != (
+                (views, 2, FLOWS),
+                (views, 3, planes - 3 - FLOWS),
+            ):
+                raise ValueError("its view weights do not match its network")
         return self
 
 
@@ -76,7 +95,9 @@ class ModelFile:
         try:
             model = onnx.load_model_from_string(data)
         except DecodeError:
-            raise LfrigError(f"{label} is not an lfrig model: it is not a whole ONNX file. {remedy}") from None
+            raise LfrigError(
+                f"{label} is not an lfrig model: it is not a whole ONNX file. {remedy}"
+            ) from None
         text = {entry.key: entry.value for entry in model.metadata_props}.get(METADATA_KEY)
         if text is None:
             raise LfrigError(f"{label} is not an lfrig model: it carries no aperture patterns. {remedy}")
@@ -96,6 +117,8 @@ class ModelFile:
 
     def first_stage(self) -> "ModelFile":
         """The live network that a refined model starts from, as a model of its own."""
+        if self.card.recipe.network != "refined":
+            return self
         residuals = LIVE_PLANES - 3 - FLOWS
         changes = {
             "name": f"{self.card.name}-live",

@@ -28,15 +28,23 @@ def _shipped_decoder(name: str) -> Decoder:
     return Decoder(shipped_model(name))
 
 
+def load_model(model: "str | os.PathLike[str] | Decoder") -> ModelFile:
+    if isinstance(model, Decoder):
+        return model.model
+    if model in shipped_names():
+        return shipped_model(str(model))
+    if not Path(model).is_file():
+        raise LfrigError(
+            f"There is no decoder {model}. Give an .onnx file or one of: {', '.join(shipped_names())}."
+        )
+    return ModelFile.read(Path(model))
+
+
 def load_decoder(model: "str | os.PathLike[str] | Decoder") -> Decoder:
     """A shipped decoder by name, or any lfrig .onnx file by path."""
     if isinstance(model, Decoder):
         return model
-    if isinstance(model, str) and model in shipped_names():
-        return _shipped_decoder(model)
-    if not Path(model).is_file():
-        raise LfrigError(f"There is no decoder {model}. Give an .onnx file or one of: {', '.join(shipped_names())}.")
-    return Decoder(ModelFile.read(Path(model)))
+    return _shipped_decoder(str(model)) if model in shipped_names() else Decoder(load_model(model))
 
 
 def same_patterns(first: Array, second: Array) -> bool:
@@ -44,17 +52,24 @@ def same_patterns(first: Array, second: Array) -> bool:
 
 
 def installed_for(card: Card, live: bool) -> Decoder | None:
-    """The best, or else the fastest, shipped decoder for the frames that `card` decodes."""
-    matches = [
-        name
-        for name in shipped_names()
-        if same_patterns(shipped_model(name).card.sequence_patterns, card.sequence_patterns)
-        and shipped_model(name).card.recipe.timing == card.recipe.timing
-    ]
-    matches.sort(key=lambda name: (shipped_model(name).card.recipe.network == "live") != live)
-    return load_decoder(matches[0]) if matches else None
+    """The best, or the fastest, shipped decoder for the same frames. A model tuned to one rig has none."""
+    if card.recipe.transmittance:
+        return None
+    family = card.name.removesuffix("-live")
+    preferred = [f"{family}-live", family] if live else [family]
+    for name in sorted(
+        shipped_names(),
+        key=lambda name: (preferred.index(name) if name in preferred else 2, name.endswith("-live") != live),
+    ):
+        other = shipped_model(name).card
+        if other.recipe.timing == card.recipe.timing and same_patterns(
+            other.distinct_patterns, card.distinct_patterns
+        ):
+            return live_partner(name) if live else load_decoder(name)
+    return None
 
 
-def live_partner(decoder: Decoder) -> Decoder:
+def live_partner(model: "str | os.PathLike[str] | Decoder") -> Decoder:
     """A fast decoder for the same frames. Every refined model holds one, as its first stage."""
-    return Decoder(decoder.model.first_stage()) if decoder.recipe.network == "refined" else decoder
+    file = load_model(model)
+    return Decoder(file.first_stage()) if file.card.recipe.network == "refined" else load_decoder(model)

@@ -1,18 +1,19 @@
 """Coded frames in, a light field out."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
-from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.arrays import Array, view_offsets
 from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.models import layout, motion
 from lfrig.models.card import ModelFile
 from lfrig.models.evidence import Refinement
-from lfrig.models.features import describe_motion, extract_features
+from lfrig.models.features import describe_motion, extract_features, require_finite
 from lfrig.models.render import Planes, central_image, render
 from lfrig.models.runtime import CUDA, Network, Precision
 
@@ -28,7 +29,7 @@ class Decoder:
         self.recipe = model.card.recipe
         stages = {"live": ["live"], "refined": ["live", "refiner"], "paper": ["paper"]}[self.recipe.network]
         self._networks = [Network(model, stage, precision) for stage in stages]
-        self._distinct = np.array(self.card.patterns, np.float32)
+        self._distinct = self.card.passed_patterns
 
     @property
     def patterns(self) -> Array:
@@ -41,47 +42,79 @@ class Decoder:
         network = self._networks[0]
         return f"{'CUDA' if network.provider == CUDA else 'CPU'} {network.precision}"
 
-    def decode(self, frames: ArrayLike, phase: int = 0) -> LightField:
-        """Decode float (N, H, W[, 3]). With `phase=1` a dynamic decoder takes B, A, B."""
-        checked = self._check(np.asarray(frames), phase)
-        shape = (self.recipe.grid, self.recipe.grid, *checked.shape[1:])
-        field = self._direct(checked, shape) if self.recipe.network == "paper" else self._warp(checked, phase, shape)
+    def decode(self, frames: Array | Sequence[Array], phase: int = 0, *, leak: float = 0.0) -> LightField:
+        """Decode float (N, H, W[, 3]). With `phase=1` a dynamic decoder takes B, A, B.
+
+        `leak` is the share of the mean frame that came through black. It is taken off after motion is
+        undone, since before that it would leave a ghost of whatever moved.
+        """
+        checked = self._check(frames, phase)
+        shape = (self.recipe.grid, self.recipe.grid, *checked[0].shape)
+        if self.recipe.network == "paper":
+            field = self._direct(
+                np.stack(checked) - np.float32(leak / 2) * (checked[0] + checked[len(checked) > 1]), shape
+            )
+        else:
+            field = self._warp(checked, phase, leak, shape)
         field.provenance["decoder"] = f"{self.name} ({self.model.digest})"
         return field
 
-    def _check(self, frames: Array, phase: int) -> Array:
-        count = len(self.recipe.sequence)
-        if frames.ndim not in (3, 4) or len(frames) != count or frames.shape[3:] not in ((), (3,)) or not frames.size:
-            raise LfrigError(f"{self.name} decodes frames of shape ({count}, H, W) or ({count}, H, W, 3), not {frames.shape}.")
-        if frames.dtype.kind != "f":
-            raise LfrigError(f"Frames must be floats scaled to 0..1, not {frames.dtype} counts. Subtract black and scale them.")
-        if frames.shape[1] * frames.shape[2] > MAX_PIXELS or max(frames.shape) > MAX_SIDE_PX:
-            raise LfrigError(f"Frames may have {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE_PX} px a side. Crop them.")
+    def _check(self, given: Array | Sequence[Array], phase: int) -> list[Array]:
+        frames, count = (
+            [np.asarray(frame) for frame in np.atleast_1d(given)]
+            if isinstance(given, np.ndarray)
+            else [np.asarray(frame) for frame in given],
+            len(self.recipe.sequence),
+        )
+        shapes = {frame.shape for frame in frames}
+        shape = next(iter(shapes), ())
+        if (
+            len(frames) != count
+            or len(shapes) > 1
+            or len(shape) < 2
+            or shape[2:] not in ((), (3,))
+            or 0 in shape
+        ):
+            raise LfrigError(
+                f"{self.name} decodes {count} frames of one shape, (H, W) or (H, W, 3), not {len(frames)} "
+                f"of {' and '.join(map(str, shapes))}."
+            )
+        if any(frame.dtype.kind != "f" for frame in frames):
+            raise LfrigError(
+                f"Frames must be floats scaled to 0..1, not {frames[0].dtype} counts. "
+                "Subtract black and scale them."
+            )
+        if shape[0] * shape[1] > MAX_PIXELS or max(shape) > MAX_SIDE_PX:
+            raise LfrigError(
+                f"Frames may have {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE_PX} px a side. Crop them."
+            )
         if phase not in self.recipe.phases:
-            raise LfrigError(f"{self.name} has no phase {phase}: it takes its frames in the order of `patterns`.")
-        frames = np.ascontiguousarray(frames, np.float32)
-        if not np.isfinite(cv2.sumElems(frames.reshape(-1, frames.shape[-1] * frames.shape[-2]))[0]):
-            raise LfrigError("The frames hold NaN or infinite values. Replace them before decoding.")
-        return frames
+            raise LfrigError(
+                f"{self.name} has no phase {phase}: it takes its frames in the order of `patterns`."
+            )
+        return [np.require(frame, np.float32, "CW") for frame in frames]
 
     def _direct(self, frames: Array, shape: tuple[int, ...]) -> LightField:
+        require_finite(frames)
         colours = np.moveaxis(frames.reshape(*frames.shape[:3], -1), -1, 0)
         views = np.stack([self._networks[0](colour, self.recipe.grid**2) for colour in colours])
         return ArrayField(np.moveaxis(views, 0, -1).reshape(shape))
 
-    def _warp(self, frames: Array, phase: int, shape: tuple[int, ...]) -> LightField:
-        if frames.ndim == 3:
-            frames = np.repeat(frames[..., None], 3, axis=3)
+    def _warp(self, frames: list[Array], phase: int, leak: float, shape: tuple[int, ...]) -> LightField:
+        if frames[0].ndim == 2:
+            frames = [cv2.merge([frame] * 3) for frame in frames]
         exposure = _exposure_gain(frames, self._distinct.mean())
-        gains = np.float32(exposure) / self._distinct.mean(axis=1)
         shots, mismatch = motion.one_frame_per_pattern(frames, self.recipe.timing, phase, exposure)
-        features, mean = extract_features(shots, gains)
+        # Row k takes the leak off frame k and brings it to unit brightness.
+        gains = exposure / self._distinct.mean(axis=1)
+        mixing = np.asarray(gains[:, None] * (np.eye(len(shots)) - leak / len(shots)), np.float32)
+        features, mean = extract_features(shots, mixing)
         if self.recipe.timing != "still":
-            describe_motion(features, phase, mismatch, gains[phase])
+            describe_motion(features, phase, mismatch, float(gains[phase]))
         planes = _run(self._networks[0], features, layout.LIVE_PLANES)
         flow_mix, residual_mix = self._mixes
         if self.recipe.network == "refined":
-            level = np.stack(shots) * gains[:, None, None, None]
+            level = np.einsum("kn,nyxc->kyxc", mixing, np.stack(shots))
             refinement = Refinement(level, features, mean, planes, self._distinct, flow_mix, residual_mix)
             for _ in range(self.recipe.passes):
                 refinement.add(_run(self._networks[1], refinement.evidence(), layout.REFINED_PLANES))
@@ -97,10 +130,11 @@ def _run(network: Network, inputs: Array, planes: int) -> Planes:
     return Planes(network(inputs, 4 * planes), network.step, float(network.zero))
 
 
-def _exposure_gain(frames: Array, transmittance: float) -> float:
+def _exposure_gain(frames: Sequence[Array], transmittance: float) -> float:
     """The power of two that brings very dim or over-range frames to where 8 bits serve them well."""
-    sample = frames[0, ::7, ::7] / transmittance
-    peak = max(float(sample.max()), 1e-3)
+    sample = frames[0][::11, ::11]
+    require_finite(sample)
+    peak = max(float(sample.max() / transmittance), 1e-3)
     if 0.25 <= peak <= 1.3:
         return 1.0
     gain = 2.0 ** np.floor(np.log2(1 / peak))
@@ -109,12 +143,17 @@ def _exposure_gain(frames: Array, transmittance: float) -> float:
     return float(gain)
 
 
-def estimate_noise(frames: Array) -> float:
+def estimate_noise(frames: Sequence[Array]) -> float:
     """A robust σ from the finest diagonal detail. Pixels two apart, since demosaicing ties neighbours."""
-    if min(frames.shape[1:3]) < 3:
+    if min(frames[0].shape[:2]) < 3:
         return 0.0
-    corners = [frames[:2, y : y - 2 or None : 5, x : x - 2 or None : 5] for y in (0, 2) for x in (0, 2)]
-    detail = (corners[0] - corners[1] - corners[2] + corners[3]) / 2
+    step = max(1, min(frames[0].shape[:2]) // 100) | 1
+    a, b, c, d = (
+        np.stack([frame[y : y - 2 or None : step, x : x - 2 or None : step] for frame in frames[:2]])
+        for y in (0, 2)
+        for x in (0, 2)
+    )
+    detail = (a - b - c + d) / 2
     if len(frames) > 1:
         detail = (detail[0] - detail[1]) / 2**0.5
     return float(np.median(np.abs(detail)) / 0.6745)
@@ -123,13 +162,30 @@ def estimate_noise(frames: Array) -> float:
 class WarpedField(LightField):
     """A central image with flows and residuals, expanded only where it is looked at."""
 
-    def __init__(self, shape: tuple[int, ...], image: Array, planes: Planes, flow_mix: Array, residual_mix: Array, gain: float) -> None:
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        image: Array,
+        planes: Planes,
+        flow_mix: Array,
+        residual_mix: Array,
+        gain: float,
+    ) -> None:
         super().__init__(shape, "linear")
         self._image, self._compact, self._gain = image, planes, gain
         self._flow_mix, self._residual_mix = flow_mix, residual_mix * np.float32(layout.COLOUR_UNIT)
 
+    def coarse_disparity(self) -> Array:
+        """The network's own idea of it, at every eighth pixel."""
+        offsets, planes = view_offsets(self.grid), self._compact
+        weights = np.einsum("va,vaf->f", offsets, self._flow_mix) / np.sum(offsets**2)
+        flows = planes.cells[12 : 12 + 4 * layout.FLOWS : 4, ::4, ::4]
+        return np.asarray(np.einsum("f,fyx->yx", weights, (flows - np.float32(planes.zero)) * planes.step))
+
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
         out = np.empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
-        flow_mix, residual_mix = (np.einsum("pv,vab->pab", blend, mix) for mix in (self._flow_mix, self._residual_mix))
+        flow_mix, residual_mix = (
+            np.einsum("pv,vab->pab", blend, mix) for mix in (self._flow_mix, self._residual_mix)
+        )
         render(self._image, self._compact, flow_mix, residual_mix, out, ys.start, xs.start, self._gain)
         return out

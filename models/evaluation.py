@@ -22,7 +22,9 @@ class Score:
 
 def psnr(estimate: Array, truth: Array) -> float:
     """From one mean squared error over everything, the estimate clipped to 0..1."""
-    return float(-10 * np.log10(max(np.mean(np.square(estimate.clip(0, 1) - truth), dtype=np.float64), 1e-12)))
+    return float(
+        -10 * np.log10(max(np.mean(np.square(estimate.clip(0, 1) - truth), dtype=np.float64), 1e-12))
+    )
 
 
 def ssim(estimate: Array, truth: Array) -> float:
@@ -53,22 +55,39 @@ def shift(frame: Array, dx: float, dy: float) -> Array:
     return cv2.warpAffine(frame, matrix, frame.shape[1::-1], flags=method, borderMode=cv2.BORDER_REFLECT)
 
 
-def decoded_trials(decoder: Decoder, views: Array, noise: float, velocities: Sequence[Velocity], seed: int = 0) -> Iterator[Array]:
+def decoded_trials(
+    decoder: Decoder, views: Array, noise: float, velocities: Sequence[Velocity], seed: int = 0
+) -> Iterator[Array]:
     """The decoded views for each velocity and phase. The second frame is the scored instant."""
     rng = np.random.default_rng(seed)
-    coded, sequence = photograph(views, decoder.patterns), decoder.recipe.sequence
+    coded, sequence = (
+        photograph(views, decoder.card.passed_patterns.reshape(-1, *views.shape[:2])),
+        decoder.recipe.sequence,
+    )
     for dx, dy in velocities:
         for phase in decoder.recipe.phases:
             times = np.arange(len(sequence)) - min(1, len(sequence) - 1)
-            frames = np.stack([shift(coded[pattern ^ phase], dx * time, dy * time) for pattern, time in zip(sequence, times, strict=True)])
+            frames = np.stack(
+                [
+                    shift(coded[pattern ^ phase], dx * time, dy * time)
+                    for pattern, time in zip(sequence, times, strict=True)
+                ]
+            )
             frames += rng.standard_normal(frames.shape, dtype=np.float32) * np.float32(noise)
             yield decoder.decode(frames, phase).views()
 
 
-def evaluate(decoder: Decoder, views: Array, noise: float = PAPER_NOISE, motion_px: float | None = None) -> Score:
+def evaluate(
+    decoder: Decoder, views: Array, noise: float = PAPER_NOISE, motion_px: float | None = None
+) -> Score:
     """Mean scores. Motion is the fastest component of the standard velocities: 2 by default if dynamic."""
     if motion_px is None:
         motion_px = 0 if decoder.recipe.timing == "still" else 2
-    velocities = [(dx * motion_px / 2, dy * motion_px / 2) for dx, dy in VELOCITIES] if motion_px else [(0.0, 0.0)]
-    scores = [(psnr(trial, views), ssim(trial, views)) for trial in decoded_trials(decoder, views, noise, velocities)]
+    velocities = (
+        [(dx * motion_px / 2, dy * motion_px / 2) for dx, dy in VELOCITIES] if motion_px else [(0.0, 0.0)]
+    )
+    scores = [
+        (psnr(trial, views), ssim(trial, views))
+        for trial in decoded_trials(decoder, views, noise, velocities)
+    ]
     return Score(*np.mean(scores, axis=0).tolist())

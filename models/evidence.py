@@ -17,8 +17,8 @@ from lfrig.models.layout import COLOUR_UNIT, ERROR_GAIN, HEADER_CHANNELS, REFINE
 from lfrig.models.render import Planes, central_image, encode, pack_image
 
 _GRADIENT = 4 * REFINED_PLANES
-_HEADER = _GRADIENT + 8
-_PER_PATTERN = _HEADER + HEADER_CHANNELS
+HEADER = _GRADIENT + 8
+_PER_PATTERN = HEADER + HEADER_CHANNELS
 _NUDGE_PX = 0.25
 _PACKING_GAIN = 4.0
 
@@ -30,7 +30,16 @@ def evidence_channels(frames: int) -> int:
 class Refinement:
     """The estimate for one set of frames, as the refining network improves it step by step."""
 
-    def __init__(self, frames: Array, features: Array, mean: Array, first: Planes, patterns: Array, flow_mix: Array, residual_mix: Array) -> None:
+    def __init__(
+        self,
+        frames: Array,
+        features: Array,
+        mean: Array,
+        first: Planes,
+        patterns: Array,
+        flow_mix: Array,
+        residual_mix: Array,
+    ) -> None:
         """`frames` is (N, H, W, 3) at unit brightness, and `patterns` is (N, view)."""
         padding = [(0, 0), (0, 0), (0, mean.shape[1] - frames.shape[1]), (0, mean.shape[2] - frames.shape[2])]
         self._frames = np.ascontiguousarray(np.pad(np.moveaxis(frames, -1, 1), padding, "edge"))
@@ -38,7 +47,7 @@ class Refinement:
         self._weights = patterns / patterns.sum(axis=1, keepdims=True)
         self._coded_residuals = np.tensordot(self._weights, residual_mix * np.float32(COLOUR_UNIT), 1)
         self._evidence = np.empty((evidence_channels(len(frames)), *features.shape[1:]), np.uint8)
-        self._evidence[_HEADER:_PER_PATTERN] = features[:HEADER_CHANNELS]
+        self._evidence[HEADER:_PER_PATTERN] = features[:HEADER_CHANNELS]
         per_pattern = self._evidence[_PER_PATTERN:].reshape(len(frames), 36, *features.shape[1:])
         per_pattern[:, :12] = features[HEADER_CHANNELS:].reshape(len(frames), 12, *features.shape[1:])
         self.planes = Planes(np.zeros((_GRADIENT, *features.shape[1:]), np.float32))
@@ -46,11 +55,20 @@ class Refinement:
 
     def add(self, change: Planes) -> None:
         cells = self.planes.cells
-        over_rows(lambda a, b: _add(cells, change.cells, change.step, change.zero, a, b), len(change.cells), cells[0].size)
+        over_rows(
+            lambda a, b: _add(cells, change.cells, change.step, change.zero, a, b),
+            len(change.cells),
+            cells[0].size,
+        )
 
     def evidence(self) -> Array:
         """uint8 (channel, cell y, cell x). Valid until the next call."""
-        planes, flow_mix, weights, residuals = self.planes, self._flow_mix, self._weights, self._coded_residuals
+        planes, flow_mix, weights, residuals = (
+            self.planes,
+            self._flow_mix,
+            self._weights,
+            self._coded_residuals,
+        )
         image = central_image(self._mean, planes)
         coded = encode(image, planes, flow_mix, weights, residuals)
         slopes = encode(image, planes, flow_mix, weights, residuals, nudge_px=_NUDGE_PX)
@@ -58,9 +76,14 @@ class Refinement:
         errors = np.subtract(self._frames, coded, out=coded)
         none = residuals[:, :, :0].copy()
         packed = [pack_image(error * _PACKING_GAIN + 0.5) for error in errors]
-        carried = np.concatenate([encode(e, planes, -flow_mix, w[None], none) for e, w in zip(packed, weights, strict=True)])
+        carried = np.concatenate(
+            [encode(e, planes, -flow_mix, w[None], none) for e, w in zip(packed, weights, strict=True)]
+        )
         carried -= 0.5
-        over_rows(lambda a, b: _describe(planes.cells, errors, carried, slopes, self._evidence, a, b), *planes.cells.shape[1:])
+        over_rows(
+            lambda a, b: _describe(planes.cells, errors, carried, slopes, self._evidence, a, b),
+            *planes.cells.shape[1:],
+        )
         return self._evidence
 
 
@@ -85,7 +108,9 @@ def _mean_or_difference(pictures: Array, index: int, colour: int, y: int, out: A
 
 
 @kernel
-def _describe(cells: Array, errors: Array, carried: Array, slopes: Array, evidence: Array, first: int, last: int) -> None:
+def _describe(
+    cells: Array, errors: Array, carried: Array, slopes: Array, evidence: Array, first: int, last: int
+) -> None:
     width = errors.shape[3]
     row, spare = np.empty(width, np.float32), np.empty(width, np.float32)
     pull, strength = np.empty(width, np.float32), np.empty(width, np.float32)

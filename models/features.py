@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.parallel import kernel, over_rows
 from lfrig.models import layout
 from lfrig.models.graphs import step_and_zero
@@ -12,19 +13,30 @@ from lfrig.models.layout import DETAIL_GAIN, DIFFERENCE_GAIN, HEADER_CHANNELS, O
 STEP, ZERO = step_and_zero((-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT))
 
 
-def extract_features(frames: tuple[Array, ...], gains: Array) -> tuple[Array, Array]:
-    """From one (H, W, 3) frame per pattern: uint8 features (channel, cell y, cell x), and the mean frame (3, y, x).
+def require_finite(values: Array) -> None:
+    if not np.isfinite(values).all():
+        raise LfrigError("The frames hold NaN or infinite values. Replace them before decoding.")
+
+
+def extract_features(frames: tuple[Array, ...], mixing: Array) -> tuple[Array, Array]:
+    """uint8 features (channel, cell y, cell x) and the mean frame (3, y, x), from (H, W, 3) frames.
 
     Both are padded to whole blocks of the networks' coarsest level.
     """
-    height, width = (-(-extent // layout.ALIGNMENT_PX) * layout.ALIGNMENT_PX for extent in frames[0].shape[:2])
+    height, width = (
+        -(-extent // layout.ALIGNMENT_PX) * layout.ALIGNMENT_PX for extent in frames[0].shape[:2]
+    )
     features = np.empty((layout.feature_channels(len(frames)), height // 2, width // 2), np.uint8)
     mean = np.empty((3, height, width), np.float32)
     local = np.empty((3, height // 2, width // 2), np.float32)
     rows = tuple(frame.reshape(len(frame), -1) for frame in frames)
-    over_rows(lambda a, b: _differences(rows, gains, features, mean, local, a, b), height // 2, 2 * width)
+    over_rows(lambda a, b: _differences(rows, mixing, features, mean, local, a, b), height // 2, 2 * width)
+    require_finite(local)
     reach = layout.LOCAL_MEAN_CELLS
-    across, down = (np.convolve(np.ones(cells // 2), np.ones(reach))[reach // 2 : -(reach // 2)] for cells in (width, height))
+    across, down = (
+        np.convolve(np.ones(cells // 2), np.ones(reach))[reach // 2 : -(reach // 2)]
+        for cells in (width, height)
+    )
     for plane in local:
         cv2.boxFilter(plane, -1, (reach, reach), plane, normalize=False, borderType=cv2.BORDER_CONSTANT)
     shares = (1 / across).astype(np.float32), (1 / down).astype(np.float32)
@@ -51,7 +63,11 @@ def _store_plane(plane: Array, gain: float, cells: Array, channel: int) -> None:
 
 @kernel
 def to_byte(value: float) -> np.uint8:
-    return np.uint8(np.int32(min(max(value * np.float32(1 / STEP) + np.float32(ZERO + 0.5), np.float32(0)), np.float32(255))))
+    return np.uint8(
+        np.int32(
+            min(max(value * np.float32(1 / STEP) + np.float32(ZERO + 0.5), np.float32(0)), np.float32(255))
+        )
+    )
 
 
 @kernel
@@ -72,16 +88,29 @@ def opponent_row(red: Array, green: Array, blue: Array, colour: int, out: Array)
 
 
 @kernel
-def _differences(frames: tuple[Array, ...], gains: Array, features: Array, mean: Array, local: Array, first: int, last: int) -> None:
+def _differences(
+    frames: tuple[Array, ...],
+    mixing: Array,
+    features: Array,
+    mean: Array,
+    local: Array,
+    first: int,
+    last: int,
+) -> None:
     count, width, padded = len(frames), frames[0].shape[1] // 3, mean.shape[2]
     rgb, row = np.empty((count, 3, padded), np.float32), np.empty(padded, np.float32)
+    source = np.empty(3 * width, np.float32)
     local[:, first:last] = 0
     for y in range(2 * first, 2 * last):
         for frame in range(count):
-            source, gain = frames[frame][min(y, len(frames[0]) - 1)], gains[frame]
+            source[:] = 0
+            for other in range(count):
+                taken, weight = frames[other][min(y, len(frames[0]) - 1)], mixing[frame, other]
+                for x in range(len(source) if weight else 0):
+                    source[x] += weight * taken[x]
             red, green, blue = rgb[frame, 0], rgb[frame, 1], rgb[frame, 2]
             for x in range(width):
-                red[x], green[x], blue[x] = source[3 * x] * gain, source[3 * x + 1] * gain, source[3 * x + 2] * gain
+                red[x], green[x], blue[x] = source[3 * x], source[3 * x + 1], source[3 * x + 2]
             red[width:], green[width:], blue[width:] = red[width - 1], green[width - 1], blue[width - 1]
         for colour in range(3):
             total = mean[colour, y]
@@ -105,7 +134,9 @@ def _differences(frames: tuple[Array, ...], gains: Array, features: Array, mean:
 
 
 @kernel
-def _detail(mean: Array, sums: Array, across: Array, down: Array, features: Array, first: int, last: int) -> None:
+def _detail(
+    mean: Array, sums: Array, across: Array, down: Array, features: Array, first: int, last: int
+) -> None:
     row, local = np.empty(mean.shape[2], np.float32), np.empty(len(across), np.float32)
     for cell in range(first, last):
         for colour in range(3):

@@ -22,7 +22,9 @@ def stage_graph(
     weights: Iterable[TensorProto],
     element: int = TensorProto.FLOAT16,
 ) -> onnx.GraphProto:
-    ends = [helper.make_tensor_value_info(f"{stage}.{end}", element, [None] * 4) for end in ("input", "output")]
+    ends = [
+        helper.make_tensor_value_info(f"{stage}.{end}", element, [None] * 4) for end in ("input", "output")
+    ]
     return helper.make_graph(list(nodes), stage, ends[:1], ends[1:], list(weights))
 
 
@@ -48,12 +50,22 @@ def float_variant(
     source, result = "run.input", "run.output"
     if ranges:
         source, result = "run.input:float", "run.output:float"
-        before = [helper.make_node("DequantizeLinear", ["run.input", *_scale(f"{stage}.input", ranges, constants)], [source])]
-        after = [helper.make_node("QuantizeLinear", [result, *_scale(f"{stage}.output", ranges, constants)], ["run.output"])]
+        before = [
+            helper.make_node(
+                "DequantizeLinear", ["run.input", *_scale(f"{stage}.input", ranges, constants)], [source]
+            )
+        ]
+        after = [
+            helper.make_node(
+                "QuantizeLinear", [result, *_scale(f"{stage}.output", ranges, constants)], ["run.output"]
+            )
+        ]
     before.append(helper.make_node("Cast", [source], [f"{stage}.input"], to=inner))
     after.insert(0, helper.make_node("Cast", [f"{stage}.output"], [result], to=TensorProto.FLOAT))
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
-    return stage_graph("run", before + nodes + after, tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT)
+    return stage_graph(
+        "run", before + nodes + after, tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT
+    )
 
 
 def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> onnx.GraphProto:
@@ -80,7 +92,11 @@ def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range
         for index, name in enumerate(original.input):
             if name in spans:
                 node.input[index] = f"{output}:in{index}"
-                nodes.append(helper.make_node("DequantizeLinear", [name, *_scale(name, spans, constants)], [node.input[index]]))
+                nodes.append(
+                    helper.make_node(
+                        "DequantizeLinear", [name, *_scale(name, spans, constants)], [node.input[index]]
+                    )
+                )
         if node.op_type == "Conv":
             kernel, bias = (weights[name].astype(np.float32) for name in node.input[1:])
             steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / WEIGHT_LEVELS
@@ -89,16 +105,25 @@ def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range
                 (node.input[1], np.rint(kernel / steps[:, None, None, None]).astype(np.int8), steps),
                 (node.input[2], np.rint(bias / bias_steps).astype(np.int32), bias_steps),
             ]:
-                parts = {f"{name}:q": levels, f"{name}:step": step, f"{name}:zero": np.zeros_like(step, levels.dtype)}
+                parts = {
+                    f"{name}:q": levels,
+                    f"{name}:step": step,
+                    f"{name}:zero": np.zeros_like(step, levels.dtype),
+                }
                 constants |= parts
                 nodes.append(helper.make_node("DequantizeLinear", list(parts), [name], axis=0))
         node.output[0] = f"{output}:float"
-        nodes += [node, helper.make_node("QuantizeLinear", [node.output[0], *_scale(output, spans, constants)], [output])]
+        nodes += [
+            node,
+            helper.make_node("QuantizeLinear", [node.output[0], *_scale(output, spans, constants)], [output]),
+        ]
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
     return stage_graph(stage, nodes, tensors, TensorProto.UINT8)
 
 
-def _unfold_cells(source: str, output: str, channels: int, constants: dict[str, Array]) -> list[onnx.NodeProto]:
+def _unfold_cells(
+    source: str, output: str, channels: int, constants: dict[str, Array]
+) -> list[onnx.NodeProto]:
     """DepthToSpace on channels-last bytes. The outer transposes cancel against the convolutions' own."""
     steps = [
         ("Transpose", [0, 2, 3, 1]),
@@ -122,7 +147,9 @@ def _unfold_cells(source: str, output: str, channels: int, constants: dict[str, 
 def select_stage(stored: onnx.GraphProto, stage: str) -> tuple[list[onnx.NodeProto], dict[str, Array]]:
     nodes = [node for node in stored.node if node.output[0].startswith(f"{stage}.")]
     used = {name for node in nodes for name in node.input}
-    return nodes, {tensor.name: numpy_helper.to_array(tensor) for tensor in stored.initializer if tensor.name in used}
+    return nodes, {
+        tensor.name: numpy_helper.to_array(tensor) for tensor in stored.initializer if tensor.name in used
+    }
 
 
 def _scale(tensor: str, ranges: Mapping[str, Range], constants: dict[str, Array]) -> list[str]:

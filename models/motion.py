@@ -4,6 +4,8 @@ The outer two share a pattern, so what differs between them is motion alone. Eac
 towards the other, which makes an error in the flow a slight blur instead of a shift.
 """
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -15,7 +17,9 @@ BLOCK_PX = 4  # the flow's resolution
 _DAMPING = 2e-6  # gradients weaker than its root are mostly noise
 
 
-def one_frame_per_pattern(frames: Array, timing: Timing, phase: int, gain: float = 1.0) -> tuple[tuple[Array, ...], Array | None]:
+def one_frame_per_pattern(
+    frames: Sequence[Array] | Array, timing: Timing, phase: int, gain: float = 1.0
+) -> tuple[tuple[Array, ...], Array | None]:
     """The frames in pattern order, and for a V-shaped window what alignment left unexplained."""
     shots, mismatch = tuple(frames), None
     if timing == "v-shape":
@@ -41,8 +45,8 @@ def align(before: Array, after: Array, flow: Array) -> tuple[Array, Array]:
     """The mean of the two frames at the middle instant, and the grey difference that remains."""
     height, width = before.shape[:2]
     mean, mismatch = np.empty_like(before), np.empty((height, width), np.float32)
-    rows = [frame.reshape(height, -1) for frame in (before, after, mean)]
-    over_rows(lambda a, b: _align(rows[0], rows[1], flow, rows[2], mismatch, a, b), len(flow), BLOCK_PX * width)
+    first, last, rows = before.reshape(-1), after.reshape(-1), mean.reshape(height, -1)
+    over_rows(lambda a, b: _align(first, last, flow, rows, mismatch, a, b), len(flow), BLOCK_PX * width)
     return mean, mismatch
 
 
@@ -122,46 +126,81 @@ def _cubic(t: float) -> tuple[float, float, float, float]:
 
 
 @kernel
-def _move_block(rows: Array, top: int, left: int, dx: float, dy: float, edge: Array, across: Array, out: Array) -> None:
-    """One block of a frame, read from (dx, dy) away. A run of 16 floats holds the block's 12."""
-    height, width = len(rows), rows.shape[1] // 3
-    whole_x, whole_y = int(np.floor(dx)), int(np.floor(dy))
-    x0, y0 = left + whole_x - 1, top + whole_y - 1
-    if x0 >= 0 and y0 >= 0 and x0 + 9 <= width and y0 + 7 <= height:
-        source, start, stride = rows.reshape(-1), np.uint64((y0 * width + x0) * 3), np.uint64(3 * width)
-    else:
-        for y in range(7):
-            for x in range(27):
-                edge[27 * y + x] = rows[min(max(y0 + y, 0), height - 1), 3 * min(max(x0 + x // 3, 0), width - 1) + x % 3]
-        source, start, stride = edge, np.uint64(0), np.uint64(27)
-    a, b, c, d = _cubic(np.float32(dx - whole_x))
+def _read_block(
+    source: Array, start: int, stride: int, dx: float, dy: float, across: Array, out: Array
+) -> None:
+    """4×4 pixels, interpolated from the 7×7 that begin at `start`. A run of 16 floats holds a row's 12."""
+    a, b, c, d = _cubic(dx - np.floor(dx))
     three = np.uint64(3)
     for y in range(7):
-        at = start + np.uint64(y) * stride
+        at = np.uint64(start + y * stride)
         for x in range(16):
             i = at + np.uint64(x)
-            across[16 * y + x] = a * source[i] + b * source[i + three] + c * source[i + three + three] + d * source[i + three * three]
-    a, b, c, d = _cubic(np.float32(dy - whole_y))
+            across[16 * y + x] = (
+                a * source[i]
+                + b * source[i + three]
+                + c * source[i + three + three]
+                + d * source[i + three * three]
+            )
+    a, b, c, d = _cubic(dy - np.floor(dy))
     for x in range(64):
         out[x] = a * across[x] + b * across[x + 16] + c * across[x + 32] + d * across[x + 48]
 
 
 @kernel
-def _align(before: Array, after: Array, flow: Array, mean: Array, mismatch: Array, first: int, last: int) -> None:
+def _move_block(
+    frame: Array,
+    height: int,
+    width: int,
+    top: int,
+    left: int,
+    dx: float,
+    dy: float,
+    edge: Array,
+    across: Array,
+    out: Array,
+) -> None:
+    x0, y0 = left + int(np.floor(dx)) - 1, top + int(np.floor(dy)) - 1
+    if x0 >= 0 and y0 >= 0 and x0 + 9 <= width and y0 + 7 <= height:
+        _read_block(frame, (y0 * width + x0) * 3, 3 * width, dx, dy, across, out)
+        return
+    for y in range(7):
+        for x in range(27):
+            edge[27 * y + x] = frame[
+                3 * (min(max(y0 + y, 0), height - 1) * width + min(max(x0 + x // 3, 0), width - 1)) + x % 3
+            ]
+    _read_block(edge, 0, 27, dx, dy, across, out)
+
+
+@kernel
+def _align(
+    before: Array, after: Array, flow: Array, mean: Array, mismatch: Array, first: int, last: int
+) -> None:
     height, width = mismatch.shape
     edge, across = np.empty(7 * 27, np.float32), np.empty(7 * 16, np.float32)
     early, late = np.empty(64, np.float32), np.empty(64, np.float32)
+    stride = 3 * width + 16
+    sums, differences = np.empty(BLOCK_PX * stride, np.float32), np.empty(BLOCK_PX * stride, np.float32)
     for block_y in range(first, last):
         for block_x in range(flow.shape[1]):
             top, left = block_y * BLOCK_PX, block_x * BLOCK_PX
             dx, dy = flow[block_y, block_x, 0], flow[block_y, block_x, 1]
-            _move_block(before, top, left, -dx, -dy, edge, across, early)
-            _move_block(after, top, left, dx, dy, edge, across, late)
-            for y in range(min(BLOCK_PX, height - top)):
-                for x in range(min(BLOCK_PX, width - left)):
-                    difference = np.float32(0)
-                    for colour in range(3):
-                        i = 16 * y + 3 * x + colour
-                        mean[top + y, 3 * (left + x) + colour] = (early[i] + late[i]) * np.float32(0.5)
-                        difference += late[i] - early[i]
-                    mismatch[top + y, left + x] = difference * np.float32(1 / 6)
+            _move_block(before, height, width, top, left, -dx, -dy, edge, across, early)
+            _move_block(after, height, width, top, left, dx, dy, edge, across, late)
+            for y in range(BLOCK_PX):
+                for x in range(16):
+                    at, i = np.uint64(y * stride + 3 * left + x), 16 * y + x
+                    sums[at], differences[at] = early[i] + late[i], late[i] - early[i]
+        for y in range(min(BLOCK_PX, height - top)):
+            row, grey, total, difference = (
+                mean[top + y],
+                mismatch[top + y],
+                sums[y * stride :],
+                differences[y * stride :],
+            )
+            for x in range(len(row)):
+                row[x] = total[x] * np.float32(0.5)
+            for x in range(width):
+                grey[x] = (difference[3 * x] + difference[3 * x + 1] + difference[3 * x + 2]) * np.float32(
+                    1 / 6
+                )

@@ -29,6 +29,7 @@ class Recipe(BaseModel):
     patches: int = Field(12_000, ge=1)
     learning_rate: float = Field(0.01, gt=0)
     seed: int = Field(0, ge=0)
+    transmittance: tuple[float, ...] = Field((), description="of each view, on the rig that this is tuned to")
     scenes: tuple[str, ...] = ()
 
     @property

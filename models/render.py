@@ -39,32 +39,78 @@ def pack_image(rgb: Array) -> Array:
     return image
 
 
-def render(image: Array, planes: Planes, flow_mix: Array, residual_mix: Array, out: Array, top: int, left: int, gain: float) -> None:
+def render(
+    image: Array,
+    planes: Planes,
+    flow_mix: Array,
+    residual_mix: Array,
+    out: Array,
+    top: int,
+    left: int,
+    gain: float,
+) -> None:
     """Fill `out`, (view, colour, y, x), with the window whose corner is given."""
     unit, low, high = LEVELS[out.dtype]
     levels = np.array([unit * gain, 0.5 * (out.dtype.kind != "f"), low, high], np.float32)
     over_rows(
-        lambda a, b: _render(image, planes.cells, planes.step, planes.zero, flow_mix, residual_mix, levels, out, top, left, a, b),
+        lambda a, b: _render(
+            image,
+            planes.cells,
+            planes.step,
+            planes.zero,
+            flow_mix,
+            residual_mix,
+            levels,
+            out,
+            top,
+            left,
+            a,
+            b,
+        ),
         out.shape[2],
         out.shape[3] * len(out),
     )
 
 
-def encode(image: Array, planes: Planes, flow_mix: Array, weights: Array, summed_residual_mix: Array, nudge_px: float = 0.0) -> Array:
+def encode(
+    image: Array,
+    planes: Planes,
+    flow_mix: Array,
+    weights: Array,
+    summed_residual_mix: Array,
+    nudge_px: float = 0.0,
+) -> Array:
     """Float32 (sum, 3, y, x): the views added up with each row of `weights`, without ever storing them."""
     out = np.zeros((len(weights), 3, *image.shape), np.float32)
-    over_rows(lambda a, b: _encode(image, planes.cells, planes.step, planes.zero, flow_mix, weights, summed_residual_mix, nudge_px, out, a, b), *image.shape)
+    over_rows(
+        lambda a, b: _encode(
+            image,
+            planes.cells,
+            planes.step,
+            planes.zero,
+            flow_mix,
+            weights,
+            summed_residual_mix,
+            nudge_px,
+            out,
+            a,
+            b,
+        ),
+        *image.shape,
+    )
     return out
 
 
 @kernel
-def unpack_rows(cells: Array, step: float, zero: float, first_plane: int, y: int, left: int, rows: Array) -> None:
+def _unpack_rows(
+    cells: Array, step: float, zero: float, first_plane: int, y: int, left: int, rows: Array
+) -> None:
     """Row `y` of consecutive planes, from the even column `left` on."""
     scale, shift = np.float32(step), np.float32(-zero * step)
     for index in range(len(rows)):
         channel, row = 4 * (first_plane + index) + 2 * (y & 1), rows[index]
         even, odd = cells[channel, y >> 1, left >> 1 :], cells[channel + 1, y >> 1, left >> 1 :]
-        for x in range(len(row) // 2):
+        for x in range(min(len(row) // 2, len(even))):
             row[2 * x] = np.float32(even[x]) * scale + shift
             row[2 * x + 1] = np.float32(odd[x]) * scale + shift
 
@@ -92,11 +138,17 @@ def _pack_rows(rgb: Array, image: Array) -> None:
 
 
 @kernel
-def _sharpen(mean: Array, cells: Array, step: float, zero: float, image: Array, first: int, last: int) -> None:
+def _sharpen(
+    mean: Array, cells: Array, step: float, zero: float, image: Array, first: int, last: int
+) -> None:
     width = image.shape[1]
-    planes, rgb, words = np.empty((3, width), np.float32), np.empty((3, width), np.float32), np.empty(width + 1, np.uint32)
+    planes, rgb, words = (
+        np.empty((3, width), np.float32),
+        np.empty((3, width), np.float32),
+        np.empty(width + 1, np.uint32),
+    )
     for y in range(first, last):
-        unpack_rows(cells, step * COLOUR_UNIT, zero, 0, y, 0, planes)
+        _unpack_rows(cells, step * COLOUR_UNIT, zero, 0, y, 0, planes)
         for colour in range(3):
             base, row, (a, b, c) = mean[colour, y], rgb[colour], TO_RGB[colour]
             for x in range(width):
@@ -105,14 +157,32 @@ def _sharpen(mean: Array, cells: Array, step: float, zero: float, image: Array, 
 
 
 @kernel
-def _locate(rows: Array, mix: Array, y: int, left: int, height: int, width: int, index: Array, down: Array, across: Array) -> None:
+def _locate(
+    rows: Array,
+    mix: Array,
+    y: int,
+    left: int,
+    height: int,
+    width: int,
+    index: Array,
+    down: Array,
+    across: Array,
+) -> None:
     """Where each pixel of a view's row lies in the central image."""
     first, second, third = rows[0], rows[1], rows[2]
     (y0, y1, y2), (x0, x1, x2) = mix[0], mix[1]
-    zero, lowest, rightmost, stride = np.float32(0), np.float32(height - 1.002), np.float32(width - 1), np.int32(width)
+    zero, lowest, rightmost, stride = (
+        np.float32(0),
+        np.float32(height - 1.002),
+        np.float32(width - 1),
+        np.int32(width),
+    )
     for x in range(len(index)):
         row = min(max(np.float32(y) + y0 * first[x] + y1 * second[x] + y2 * third[x], zero), lowest)
-        column = min(max(np.float32(np.int32(x + left)) + x0 * first[x] + x1 * second[x] + x2 * third[x], zero), rightmost)
+        column = min(
+            max(np.float32(np.int32(x + left)) + x0 * first[x] + x1 * second[x] + x2 * third[x], zero),
+            rightmost,
+        )
         whole_row, whole_column = np.int32(row), np.int32(column)
         index[x] = whole_row * stride + whole_column
         down[x], across[x] = row - np.float32(whole_row), column - np.float32(whole_column)
@@ -126,7 +196,9 @@ def _gather(pairs: Array, below: Array, index: Array, upper: Array, lower: Array
 
 
 @kernel
-def _interpolate(upper: Array, lower: Array, down: Array, across: Array, red: Array, green: Array, blue: Array) -> None:
+def _interpolate(
+    upper: Array, lower: Array, down: Array, across: Array, red: Array, green: Array, blue: Array
+) -> None:
     for x in range(len(down)):
         corners = upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1]
         red[x] = _blend(corners, 1023, down[x], across[x])
@@ -143,23 +215,49 @@ def _blend(corners: tuple[int, int, int, int], mask: int, down: float, across: f
 
 
 @kernel
-def _add_residuals(rows: Array, weights: Array, out: Array) -> None:
-    """Five planes at a time, to spare loads and stores of the sum."""
-    for first in range(0, len(weights), 5):
-        a, b, c, d, e = weights[first], weights[first + 1], weights[first + 2], weights[first + 3], weights[first + 4]
-        at = FLOWS + first
-        p, q, r, s, t = rows[at], rows[at + 1], rows[at + 2], rows[at + 3], rows[at + 4]
-        for x in range(len(out)):
-            out[x] += a * p[x] + b * q[x] + c * r[x] + d * s[x] + e * t[x]
+def _add_residuals(rows: Array, weights: Array, red: Array, green: Array, blue: Array) -> None:
+    """Five planes and three colours at a time, to spare loads and stores."""
+    for first in range(0, weights.shape[1], 5):
+        r0, r1, r2, r3, r4 = weights[0, first : first + 5]
+        g0, g1, g2, g3, g4 = weights[1, first : first + 5]
+        b0, b1, b2, b3, b4 = weights[2, first : first + 5]
+        planes, n = rows[FLOWS + first : FLOWS + first + 5].reshape(-1), np.uint64(rows.shape[1])
+        for x in range(np.uint64(len(red))):
+            p, q, r, s, t = (
+                planes[x],
+                planes[x + n],
+                planes[x + n + n],
+                planes[x + n + n + n],
+                planes[x + n + n + n + n],
+            )
+            red[x] += r0 * p + r1 * q + r2 * r + r3 * s + r4 * t
+            green[x] += g0 * p + g1 * q + g2 * r + g3 * s + g4 * t
+            blue[x] += b0 * p + b1 * q + b2 * r + b3 * s + b4 * t
 
 
 @kernel
-def _scratch(planes: int, width: int) -> tuple[Array, Array, Array, Array]:
-    return np.empty((planes, width), np.float32), np.empty((5, width), np.float32), np.empty(width, np.uint32), np.empty((2, width), np.uint64)
+def _aligned(rows: int, words: int) -> Array:
+    """Zeroed float32 rows that start on cache lines, so that no vector straddles two."""
+    spare = np.zeros(rows * words + 16, np.float32)
+    skip = -(np.int64(spare.ctypes.data) // 4) % 16
+    return spare[skip : skip + rows * words].reshape(rows, words)
 
 
 @kernel
-def _warp_row(image: Array, flow_mix: Array, y: int, left: int, scratch: tuple[Array, Array, Array, Array]) -> None:
+def _scratch(planes: int, pixels: int) -> tuple[Array, Array, Array, Array]:
+    width = (pixels + 63) & ~63  # whole unrolled vectors, so that no loop ends in scalar steps
+    return (
+        _aligned(planes, width),
+        _aligned(5, width),
+        _aligned(1, width)[0].view(np.uint32),
+        _aligned(2, 2 * width).view(np.uint64),
+    )
+
+
+@kernel
+def _warp_row(
+    image: Array, flow_mix: Array, y: int, left: int, scratch: tuple[Array, Array, Array, Array]
+) -> None:
     """Leave one row of one view in the first three rows of the scratch colours."""
     rows, colours, index, corners = scratch
     height, width = image.shape
@@ -177,27 +275,53 @@ def _store(row: Array, levels: Array, out: Array) -> None:
 
 
 @kernel
-def _render(image: Array, cells: Array, step: float, zero: float, flow_mix: Array, residual_mix: Array, levels: Array, out: Array, top: int, left: int, first: int, last: int) -> None:
+def _render(
+    image: Array,
+    cells: Array,
+    step: float,
+    zero: float,
+    flow_mix: Array,
+    residual_mix: Array,
+    levels: Array,
+    out: Array,
+    top: int,
+    left: int,
+    first: int,
+    last: int,
+) -> None:
     skip = left & 1
-    scratch = _scratch(FLOWS + residual_mix.shape[2], (out.shape[3] + skip + 1) & ~1)
+    scratch = _scratch(FLOWS + residual_mix.shape[2], out.shape[3] + skip)
     for y in range(first, last):
-        unpack_rows(cells, step, zero, 3, top + y, left - skip, scratch[0])
+        _unpack_rows(cells, step, zero, 3, top + y, left - skip, scratch[0])
         for view in range(len(out)):
             _warp_row(image, flow_mix[view], top + y, left - skip, scratch)
+            _add_residuals(scratch[0], residual_mix[view], scratch[1][0], scratch[1][1], scratch[1][2])
             for colour in range(out.shape[1]):
-                _add_residuals(scratch[0], residual_mix[view, colour], scratch[1][colour])
                 _store(scratch[1][colour, skip:], levels, out[view, colour, y])
 
 
 @kernel
-def _encode(image: Array, cells: Array, step: float, zero: float, flow_mix: Array, weights: Array, residual_mix: Array, nudge_px: float, out: Array, first: int, last: int) -> None:
+def _encode(
+    image: Array,
+    cells: Array,
+    step: float,
+    zero: float,
+    flow_mix: Array,
+    weights: Array,
+    residual_mix: Array,
+    nudge_px: float,
+    out: Array,
+    first: int,
+    last: int,
+) -> None:
     scratch = _scratch(FLOWS + residual_mix.shape[2], image.shape[1])
     for y in range(first, last):
-        unpack_rows(cells, step, zero, 3, y, 0, scratch[0])
+        _unpack_rows(cells, step, zero, 3, y, 0, scratch[0])
         scratch[0][0] += np.float32(nudge_px)
         for index in range(len(weights)):
-            for colour in range(3):
-                _add_residuals(scratch[0], residual_mix[index, colour], out[index, colour, y])
+            _add_residuals(
+                scratch[0], residual_mix[index], out[index, 0, y], out[index, 1, y], out[index, 2, y]
+            )
         for view in range(len(flow_mix)):
             _warp_row(image, flow_mix[view], y, 0, scratch)
             for index in range(len(weights)):

@@ -61,7 +61,9 @@ class Network:
 
     def __init__(self, model: ModelFile, stage: str, precision: Precision | None = None) -> None:
         ranges, self.provider = model.card.ranges, best_provider()
-        self.precision = precision or ("float16" if self.provider == CUDA else "int8" if ranges else "float32")
+        self.precision = precision or (
+            "float16" if self.provider == CUDA else "int8" if ranges else "float32"
+        )
         try:
             if self.precision == "int8":
                 self.provider, graph = CPU, graphs.int8_variant(model.graph, stage, ranges)
@@ -69,7 +71,9 @@ class Network:
                 graph = graphs.float_variant(model.graph, stage, np.dtype(self.precision).type, ranges)
             self._session = _session(graph, self.provider)
         except Exception as error:
-            raise LfrigError(f"The model {model.card.name} is damaged: its {stage} network does not load.") from error
+            raise LfrigError(
+                f"The model {model.card.name} is damaged: its {stage} network does not load."
+            ) from error
         self._input, self._output = graph.input[0].name, graph.output[0].name
         self.step, self.zero = graphs.step_and_zero(ranges[f"{stage}.output"]) if ranges else (1.0, 0)
 

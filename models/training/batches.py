@@ -13,7 +13,6 @@ from lfrig.lightfield.textures import log_uniform
 from lfrig.models.recipe import PAPER_NOISE, Recipe
 
 
-
 @dataclass(frozen=True)
 class Batch:
     frames: Tensor  # (patch, frame, rgb, y, x), in the order taken
@@ -57,7 +56,9 @@ def draw_batch(rng: Generator, pool: Array, recipe: Recipe, patterns: Tensor, sc
         chosen = scene[middle].transpose(0, 1).index_select(0, tensor(order[views]))
         truths.append((colours * tensor(gains.T[order[views], None])) @ chosen)
     clean = orient(torch.stack(frames))
-    errors = [_sensor_error(rng, c, recipe, s) for c, s in zip(clean.detach().cpu().numpy(), sensors, strict=True)]
+    errors = [
+        _sensor_error(rng, c, recipe, s) for c, s in zip(clean.detach().cpu().numpy(), sensors, strict=True)
+    ]
     return Batch(clean + tensor(np.stack(errors)), orient(torch.stack(truths)), tensor(views), phases)
 
 
@@ -67,7 +68,9 @@ def _tone(rng: Generator, patch: Array) -> Array:
     curve /= curve[max(int(patch[0, 0].max()), 64)] ** rng.random()
     if rng.random() < 0.1:
         curve = 1 - curve
-    curve = curve.clip(0, 1) * np.float32(log_uniform(rng, 0.2, 1) if rng.random() < 0.15 else rng.uniform(0.8, 1))
+    curve = curve.clip(0, 1) * np.float32(
+        log_uniform(rng, 0.2, 1) if rng.random() < 0.15 else rng.uniform(0.8, 1)
+    )
     return cv2.LUT(patch.reshape(-1, patch.shape[-1]), curve).reshape(patch.shape)
 
 
@@ -100,5 +103,7 @@ def _sensor_error(rng: Generator, clean: Array, recipe: Recipe, sensor: str) -> 
             counts = ((frame + error + 0.25) * 32768).clip(0, 65535).astype(np.uint16)
             mosaic = counts[1].copy()
             mosaic[::2, ::2], mosaic[1::2, 1::2] = counts[0, ::2, ::2], counts[2, 1::2, 1::2]
-            error[:] = np.moveaxis(cv2.cvtColor(mosaic, cv2.COLOR_BayerRGGB2RGB), -1, 0) / 32768 - 0.25 - frame
+            error[:] = (
+                np.moveaxis(cv2.cvtColor(mosaic, cv2.COLOR_BayerRGGB2RGB), -1, 0) / 32768 - 0.25 - frame
+            )
     return noise

@@ -37,6 +37,10 @@ class Codec(nn.Module):
         first = self.patterns[0].view(self.recipe.grid, -1)
         return torch.stack([first, first.rot90()]).flatten(1)
 
+    def passed(self) -> Tensor:
+        """What really gets through, on a rig with regions too dark to make up for."""
+        return self.shown() * self.patterns.new_tensor(self.recipe.transmittance or 1.0)
+
     def losses(self, batch: Batch) -> Iterator[Tensor]:
         """One loss for each optimiser step that this batch serves."""
         raise NotImplementedError
@@ -79,9 +83,9 @@ class WarpCodec(Codec):
         self.register_buffer("to_rgb", torch.from_numpy(layout.TO_RGB), persistent=False)
         features, refined = layout.feature_channels(recipe.frames), recipe.network == "refined"
         planes = layout.REFINED_PLANES if refined else layout.LIVE_PLANES
-        self.live = Trunk(features, 4 * layout.LIVE_PLANES, (32, 64, 96), (1, 2, 1, 0), stem=3)
+        self.live = Trunk(features, 4 * layout.LIVE_PLANES, (96, 64, 96), roomy=False)
         if refined:
-            self.refiner = Trunk(evidence_channels(recipe.frames), 4 * planes, (64, 96, 128), (1, 2, 1, 1), stem=1)
+            self.refiner = Trunk(evidence_channels(recipe.frames), 4 * planes, (96, 96, 128), roomy=True)
             self.live.requires_grad_(False)
             self.patterns.requires_grad_(False)
         flow_mix, residual_mix = _first_mixes(recipe.grid, planes - 3 - layout.FLOWS)
@@ -95,11 +99,13 @@ class WarpCodec(Codec):
             yield self.loss(self.render(mean, cells, batch.views), batch)
             return
         # Each pass is a step of its own: gradients do not flow between them.
-        camera = [_array(value) for value in (self.shown(), self.flow_mix, self.residual_mix)]
+        camera = [_array(value) for value in (self.passed(), self.flow_mix, self.residual_mix)]
         quantised = (features / STEP + ZERO).round().clamp(0, 255).byte()
         patches = [
             Refinement(np.moveaxis(shots, 1, -1), inputs, average, Planes(first), *camera)
-            for shots, inputs, average, first in zip(*map(_array, (frames, quantised, mean, cells)), strict=True)
+            for shots, inputs, average, first in zip(
+                *map(_array, (frames, quantised, mean, cells)), strict=True
+            )
         ]
         for _ in range(self.recipe.passes):
             evidence = torch.from_numpy(np.stack([patch.evidence() for patch in patches])).to(mean.device)
@@ -115,14 +121,18 @@ class WarpCodec(Codec):
         frames = batch.frames
         count, _, _, height, width = frames.shape
         header = frames.new_zeros(count, 5, height // 2, width // 2)
-        means = self.shown().mean(1)
+        means = self.passed().mean(1)
         if self.recipe.timing != "still":
             merged = []
             for index, (window, phase) in enumerate(zip(frames, batch.phases.tolist(), strict=True)):
-                shots, mismatch = one_frame_per_pattern(_array(window.movedim(1, -1)), self.recipe.timing, phase)
+                shots, mismatch = one_frame_per_pattern(
+                    _array(window.movedim(1, -1)), self.recipe.timing, phase
+                )
                 # Alignment has no gradient, so the patterns learn from the frames as they were taken.
                 taken = window[:2].flip(0) if phase else window[:2]
-                merged.append(taken - taken.detach() + torch.from_numpy(np.stack(shots)).to(frames).movedim(-1, 1))
+                merged.append(
+                    taken - taken.detach() + torch.from_numpy(np.stack(shots)).to(frames).movedim(-1, 1)
+                )
                 header[index, 0] = 1 - 2 * phase
                 if mismatch is not None:
                     cells = functional.pixel_unshuffle(torch.from_numpy(mismatch)[None].to(frames), 2)
@@ -133,9 +143,15 @@ class WarpCodec(Codec):
     def features(self, frames: Tensor, header: Tensor) -> Tensor:
         colours = (self.opponent @ frames.flatten(3)).view_as(frames)
         mean, reach = colours.mean(1), layout.LOCAL_MEAN_CELLS
-        local = functional.avg_pool2d(functional.avg_pool2d(mean, 2), reach, 1, reach // 2, count_include_pad=False)
+        local = functional.avg_pool2d(
+            functional.avg_pool2d(mean, 2), reach, 1, reach // 2, count_include_pad=False
+        )
         detail = functional.pixel_unshuffle(mean, 2) - local.repeat_interleave(4, 1)
-        differences = functional.pixel_unshuffle((colours[:, :-1] - colours[:, 1:]).flatten(1, 2), 2) if frames.shape[1] > 1 else detail[:, :0]
+        differences = (
+            functional.pixel_unshuffle((colours[:, :-1] - colours[:, 1:]).flatten(1, 2), 2)
+            if frames.shape[1] > 1
+            else detail[:, :0]
+        )
         parts = [local[:, :1] * 2 - 1, local[:, 1:] * 2, header, detail * layout.DETAIL_GAIN]
         parts.append(differences * layout.DIFFERENCE_GAIN)
         return torch.cat(parts, 1).clamp(-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
@@ -143,17 +159,26 @@ class WarpCodec(Codec):
     def render(self, mean: Tensor, cells: Tensor, views: Tensor) -> Tensor:
         planes = functional.pixel_shuffle(cells, 2)
         count, _, height, width = planes.shape
-        sharpening, flows, residuals = planes.flatten(2).split([3, layout.FLOWS, planes.shape[1] - 3 - layout.FLOWS], 1)
+        sharpening, flows, residuals = planes.flatten(2).split(
+            [3, layout.FLOWS, planes.shape[1] - 3 - layout.FLOWS], 1
+        )
         image = mean + ((self.to_rgb * layout.COLOUR_UNIT) @ sharpening).view_as(mean)
         # grid_sample wants (x, y) last, scaled to ±1.
         scale = planes.new_tensor([2 / (width - 1), 2 / (height - 1)])
         steps = self.flow_mix[views].flip(1) * scale[:, None]
-        still = functional.affine_grid(torch.eye(2, 3).to(planes)[None], [1, 1, height, width], align_corners=True)
-        grid = torch.baddbmm(still.view(1, -1, 2).mT.repeat(1, len(views), 1), steps.flatten(0, 1).expand(count, -1, -1), flows)
+        still = functional.affine_grid(
+            torch.eye(2, 3).to(planes)[None], [1, 1, height, width], align_corners=True
+        )
+        grid = torch.baddbmm(
+            still.view(1, -1, 2).mT.repeat(1, len(views), 1), steps.flatten(0, 1).expand(count, -1, -1), flows
+        )
         warped = functional.grid_sample(
             image, grid.unflatten(1, (-1, 2)).mT, padding_mode="border", align_corners=True
         )
-        mix = self.residual_mix[views, :, : residuals.shape[1]].transpose(0, 1).flatten(0, 1) * layout.COLOUR_UNIT
+        mix = (
+            self.residual_mix[views, :, : residuals.shape[1]].transpose(0, 1).flatten(0, 1)
+            * layout.COLOUR_UNIT
+        )
         rendered = torch.baddbmm(warped.flatten(1, 2), mix.expand(count, -1, -1), residuals)
         return rendered.view(count, 3, -1, height, width).transpose(1, 2)
 
@@ -174,7 +199,17 @@ def _first_mixes(grid: int, residuals: int) -> tuple[Tensor, Tensor]:
     offsets = torch.from_numpy(view_offsets(grid))
     v, u = offsets.T / ((grid - 1) / 2)
     flow_mix = offsets[:, :, None] * torch.stack([torch.ones_like(u), u * 0.3, v * 0.3], 1)[:, None]
-    shapes = [u, v, u * u - 0.5, v * v - 0.5, u * v, u**3 - 0.8 * u, v**3 - 0.8 * v, u * u * v - v / 2, u * v * v - u / 2]
+    shapes = [
+        u,
+        v,
+        u * u - 0.5,
+        v * v - 0.5,
+        u * v,
+        u**3 - 0.8 * u,
+        v**3 - 0.8 * v,
+        u * u * v - v / 2,
+        u * v * v - u / 2,
+    ]
     terms = [(shape, 0) for shape in range(5)] + [(0, 1), (1, 1), (0, 2), (1, 2), (5, 0)]
     terms += [(6, 0), (7, 0), (8, 0), (4, 1), (4, 2)]
     colours = torch.from_numpy(layout.TO_RGB)

@@ -1,6 +1,7 @@
 """Between trained networks and model files. Parameters keep their names, so any model can be trained on."""
 
 import operator
+from typing import Any
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from torch import Tensor, fx, nn
 from lfrig.lightfield.arrays import Array
 from lfrig.models import layout
 from lfrig.models.card import Card, ModelFile
+from lfrig.models.evidence import HEADER
 from lfrig.models.graphs import Range, stage_graph
 from lfrig.models.recipe import Recipe
 from lfrig.models.training.batches import draw_batch
@@ -30,7 +32,10 @@ def warm_start(codec: Codec, parent: ModelFile) -> None:
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in parent.graph.initializer}
     old, new = parent.card.recipe, codec.recipe
     if old.grid == new.grid:
-        stored |= {"flow_mix": np.array(parent.card.flow_mix), "residual_mix": np.array(parent.card.residual_mix)}
+        stored |= {
+            "flow_mix": np.array(parent.card.flow_mix),
+            "residual_mix": np.array(parent.card.residual_mix),
+        }
         if old.frames == new.frames and (new.patterns != "rotated" or old.patterns == "rotated"):
             stored["patterns"] = np.array(parent.card.patterns)
     for name, value in codec.named_parameters():
@@ -39,16 +44,26 @@ def warm_start(codec: Codec, parent: ModelFile) -> None:
             if value.ndim == 4:
                 value.data.zero_()
             value.data[shared] = torch.from_numpy(stored[name][shared].astype(np.float32))
+    if old.timing == "still" and isinstance(codec, WarpCodec):
+        # A parent that saw no motion never trained these inputs.
+        for stage, start in (("live", 0), ("refiner", HEADER)):
+            if f"{stage}.stem.weight" in stored and hasattr(codec, stage):
+                getattr(codec, stage).stem.weight.data[:, start + 3 : start + layout.HEADER_CHANNELS] = 0
 
 
 @torch.no_grad()
 def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -> ModelFile:
     stages = dict(codec.named_children())
-    card = Card(name=name, recipes=[*ancestry, codec.recipe], patterns=codec.shown().tolist())
+    extras: dict[str, Any] = {}
     if isinstance(codec, WarpCodec):
-        card.flow_mix, card.residual_mix = codec.flow_mix.tolist(), codec.residual_mix.tolist()
+        extras = {
+            "flow_mix": codec.flow_mix.tolist(),
+            "residual_mix": codec.residual_mix.tolist(),
+            "ranges": {},
+        }
         for stage, inputs in _typical_inputs(codec, pool).items():
-            card.ranges = card.ranges | _ranges(stages[stage], stage, inputs)
+            extras["ranges"] |= _ranges(stages[stage], stage, inputs)
+    card = Card(name=name, recipes=[*ancestry, codec.recipe], patterns=codec.shown().tolist(), **extras)
     return ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
 
 
@@ -60,7 +75,7 @@ def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
     ]
     rng = np.random.default_rng(0)
     for _ in range(min(12, len(pool))):
-        list(codec.losses(draw_batch(rng, pool, codec.recipe, codec.shown(), codec.scored_views)))
+        list(codec.losses(draw_batch(rng, pool, codec.recipe, codec.passed(), codec.scored_views)))
     for hook in hooks:
         hook.remove()
     return {stage: torch.cat(inputs) for stage, inputs in seen.items()}
@@ -75,9 +90,15 @@ def _ranges(network: nn.Module, stage: str, inputs: Tensor) -> dict[str, Range]:
         def run_node(self, n: fx.Node) -> Tensor:
             value: Tensor = super().run_node(n)
             sample = value.flatten()[:: max(1, value.numel() // 500_000) | 1]
-            spans = [(sample.min().item() * share, sample.max().item() * share) for share in np.linspace(0.2, 1, 17)]
+            spans = [
+                (sample.min().item() * share, sample.max().item() * share)
+                for share in np.linspace(0.2, 1, 17)
+            ]
             ranges[names[n]] = min(
-                spans, key=lambda span: (sample - sample.clamp(*span)).square().mean() + (span[1] - span[0]) ** 2 / (12 * 255**2)
+                spans,
+                key=lambda span: (
+                    (sample - sample.clamp(*span)).square().mean() + (span[1] - span[0]) ** 2 / (12 * 255**2)
+                ),
             )
             return value
 
@@ -109,7 +130,9 @@ def to_graph(network: nn.Module, stage: str) -> onnx.GraphProto:
             names[step] = inputs[0]
         elif isinstance(module, nn.Conv2d):
             inputs += [f"{stage}.{step.target}.weight", f"{stage}.{step.target}.bias"]
-            nodes.append(helper.make_node("Conv", inputs, outputs, strides=module.stride, pads=module.padding * 2))
+            nodes.append(
+                helper.make_node("Conv", inputs, outputs, strides=module.stride, pads=module.padding * 2)
+            )
         elif step.target is unfold_cells:
             nodes.append(helper.make_node("DepthToSpace", inputs, outputs, blocksize=2))
         else:

@@ -46,7 +46,9 @@ def train(
     codec.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     codec.half_precision = _has_bfloat16(device)
     optimiser = Optimiser(
-        codec.named_parameters(), recipe.learning_rate, torch.bfloat16 if codec.half_precision else torch.float32
+        codec.named_parameters(),
+        recipe.learning_rate,
+        torch.bfloat16 if codec.half_precision else torch.float32,
     )
     checkpoint, start = checkpoint_path(out), 0
     if checkpoint.exists():
@@ -61,7 +63,7 @@ def train(
     error = 0.0
     for step in range(start, recipe.steps):
         rng = np.random.default_rng([recipe.seed, recipe.steps, step])
-        for loss in codec.losses(draw_batch(rng, pool, recipe, codec.shown(), codec.scored_views)):
+        for loss in codec.losses(draw_batch(rng, pool, recipe, codec.passed(), codec.scored_views)):
             loss.backward()
             optimiser.step(min(1, (step + 1) / 50, 1.1 * (1 - step / recipe.steps)))
         codec.patterns.data.clamp_(0, 1)

@@ -1,9 +1,9 @@
 """The networks. They use only operations that ONNX Runtime runs in 8 bits."""
 
+import itertools
+
 import torch
 from torch import Tensor, nn
-
-from lfrig.models import layout
 
 
 def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, scale: float = 1.0) -> nn.Conv2d:
@@ -26,24 +26,22 @@ class Block(nn.Module):
 class Trunk(nn.Module):
     """A gated U-Net. Given the disparity the best decoder is a linear filter; the gates choose it."""
 
-    def __init__(
-        self, inputs: int, outputs: int, widths: tuple[int, int, int], blocks: tuple[int, int, int, int], stem: int
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: tuple[int, int, int], roomy: bool) -> None:
+        """A `roomy` trunk first mixes its many inputs down, and has a 3×3 layer after the gates."""
         super().__init__()
         fine, middle, coarse = widths
-        self.stem = conv(inputs, fine, stem)
-        self.filters = conv(fine, fine) if stem == 1 else nn.Identity()
+        self.stem = conv(inputs, fine, 1 if roomy else 3)
+        self.filters = conv(fine, fine) if roomy else nn.Identity()
         self.probe = conv(fine, fine, 1)
         self.down = conv(fine, middle, 2, 2, 1.4)
-        self.before = nn.Sequential(*[Block(middle) for _ in range(blocks[0])])
+        self.before = Block(middle)
         self.lower = conv(middle, coarse, 2, 2)
-        self.bottom = nn.Sequential(*[Block(coarse) for _ in range(blocks[1])])
+        self.bottom = Block(coarse)
         self.raise_ = conv(coarse, 4 * middle, 1, scale=0.5)
-        self.after = nn.Sequential(*[Block(middle) for _ in range(blocks[2])])
+        self.after = Block(middle)
         self.up = conv(middle, 4 * fine, 1, scale=0.5)
         self.gate = conv(middle, 4 * fine, 1, scale=0.5)
-        self.mix = conv(fine, fine, 3, scale=1.0)
-        self.top = nn.Sequential(*[Block(fine) for _ in range(blocks[3])])
+        self.mix = conv(fine, fine, 3 if roomy else 1)
         self.head = conv(fine, outputs, 1, scale=0.05)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -52,7 +50,7 @@ class Trunk(nn.Module):
         middle = self.before(self.down(fine))
         middle = self.after(middle + unfold_cells(self.raise_(self.bottom(self.lower(middle)))))
         gated = self.filters(linear) * unfold_cells(self.gate(middle)) + unfold_cells(self.up(middle))
-        return self.head(self.top(gated + torch.relu(self.mix(gated + fine))))  # type: ignore[no-any-return]
+        return self.head(gated + torch.relu(self.mix(gated + fine)))  # type: ignore[no-any-return]
 
 
 def unfold_cells(x: Tensor) -> Tensor:
@@ -70,9 +68,8 @@ class PaperNetwork(nn.Module):
 
     def __init__(self, frames: int, views: int) -> None:
         super().__init__()
-        growth = (views / frames) ** (1 / 3)
-        widths = [frames, round(frames * growth), round(frames * growth**2) + (views == 25), views]
-        self.widen = nn.Sequential(*[conv(a, b, 5) for a, b in zip(widths, widths[1:], strict=False)])
+        widths = [frames, max(frames, views // 5), views // 2, views]  # the release has 2, 5, 12, 25
+        self.widen = nn.Sequential(*[conv(a, b, 5) for a, b in itertools.pairwise(widths)])
         layers: list[nn.Module] = []
         for inputs in [views] + [64] * 18:
             layers += [conv(inputs, 64, scale=1.4), nn.ReLU()]

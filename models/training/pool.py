@@ -1,6 +1,7 @@
 """The patches that training draws from: uint8 (patch, time, view, rgb, y, x)."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,15 +12,30 @@ from numpy.random import Generator
 
 from lfrig.lightfield.arrays import Array, view_offsets
 from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.files import require_space
 from lfrig.lightfield.layers import random_layers, render_layers
 from lfrig.models.evaluation import shift
 from lfrig.models.recipe import Recipe
 
 # scikit-image documents each of these as CC0 or public domain, and carries them in its wheel.
-PHOTOS = ("astronaut", "astronaut", "brick", "camera", "chelsea", "coffee", "coffee", "grass", "gravel", "rocket", "text")  # fmt: skip
+PHOTOS = (
+    "astronaut",
+    "astronaut",
+    "brick",
+    "camera",
+    "chelsea",
+    "coffee",
+    "coffee",
+    "grass",
+    "gravel",
+    "rocket",
+    "text",
+)
 
 
-def build_pool(recipe: Recipe, fields: Sequence[Array], cache: Path, progress: Callable[[int], None]) -> Array:
+def build_pool(
+    recipe: Recipe, fields: Sequence[Array], cache: Path, progress: Callable[[int], None]
+) -> Array:
     """Cut patches from `fields`, or make procedural ones, which are kept in `cache` for later runs."""
     times = (-1, 0, 1) if recipe.motion_px else (0,)
     shape = (recipe.patches, len(times), recipe.grid**2, 3, recipe.patch_px, recipe.patch_px)
@@ -30,6 +46,7 @@ def build_pool(recipe: Recipe, fields: Sequence[Array], cache: Path, progress: C
     path = cache / f"patches-{key.hexdigest()[:12]}.npy"
     if not path.exists():
         photos = [getattr(skimage.data, name)() for name in PHOTOS]
+        require_space(path, math.prod(shape))
         cache.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".part")
         pool = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
@@ -83,5 +100,6 @@ def _cut(rng: Generator, views: Array, recipe: Recipe, times: Sequence[int]) -> 
         )
     corner = np.array([rng.integers(margin, extent - size - margin + 1) for extent in views.shape[1:3]])
     velocity = rng.integers(-margin, margin + 1, 2)
+    views = np.broadcast_to(views.reshape(*views.shape[:3], -1), (*views.shape[:3], 3))
     crops = [views[:, y : y + size, x : x + size] for y, x in (corner - velocity * time for time in times)]
     return np.moveaxis(np.stack(crops), -1, 2)

@@ -1,0 +1,41 @@
+"""The command line. Commands import what they need when they run, so that help is instant."""
+
+import os
+import signal
+import sys
+
+import typer
+
+from lfrig.app.cli import files, models, rig
+from lfrig.app.log import explain, start_logging
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.callback(invoke_without_command=True)(rig.window)
+for command in (
+    rig.capture,
+    rig.record,
+    rig.calibrate,
+    rig.doctor,
+    files.decode,
+    files.export,
+    files.view,
+    files.info,
+    models.patterns,
+    models.train,
+    models.evaluate,
+):
+    app.command()(command)
+app.add_typer(models.catalog, name="models")
+
+
+def main() -> None:
+    # lfrig's matrices are tiny, and OpenBLAS's idle threads would spin on the decoder's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # close files as on Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        start_logging()
+        app(prog_name="lfrig")
+    except Exception as error:
+        sys.exit(f"lfrig: {explain(error)}")

@@ -1,0 +1,84 @@
+"""Options and output shared by the commands."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lfrig.lightfield.errors import LfrigError
+
+Simulate = Annotated[
+    bool, typer.Option("--simulate", help="Use the simulated bench, even if a rig is set up.")
+]
+Scene = Annotated[Path | None, typer.Option(help="A light field on disk for the simulated bench to look at.")]
+Misaligned = Annotated[int | None, typer.Option(min=0, metavar="SEED", help="Simulate a misaligned bench.")]
+Model = Annotated[str | None, typer.Option(help="A name from `lfrig models`, or an .onnx file.")]
+Note = Annotated[str, typer.Option(help="Text to store with the frames.")]
+Exposure = Annotated[float | None, typer.Option(help="Exposure in milliseconds.")]
+Gain = Annotated[float | None, typer.Option(help="Gain in decibels.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Out = Annotated[Path, typer.Option(help="Where to write.")]
+Flip = Annotated[str | None, typer.Option(help="Reverse the views' rows, columns, both or none.")]
+Grid = Annotated[int | None, typer.Option(min=2, help="An ESLF picture's views per side.")]
+Gamma = Annotated[str | None, typer.Option(help="How the input is encoded: linear or srgb.")]
+White = Annotated[float | None, typer.Option(help="The input's value for white, such as 4095.")]
+Frames = Annotated[str, typer.Option(metavar="A:B", help="Frames A up to, but not including, B.")]
+Format = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        help=(
+            "png, tiff, hci, npy, mat, mosaic, refocus, disparity, figure, movie, orbit or times. "
+            "By default --out decides."
+        ),
+    ),
+]
+
+
+def frame_range(text: str) -> slice:
+    try:
+        bounds = [int(part) if part.strip() else None for part in text.split(":")]
+        first, last = bounds if len(bounds) != 1 else (bounds[0], int(text) + 1 or None)
+    except ValueError:
+        raise LfrigError(f"--frames takes A:B, such as 100:200, not {text}.") from None
+    return slice(first, last)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = [
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+    ]
+    with progress.Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda what, done, total: bar.update(
+            task, description=what, completed=done, total=total or None
+        )
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"warning: {warning}", err=True)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

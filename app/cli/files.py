@@ -1,0 +1,142 @@
+"""Commands that work on files."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lfrig.app.cli import common
+from lfrig.app.cli.common import frame_range, print_json, print_table, progress_bar, warn
+from lfrig.lightfield.errors import LfrigError
+
+if TYPE_CHECKING:
+    from lfrig.capture.sources import Source
+
+Input = Annotated[Path, typer.Argument(help="A capture, a recording, or a light field that lfrig imports.")]
+Brightness = Annotated[
+    float, typer.Option(min=0.001, max=1000, help="Multiplies the light in 8-bit pictures.")
+]
+
+
+def _write(
+    source: "Source", out: Path, form: str | None, frames: str, brightness: float, overwrite: bool
+) -> None:
+    from lfrig.capture.export import export
+    from lfrig.lightfield.formats.writers import Look
+
+    with closing(source), progress_bar() as progress:
+        warnings = export(
+            source,
+            out,
+            form,
+            frames=frame_range(frames),
+            look=Look(brightness),
+            overwrite=overwrite,
+            progress=progress,
+        )
+    warn(warnings)
+    typer.echo(f"Wrote {out}")
+
+
+def decode(
+    inputs: Annotated[
+        list[Path], typer.Argument(help="A capture, a recording, or coded frames as picture files.")
+    ],
+    out: common.Out,
+    model: common.Model = None,
+    black: Annotated[Path | None, typer.Option(help="A picture taken through the black aperture.")] = None,
+    bayer: Annotated[
+        str | None, typer.Option(help="Raw pictures' layout: RGGB, GRBG, GBRG, BGGR or none.")
+    ] = None,
+    bits: Annotated[int | None, typer.Option(help="How many of the pictures' low bits are used.")] = None,
+    gamma: common.Gamma = None,
+    frames: common.Frames = ":",
+    form: common.Format = None,
+    brightness: Brightness = 1.0,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Decode coded frames into views."""
+    from lfrig.capture.foreign import open_coded_pictures
+    from lfrig.capture.sources import is_lfrig_file, open_source
+    from lfrig.models.catalog import load_decoder
+
+    if not any(map(is_lfrig_file, inputs)):
+        source = open_coded_pictures(inputs, load_decoder(model or "static"), black, bayer, bits, gamma)
+    elif len(inputs) > 1 or black or bayer or bits or gamma:
+        raise LfrigError(
+            "A capture or recording carries its own black frame and format. "
+            "Decode one at a time, without those options."
+        )
+    else:
+        source = open_source(inputs[0], model)
+    _write(source, out, form, frames, brightness, overwrite)
+
+
+def export(
+    path: Input,
+    out: common.Out,
+    form: common.Format = None,
+    model: common.Model = None,
+    frames: common.Frames = ":",
+    brightness: Brightness = 1.0,
+    flip: common.Flip = None,
+    grid: common.Grid = None,
+    gamma: common.Gamma = None,
+    white: common.White = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Write views, arrays, figures or movies."""
+    from lfrig.capture.sources import open_source
+
+    _write(
+        open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white),
+        out,
+        form,
+        frames,
+        brightness,
+        overwrite,
+    )
+
+
+def view(
+    path: Input,
+    model: common.Model = None,
+    flip: common.Flip = None,
+    grid: common.Grid = None,
+    gamma: common.Gamma = None,
+    white: common.White = None,
+) -> None:
+    """Open a file in the window."""
+    from lfrig.app.window import run
+    from lfrig.capture.sources import open_source
+
+    run(None, open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white))
+
+
+def info(
+    path: Input,
+    as_json: common.Json = False,
+    flip: common.Flip = None,
+    grid: common.Grid = None,
+    white: common.White = None,
+) -> None:
+    """Describe a file."""
+    from lfrig.capture.sources import open_source
+
+    with closing(open_source(path, flip=flip, grid=grid, white=white)) as source:
+        facts = source.info()
+    if as_json:
+        print_json(facts)
+    else:
+        flat = {
+            name: value
+            for key, item in facts.items()
+            for name, value in (item if isinstance(item, dict) else {key: item}).items()
+        }
+        print_table(
+            [
+                [name.replace("_", " "), " ".join(map(str, value)) if isinstance(value, list) else str(value)]
+                for name, value in flat.items()
+            ]
+        )

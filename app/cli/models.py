@@ -1,0 +1,202 @@
+"""Commands that list, make and score decoders."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lfrig.app.cli import common
+from lfrig.app.cli.common import print_json, print_table, progress_bar, warn
+from lfrig.lightfield.errors import LfrigError
+
+catalog = typer.Typer(rich_markup_mode=None)
+
+
+@catalog.callback(invoke_without_command=True)
+def models(context: typer.Context, as_json: common.Json = False) -> None:
+    """List the shipped decoders, or import one."""
+    if context.invoked_subcommand:
+        return
+    from lfrig.models.catalog import shipped_model, shipped_names
+
+    cards = [shipped_model(name).card for name in shipped_names()]
+    if as_json:
+        print_json([card.model_dump(include={"name", "recipes", "patterns"}) for card in cards])
+        return
+    rows = [["name", "frames", "views", "noise", "disparity", "motion"]]
+    for card in cards:
+        recipe = card.recipe
+        covers = [
+            "{:g} to {:g}".format(*recipe.noise),
+            f"±{recipe.disparity_px:g} px",
+            f"{recipe.motion_px:g} px",
+        ]
+        rows.append([card.name, str(len(recipe.sequence)), f"{recipe.grid}×{recipe.grid}", *covers])
+    print_table(rows)
+
+
+@catalog.command("import")
+def import_release(
+    folder: Annotated[Path, typer.Argument(help="Holds shot.npz, reconstruct.npz and vdsr.npz.")],
+    out: common.Out,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Convert the 2018 authors' Chainer release."""
+    from lfrig.lightfield.files import refuse_existing
+    from lfrig.models.chainer import convert_release
+
+    refuse_existing(out, overwrite)
+    convert_release(folder, out.stem).write(out)
+    typer.echo(f"Wrote {out}")
+
+
+def patterns(
+    name: Annotated[str, typer.Argument(help="A name from `lfrig models`, or an .onnx file.")],
+    out: common.Out,
+    mask_mm: Annotated[
+        float, typer.Option(min=1, max=150, help="The side of the printed mask's grid.")
+    ] = 10.0,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Write a decoder's patterns: panel images, 1-bit planes and a printable mask."""
+    from lfrig.calibration.store import calibrations_folder, latest_calibration
+    from lfrig.capture.pattern_files import write_patterns
+    from lfrig.lightfield.files import refuse_existing
+    from lfrig.models.catalog import load_model
+
+    refuse_existing(out, overwrite)
+    write_patterns(load_model(name).card, latest_calibration(calibrations_folder()), mask_mm, out)
+    typer.echo(f"Wrote {out}")
+
+
+def evaluate(
+    scenes: Annotated[list[Path], typer.Argument(help="Light fields, or a folder of them.")],
+    model: Annotated[str, typer.Option(help="A name from `lfrig models`, or an .onnx file.")] = "static",
+    noise: Annotated[float, typer.Option(min=0, max=1, help="The frames' σ.")] = 0.005,
+    motion: Annotated[
+        float | None, typer.Option(min=0, max=32, help="Pixels per frame: 2 for dynamic decoders, else 0.")
+    ] = None,
+    sensor: Annotated[
+        bool, typer.Option("--sensor", help="Score through the simulated bench's Bayer sensor instead.")
+    ] = False,
+    flip: common.Flip = None,
+    grid: common.Grid = None,
+    white: common.White = None,
+    as_json: common.Json = False,
+) -> None:
+    """Score a decoder on light fields: PSNR and SSIM."""
+    from lfrig.capture.comparison import score_on_bench
+    from lfrig.lightfield.formats.reading import expand_scenes, read_light_field
+    from lfrig.models import evaluation
+    from lfrig.models.catalog import load_decoder
+
+    decoder, paths, rows = load_decoder(model), expand_scenes(scenes), []
+    with progress_bar() as progress:
+        for done, path in enumerate(paths):
+            progress(path.name, done, len(paths))
+            field = read_light_field(path, flip=flip, grid=grid, white=white, central=decoder.recipe.grid)
+            warn(field.warnings if sensor else ())
+            score = (
+                score_on_bench(decoder, field)
+                if sensor
+                else evaluation.evaluate(decoder, field.views(), noise, motion)
+            )
+            rows.append({"scene": path.name} | asdict(score))
+    mean = {name: sum(row[name] for row in rows) / len(rows) for name in ("psnr", "ssim")}
+    if as_json:
+        print_json({"model": decoder.name, "noise": None if sensor else noise, "scenes": rows} | mean)
+    else:
+        print_table(
+            [["scene", "PSNR", "SSIM"]]
+            + [
+                [row["scene"], f"{row['psnr']:.2f}", f"{row['ssim']:.4f}"]
+                for row in [*rows, {"scene": "mean"} | mean]
+            ]
+        )
+
+
+def train(
+    out: Annotated[Path, typer.Option(help="The .onnx file to write. The same command again resumes.")],
+    scenes: Annotated[
+        list[Path] | None, typer.Argument(help="Your own light fields. By default, procedural scenes.")
+    ] = None,
+    parents: Annotated[
+        list[str] | None,
+        typer.Option("--from", help="Start from this model, and its options. Later ones override."),
+    ] = None,
+    network: Annotated[str | None, typer.Option(help="live, refined (needs --from) or paper.")] = None,
+    grid: Annotated[int | None, typer.Option(help="Views per side.")] = None,
+    frames: Annotated[int | None, typer.Option(help="Distinct patterns, 1 to 4.")] = None,
+    pattern_choice: Annotated[
+        str | None,
+        typer.Option("--patterns", help="free, rotated, fixed, or a .npy or .csv file to fix them to."),
+    ] = None,
+    method: Annotated[str | None, typer.Option(help="static, single, 2-S, 2-D or v-shape.")] = None,
+    motion: Annotated[float | None, typer.Option(help="The fastest motion, in pixels per frame.")] = None,
+    disparity: Annotated[
+        float | None, typer.Option(help="The largest disparity, in pixels per view.")
+    ] = None,
+    calibration: Annotated[Path | None, typer.Option(help="Tune to this calibration's dark regions.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Batches to train on.")] = None,
+    batch: Annotated[int | None, typer.Option(help="Patches in a batch.")] = None,
+    patches: Annotated[int | None, typer.Option(help="Patches to draw from.")] = None,
+    patch_px: Annotated[int | None, typer.Option(help="A patch's side.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="At its peak.")] = None,
+    seed: Annotated[int | None, typer.Option(help="For scenes, batches and first weights.")] = None,
+    flip: common.Flip = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Train a decoder and its patterns."""
+    from importlib.util import find_spec
+
+    if not (find_spec("torch") and find_spec("skimage")):
+        raise LfrigError(
+            'Training needs PyTorch and scikit-image. Install them with `pip install ".[train]"`.'
+        )
+    import numpy as np
+    import platformdirs
+
+    from lfrig.calibration.store import read_calibration
+    from lfrig.calibration.writer import shortfall
+    from lfrig.lightfield.files import refuse_existing
+    from lfrig.lightfield.formats.reading import expand_scenes, read_light_field
+    from lfrig.models.catalog import load_model
+    from lfrig.models.planning import plan_training
+    from lfrig.models.training.loop import train as run
+
+    refuse_existing(out, overwrite)
+    ancestors = [load_model(name) for name in parents or ["static"] * bool(calibration)]
+    paths = expand_scenes(scenes or [])
+    options = {
+        "network": network,
+        "grid": grid,
+        "frames": frames,
+        "motion_px": motion,
+        "disparity_px": disparity,
+        "steps": steps,
+        "batch": batch,
+        "patches": patches,
+        "patch_px": patch_px,
+        "learning_rate": learning_rate,
+        "seed": seed,
+        "scenes": tuple(path.name for path in paths),
+    }
+    recipe, fixed = plan_training(
+        ancestors, method, pattern_choice or ("fixed" if calibration else None), options
+    )
+    if calibration:
+        passed = shortfall(read_calibration(calibration), recipe.grid)
+        recipe = recipe.model_copy(update={"transmittance": tuple(passed.ravel().tolist())})
+    fields = [read_light_field(path, flip=flip, central=recipe.grid).views(np.uint8) for path in paths]
+    with progress_bar() as progress:
+        run(
+            recipe,
+            out,
+            platformdirs.user_cache_path("lfrig"),
+            parents=ancestors,
+            patterns=fixed,
+            fields=[views.reshape(-1, *views.shape[2:]) for views in fields],
+            report=progress,
+        )
+    typer.echo(f"Wrote {out}")

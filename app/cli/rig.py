@@ -1,0 +1,174 @@
+"""Commands that drive the rig."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lfrig.app.cli import common
+from lfrig.app.cli.common import print_json, print_table, progress_bar, warn
+from lfrig.lightfield.errors import LfrigError
+
+if TYPE_CHECKING:
+    from lfrig.calibration.probe import Outcome
+    from lfrig.calibration.steps import Step
+    from lfrig.capture.rig import Rig
+
+
+def window(
+    context: typer.Context,
+    simulate: common.Simulate = False,
+    scene: common.Scene = None,
+    misaligned: common.Misaligned = None,
+    flip: common.Flip = None,
+) -> None:
+    """The coded-aperture light-field camera. Without a command, open the window."""
+    if context.invoked_subcommand is None:
+        from lfrig.app.rigs import RigChoice
+        from lfrig.app.window import run
+
+        run(RigChoice(simulate, scene, misaligned, flip))
+    elif simulate or scene or misaligned is not None or flip:
+        raise LfrigError(
+            f"Options go after the command, as in `lfrig {context.invoked_subcommand} --simulate`."
+        )
+
+
+def _open(
+    simulate: bool,
+    scene: Path | None,
+    misaligned: int | None,
+    flip: str | None,
+    model: str | None = None,
+    **settings: float | None,
+) -> "Rig":
+    from lfrig.app.rigs import RigChoice
+    from lfrig.models.catalog import load_model
+
+    rig = RigChoice(simulate, scene, misaligned, flip).open(
+        load_model(model).card.recipe.grid if model else 5
+    )
+    try:
+        rig.configure(**{name: value for name, value in settings.items() if value is not None})
+    except BaseException:
+        rig.close()
+        raise
+    if rig.bench:
+        typer.echo("Using the simulated bench.", err=True)
+    return rig
+
+
+def capture(
+    out: Annotated[Path, typer.Argument(help="The .h5 file to write.")],
+    simulate: common.Simulate = False,
+    scene: common.Scene = None,
+    model: common.Model = None,
+    average: Annotated[int, typer.Option(help="Frames to average for each pattern.")] = 1,
+    pinholes: Annotated[
+        bool, typer.Option("--pinholes", help="Take the 25 views one by one instead.")
+    ] = False,
+    exposure_ms: common.Exposure = None,
+    gain_db: common.Gain = None,
+    note: common.Note = "",
+    misaligned: common.Misaligned = None,
+    flip: common.Flip = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Capture a still scene."""
+    from lfrig.lightfield.files import refuse_existing
+
+    refuse_existing(out, overwrite)
+    with _open(simulate, scene, misaligned, flip, model, exposure_ms=exposure_ms, gain_db=gain_db) as rig:
+        taken = rig.capture_pinholes(average, note) if pinholes else rig.capture(model, average, note)
+        taken.save(out, overwrite)
+    warn(taken.warnings)
+    typer.echo(f"Saved {out}")
+
+
+def record(
+    out: Annotated[Path, typer.Argument(help="The .h5 file to write.")],
+    seconds: Annotated[
+        float | None, typer.Option(help="How long. Without this or --frames, until Ctrl-C.")
+    ] = None,
+    frames: Annotated[int | None, typer.Option(help="How many frames.")] = None,
+    simulate: common.Simulate = False,
+    scene: common.Scene = None,
+    model: common.Model = None,
+    exposure_ms: common.Exposure = None,
+    gain_db: common.Gain = None,
+    note: common.Note = "",
+    misaligned: common.Misaligned = None,
+    flip: common.Flip = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Record a moving scene."""
+    from lfrig.app.describe import recording_counts, recording_plan
+
+    with _open(simulate, scene, misaligned, flip, model, exposure_ms=exposure_ms, gain_db=gain_db) as rig:
+        rig.check_recording(out, seconds, frames, overwrite)
+        warn(rig.calibration_problems)
+        typer.echo(recording_plan(rig, out, seconds, frames), err=True)
+        expected = round(rig.expected_frames(seconds, frames))
+        with progress_bar() as progress:
+            recorder = rig.record(
+                out,
+                seconds,
+                frames=frames,
+                model=model or "dynamic",
+                note=note,
+                overwrite=overwrite,
+                watch=lambda running: progress(recording_counts(running), running.written, expected),
+            )
+    typer.echo(f"Saved {out}: {recording_counts(recorder)}")
+
+
+def calibrate(
+    simulate: common.Simulate = False,
+    misaligned: common.Misaligned = None,
+    scene: common.Scene = None,
+    step: Annotated[
+        list[str] | None, typer.Option(help="Repeat only this step. May be given more than once.")
+    ] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Only check that the pupil has not moved.")] = False,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Only compare a decoded capture with 25 pinholes.")
+    ] = False,
+    as_json: common.Json = False,
+) -> None:
+    """Measure the rig, and save the result for later captures."""
+    from lfrig.capture.comparison import compare_with_pinholes
+
+    rows: list[dict[str, str]] = []
+
+    def report(name: str, outcome: "Outcome") -> None:
+        rows.append(
+            {"step": name, "verdict": outcome.verdict, "summary": outcome.summary, "remedy": outcome.remedy}
+        )
+        typer.echo(f"{name}: {outcome.verdict}. {outcome.summary}. {outcome.remedy}".strip(), err=as_json)
+
+    def report_step(done: "Step", outcome: "Outcome") -> None:
+        report(done.name, outcome)
+
+    with _open(simulate, scene, misaligned, None) as rig:
+        if quick:
+            report("quick", rig.quick_check())
+        elif compare:
+            report("compare", compare_with_pinholes(rig))
+        else:
+            rig.calibrate(steps=step or None, report=report_step)
+        if as_json:
+            print_json(rig.calibration.model_dump(mode="json") | {"steps": rows})
+    if (quick or compare) and rows[0]["remedy"]:
+        raise typer.Exit(1)
+
+
+def doctor(folder: Annotated[Path, typer.Option(help="Where recordings will go.")] = Path()) -> None:
+    """Check the SDK, cameras, screens, inference, disk and USB."""
+    from lfrig.capture.doctor import examine
+
+    findings = examine(folder)
+    print_table(
+        [[finding.status, finding.topic, f"{finding.summary} {finding.remedy}"] for finding in findings]
+    )
+    if any(finding.status == "fail" for finding in findings):
+        raise typer.Exit(1)

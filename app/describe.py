@@ -1,0 +1,23 @@
+"""Sentences that the window and the command line both show."""
+
+from pathlib import Path
+
+from lfrig.capture.recorder import Recorder
+from lfrig.capture.rig import Rig
+from lfrig.lightfield.files import free_bytes
+
+
+def recording_plan(rig: Rig, path: Path, seconds: float | None, frames: int | None) -> str:
+    rate, frame_bytes, free = rig.expected_frames_per_s, rig.camera.frame_bytes, free_bytes(path)
+    count = rig.expected_frames(seconds, frames)
+    size = (
+        f"{count * frame_bytes / 1e9:.2f} GB" if count else f"{60 * rate * frame_bytes / 1e9:.2f} GB a minute"
+    )
+    return (
+        f"{size} at {rate:.1f} frames/s; "
+        f"{free / 1e9:.0f} GB free ({free / (60 * rate * frame_bytes):.0f} min)"
+    )
+
+
+def recording_counts(recorder: Recorder) -> str:
+    return f"{recorder.captured} captured, {recorder.written} written, {recorder.lost} lost"

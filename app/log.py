@@ -1,0 +1,36 @@
+"""The log file, which the Help menu opens."""
+
+import logging
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.home import home
+
+
+def log_path() -> Path:
+    return home() / "lfrig.log"
+
+
+def start_logging() -> None:
+    home().mkdir(parents=True, exist_ok=True)
+    handler = RotatingFileHandler(log_path(), maxBytes=2_000_000, backupCount=1, encoding="utf-8", delay=True)
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, format="%(asctime)s %(name)s %(message)s")
+
+
+def explain(error: BaseException) -> str:
+    """One line for the user. The traceback goes to the log."""
+    logging.getLogger("lfrig").error("%s", error, exc_info=error)
+    if isinstance(error, LfrigError):
+        return " ".join(str(error).splitlines())
+    if isinstance(error, OSError):
+        return (
+            f"{error.filename or 'A file'} cannot be used: {error.strerror or error}. "
+            "Check the name, its permissions and the disk."
+        )
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this. Close other programs, or use smaller frames."
+    return (
+        f"lfrig met an unexpected {type(error).__name__} ({' '.join(str(error).split())[:200]}). "
+        f"The details are in {log_path()}."
+    )

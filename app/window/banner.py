@@ -1,0 +1,76 @@
+"""The rig's state in letters that read from across the room, and what to do about it."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+
+from lfrig.app.window import look
+
+Chip = tuple[str, str]  # text and colour
+
+
+def _paint(widget: QWidget, style: str) -> None:
+    if widget.styleSheet() != style:
+        widget.setStyleSheet(style)
+
+
+class Chips(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._labels = [QLabel(textFormat=Qt.TextFormat.PlainText) for _ in range(5)]
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 6, 0)
+        layout.addStretch()
+        for label in self._labels:
+            layout.addWidget(label, 0, Qt.AlignmentFlag.AlignVCenter)
+
+    @property
+    def texts(self) -> list[str]:
+        return [label.text() for label in self._labels if not label.isHidden()]
+
+    def display(self, chips: Sequence[Chip]) -> None:
+        for index, label in enumerate(self._labels):
+            label.setVisible(index < len(chips))
+            if index < len(chips):
+                label.setText(chips[index][0])
+                _paint(
+                    label,
+                    f"background: {chips[index][1]}; color: white; font-size: 17px; font-weight: bold; "
+                    "padding: 6px 10px; border-radius: 5px",
+                )
+
+
+class Notices(QWidget):
+    """Warnings last as long as their cause. An error stays until it is dismissed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.error, self.warning = look.plain_label(), look.plain_label()
+        self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._error_row = QFrame(objectName="error", visible=False)
+        row = QHBoxLayout(self._error_row)
+        row.setContentsMargins(8, 4, 4, 4)
+        row.addWidget(self.error, 1)
+        row.addWidget(look.button("Dismiss", lambda: self.show_error("")))
+        self._error_row.setStyleSheet(
+            f"#error {{ background: {look.ALARM}; border-radius: 4px }} QLabel "
+            f"{{ color: white; font-size: 15px }}"
+        )
+        self.warning.setStyleSheet(
+            f"background: {look.CAUTION}; color: white; font-size: 15px; padding: 6px 8px; border-radius: 4px"
+        )
+        self.warning.hide()
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 2, 6, 2)
+        layout.setSpacing(3)
+        layout.addWidget(self._error_row)
+        layout.addWidget(self.warning)
+
+    def show_error(self, text: str) -> None:
+        self.error.setText(text)
+        self._error_row.setVisible(bool(text))
+
+    def show_warnings(self, warnings: Sequence[str]) -> None:
+        self.warning.setText("\n".join(dict.fromkeys(warnings)))
+        self.warning.setVisible(bool(warnings))

@@ -1,0 +1,227 @@
+"""The side panel: camera, still and video settings."""
+
+from pathlib import Path
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QFileDialog,
+    QFormLayout,
+    QGroupBox,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from lfrig.app.describe import recording_counts, recording_plan
+from lfrig.app.window import look
+from lfrig.app.window.drawing import Subject
+from lfrig.app.window.station import PINHOLES, Station
+from lfrig.capture.recording import MAX_AVERAGE
+from lfrig.models.catalog import shipped_names
+
+OTHER = "Other .onnx file…"
+UNTIL = {"stopped": "until stopped", "seconds": "seconds", "frames": "frames"}
+
+
+def _group(title: str, rows: list[tuple[str, QWidget | QHBoxLayout]]) -> QGroupBox:
+    box = QGroupBox(title)
+    form = QFormLayout(box)
+    form.setVerticalSpacing(4)
+    for name, field in rows:
+        form.addRow(name, field) if name else form.addRow(field)
+    return box
+
+
+def _row(*widgets: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    for widget in widgets:
+        row.addWidget(widget)
+    return row
+
+
+class Controls(QWidget):
+    def __init__(self, station: Station) -> None:
+        super().__init__()
+        self._station, preferences = station, station.preferences
+        self.exposure = QDoubleSpinBox(
+            suffix=" ms",
+            minimum=0.02,
+            maximum=30_000,
+            keyboardTracking=False,
+            toolTip="50 ms cancels the flicker of mains and panel",
+        )
+        self.gain = QDoubleSpinBox(
+            suffix=" dB",
+            decimals=1,
+            maximum=48,
+            keyboardTracking=False,
+            toolTip="Another gain needs another dark frame",
+        )
+        self.exposure.valueChanged.connect(lambda value: station.configure(exposure_ms=value))
+        self.gain.valueChanged.connect(lambda value: station.configure(gain_db=value))
+        names = shipped_names()
+        self.live_model = self._chooser(
+            "live_model",
+            [name for name in names if name.startswith(("dynamic", "static-live"))],
+            "Decodes the preview, and sets the patterns that are recorded",
+        )
+        self.still_model = self._chooser(
+            "still_model",
+            [*(name for name in names if not name.startswith("dynamic")), PINHOLES],
+            "Sets the patterns of a capture",
+        )
+        self.average = QSpinBox(
+            minimum=1,
+            maximum=MAX_AVERAGE,
+            value=preferences.average,
+            suffix=" ×",
+            toolTip="Frames averaged for each pattern",
+        )
+        self.average.valueChanged.connect(lambda value: setattr(preferences, "average", value))
+        self.until, self.amount = (
+            QComboBox(toolTip="When a recording ends"),
+            QSpinBox(minimum=1, maximum=10**7, value=preferences.record_amount),
+        )
+        for key, text in UNTIL.items():
+            self.until.addItem(text, key)
+        self.until.setCurrentIndex(self.until.findData(preferences.record_until))
+        self.until.currentIndexChanged.connect(
+            lambda: setattr(preferences, "record_until", self.until.currentData())
+        )
+        self.amount.valueChanged.connect(lambda value: setattr(preferences, "record_amount", value))
+        self.note = QLineEdit(placeholderText="Stored with the next file")
+        self.plan = look.plain_label()
+        self._folder = look.button("", self._choose_folder)
+        self._folder.setIcon(look.icon("folder-outline"))
+        self._show_folder()
+        self._pattern, self._pattern_name = (
+            QLabel(toolTip="The pattern in the aperture"),
+            QLabel(alignment=Qt.AlignmentFlag.AlignCenter),
+        )
+        self._pattern.setFixedSize(70, 70)
+        self._histogram = pg.PlotWidget(background=None, enableMenu=False)
+        self._histogram.setToolTip("Raw counts from zero to saturation, on a log scale")
+        self._histogram.setFixedHeight(70)
+        self._histogram.setMinimumWidth(100)
+        self._histogram.hideButtons()
+        self._histogram.setMouseEnabled(False, False)
+        for axis in ("left", "bottom"):
+            self._histogram.hideAxis(axis)
+        self._bins = self._histogram.plot(pen=look.ACCENT, fillLevel=0, brush=look.ACCENT)
+        self._histogram.addLine(x=63, pen=look.ALARM)
+
+        layout = QVBoxLayout(self)
+        layout.addWidget(
+            _group(
+                "Camera",
+                [
+                    ("Exposure", self.exposure),
+                    ("Gain", self.gain),
+                    ("", _row(self._pattern, self._pattern_name, self._histogram)),
+                ],
+            )
+        )
+        layout.addWidget(
+            _group(
+                "Live and Record",
+                [("Decoder", self.live_model), ("Length", _row(self.amount, self.until)), ("", self.plan)],
+            )
+        )
+        layout.addWidget(_group("Capture", [("Decoder", self.still_model), ("Average", self.average)]))
+        layout.addWidget(_group("Files", [("Folder", self._folder), ("Note", self.note)]))
+        layout.addStretch()
+        station.connected.connect(self._read_back)
+
+    @property
+    def limits(self) -> tuple[float | None, int | None]:
+        """Of the next recording: seconds and frames."""
+        until, amount = self.until.currentData(), self.amount.value()
+        return amount if until == "seconds" else None, amount if until == "frames" else None
+
+    def refresh(self, subject: Subject) -> None:
+        station = self._station
+        rig, stream, recorder = station.rig, station.stream, station.recorder
+        for widget in (
+            self.exposure,
+            self.gain,
+            self.live_model,
+            self.still_model,
+            self.average,
+            self.until,
+            self.note,
+            self._folder,
+        ):
+            widget.setEnabled(rig is not None and recorder is None)
+        self.amount.setEnabled(self.until.isEnabled())
+        self.amount.setVisible(self.until.currentData() != "stopped")
+        if recorder:
+            self.plan.setText(f"{recorder.path.name}\n{recording_counts(recorder)}")
+        elif rig:
+            self.plan.setText(recording_plan(rig, station.preferences.folder, *self.limits))
+        if stream and stream.context and stream.newest_frame:
+            shown = 1 - stream.newest_frame.pattern
+            self._pattern.setPixmap(
+                look.pixmap(
+                    (stream.context.model.card.distinct_patterns[shown] * 255).astype(np.uint8), 70, 70, False
+                )
+            )
+            self._pattern_name.setText("AB"[shown])
+        if coded := [counts[::7, ::7].ravel() for name, counts in subject.raw.items() if name != "Black"][:2]:
+            self._bins.setData(
+                np.log1p(
+                    np.bincount(
+                        np.concatenate(coded).astype(np.int64) * 63 // subject.saturation, minlength=64
+                    )
+                )
+            )
+
+    def _read_back(self) -> None:
+        if rig := self._station.rig:
+            for box, value in ((self.exposure, rig.camera.exposure_ms), (self.gain, rig.camera.gain_db)):
+                box.blockSignals(True)
+                box.setValue(value)
+                box.blockSignals(False)
+
+    def _chooser(self, setting: str, names: list[str], tip: str) -> QComboBox:
+        preferences, box = self._station.preferences, QComboBox(toolTip=tip, minimumContentsLength=12)
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.addItems([*dict.fromkeys([*names, getattr(preferences, setting)]), OTHER])
+        box.setCurrentText(getattr(preferences, setting))
+
+        def chosen(name: str) -> None:
+            if name == OTHER:
+                name = QFileDialog.getOpenFileName(self, "Choose a decoder", "", "lfrig models (*.onnx)")[
+                    0
+                ] or getattr(preferences, setting)
+                if box.findText(name) < 0:
+                    box.insertItem(0, name)
+                box.setCurrentText(name)
+            setattr(preferences, setting, name)
+            if box is self.live_model:
+                self._station.set_live(self._station.wants_live)
+
+        box.textActivated.connect(chosen)
+        return box
+
+    def _choose_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(
+            self, "Save captures and recordings in", str(self._station.preferences.folder)
+        ):
+            self._station.preferences.folder = Path(folder)
+            self._show_folder()
+
+    def _show_folder(self) -> None:
+        folder = self._station.preferences.folder
+        self._folder.setText(
+            self.fontMetrics()
+            .elidedText(folder.name or str(folder), Qt.TextElideMode.ElideMiddle, 140)
+            .replace("&", "&&")
+        )
+        self._folder.setToolTip(look.plain_tip(str(folder)))

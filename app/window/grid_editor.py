@@ -1,0 +1,162 @@
+"""Placing the grid by hand, while watching what each region passes."""
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QHideEvent, QPainter, QPixmap, QShortcut, QShowEvent
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QDoubleSpinBox,
+    QFormLayout,
+    QGridLayout,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from lfrig.app.log import explain
+from lfrig.app.window import look
+from lfrig.app.window.station import Station
+from lfrig.calibration.result import Grid
+from lfrig.calibration.writer import PatternWriter
+from lfrig.capture.aiming import APERTURES, Aiming, Sight
+from lfrig.capture.rig import NO_PANEL, Rig
+from lfrig.lightfield.arrays import Array
+
+NUDGES = {"Left": (0, -1), "Right": (0, 1), "Up": (1, -1), "Down": (1, 1), "-": (2, -2), "+": (2, 2)}
+
+
+def throughput_pixmap(gains: Array, side_px: int) -> QPixmap:
+    made, cell = QPixmap(side_px, side_px), side_px / len(gains)
+    made.fill(Qt.GlobalColor.transparent)
+    with QPainter(made) as painter:
+        painter.setPen(Qt.GlobalColor.white)
+        for (row, column), gain in np.ndenumerate(gains):
+            box = QRectF(column * cell, row * cell, cell - 1, cell - 1)
+            painter.fillRect(box, QColor.fromHsvF(float(np.clip((gain - 0.5) * 0.75, 0, 0.38)), 0.8, 0.5))
+            painter.drawText(box, Qt.AlignmentFlag.AlignCenter, f"{gain:.0%}")
+    return made
+
+
+class GridEditor(QWidget):
+    saved = Signal(object)
+
+    def __init__(self, station: Station, rig: Rig) -> None:
+        super().__init__()
+        self._station, self._rig, self._aiming, self._region = station, rig, Aiming(), 11
+        panel = rig.panel or NO_PANEL
+        view = pg.PlotWidget(background=None, enableMenu=False)
+        view.setAspectLocked(True)
+        view.invertY(True)
+        view.plot([0, panel.width, panel.width, 0, 0], [0, 0, panel.height, panel.height, 0], pen=look.ICON)
+        self._pupil, self._lines = (
+            view.plot(pen=pg.mkPen("#f5a524", width=2)),
+            view.plot(pen=look.ACCENT, connect="pairs"),
+        )
+        self.square = pg.ROI((0, 0), (100, 100), pen=pg.mkPen(look.ACCENT, width=2), aspectLocked=True)
+        self.square.addScaleHandle((1, 1), (0.5, 0.5), lockAspect=True)
+        view.addItem(self.square)
+        self.numbers = [
+            QDoubleSpinBox(decimals=1, minimum=20, maximum=limit, suffix=" px", keyboardTracking=False)
+            for limit in (panel.width, panel.height, panel.height)
+        ]
+        self._map, self._picture, self.message = (
+            QLabel(),
+            QLabel(),
+            look.plain_label(
+                "Drag the grid over the pupil (orange). Ctrl with the arrows, + and − nudges it."
+            ),
+        )
+        self._map.setFixedSize(220, 220)
+        self._picture.setFixedSize(220, 130)
+        side, form, keys = QVBoxLayout(), QFormLayout(), QGridLayout()
+        for name, box in zip(("Centre x", "Centre y", "Side"), self.numbers, strict=True):
+            form.addRow(name, box)
+            box.valueChanged.connect(self._typed)
+        self.apertures = QButtonGroup(self)
+        for index, (name, key) in enumerate(APERTURES.items()):
+            choice = QPushButton(
+                name, checkable=True, checked=index == 0, autoDefault=False, toolTip=f"Key {key}"
+            )
+            choice.setShortcut(key)
+            self.apertures.addButton(choice, index)
+            keys.addWidget(choice, index // 3, index % 3)
+        self.apertures.idClicked.connect(self._choose)
+        for key, (index, step) in NUDGES.items():
+            QShortcut(f"Ctrl+{key}", self).activated.connect(
+                lambda box=self.numbers[index], step=step: box.setValue(box.value() + step)
+            )
+        side.addLayout(form)
+        side.addLayout(keys)
+        for widget in (self._map, self._picture):
+            side.addWidget(widget, 0, Qt.AlignmentFlag.AlignHCenter)
+        side.addStretch()
+        side.addWidget(look.button("Use this grid", self.save, "Region gains must then be measured again"))
+        layout, left = QHBoxLayout(self), QVBoxLayout()
+        left.addWidget(view, 1)
+        left.addWidget(self.message)
+        layout.addLayout(left, 1)
+        layout.addLayout(side)
+        self.square.sigRegionChanged.connect(self._dragged)
+        self._timer = QTimer(self, interval=40)
+        self._timer.timeout.connect(self._look)
+
+    @property
+    def grid(self) -> Grid:
+        x, y, side = (box.value() for box in self.numbers)
+        return Grid(centre_px=(x, y), side_px=side)
+
+    def save(self) -> None:
+        grid = self.grid
+        self._station.use(lambda rig: rig.apply(rig.calibration.updated(grid=grid)), self.saved.emit)
+        self.message.setText("This grid is in use. Now repeat the step Region gains.")
+
+    def showEvent(self, event: QShowEvent) -> None:
+        calibration = self._rig.calibration
+        if pupil := calibration.pupil:
+            self._pupil.setData(*pupil.outline())
+        grid = PatternWriter(self._rig.panel or NO_PANEL, calibration).grid
+        self._place([*grid.centre_px, grid.side_px])
+        self._timer.start()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._timer.stop()
+
+    def _place(self, values: list[float]) -> None:
+        for item in (self.square, *self.numbers):
+            item.blockSignals(True)
+        for box, value in zip(self.numbers, values, strict=True):
+            box.setValue(value)
+        (x, y), side = self.grid.centre_px, self.grid.side_px
+        self.square.setPos((x - side / 2, y - side / 2))
+        self.square.setSize((side, side))
+        for item in (self.square, *self.numbers):
+            item.blockSignals(False)
+        steps, ends = np.repeat(np.linspace(-0.3, 0.3, 4), 2) * side, np.tile([-0.5, 0.5], 4) * side
+        self._lines.setData(x + np.r_[steps, ends], y + np.r_[ends, steps])
+
+    def _typed(self) -> None:
+        self._place([box.value() for box in self.numbers])
+
+    def _dragged(self) -> None:
+        corner, side = self.square.pos(), self.square.size()[0]
+        self._place([corner[0] + side / 2, corner[1] + side / 2, side])
+
+    def _choose(self, index: int) -> None:
+        """Pressing Region again moves on to the next one."""
+        self._region += list(APERTURES)[index] == "Region"
+
+    def _look(self) -> None:
+        if not self._station.worker.busy:
+            grid, name, region = self.grid, list(APERTURES)[self.apertures.checkedId()], self._region % 25
+            self._station.use(
+                lambda rig: self._aiming.look(rig, grid, name, region),
+                self._show,
+                lambda error: self.message.setText(explain(error)),
+            )
+
+    def _show(self, sight: Sight) -> None:
+        self._map.setPixmap(throughput_pixmap(sight.throughput, 220))
+        self._picture.setPixmap(look.pixmap(sight.picture, 220, 130))

@@ -1,0 +1,33 @@
+"""Starting the application."""
+
+import gc
+import os
+import signal
+import sys
+
+from PySide6.QtWidgets import QApplication
+
+from lfrig.app.rigs import RigChoice
+from lfrig.app.window.main import MainWindow
+from lfrig.capture.sources import Source
+from lfrig.lightfield.errors import LfrigError
+
+
+def run(choice: RigChoice | None, source: Source | None = None) -> None:
+    """Open the window on a rig, or with None on a file alone."""
+    if sys.platform == "linux" and not any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
+    ):
+        raise LfrigError(
+            "There is no display for the window. Use a desktop, or a command from `lfrig --help`."
+        )
+    application = QApplication(["lfrig"])
+    window = MainWindow(choice, source)
+    sys.excepthook = lambda kind, error, trace: window.report(error)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: window.close())
+    # The scheduler must get the interpreter back promptly, and full collections must stay short.
+    sys.setswitchinterval(0.001)
+    gc.freeze()
+    window.show()
+    application.exec()

@@ -1,0 +1,46 @@
+"""What the window remembers from one day to the next."""
+
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import BaseModel, Field
+
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.files import numbered, read_json, write_json
+from lfrig.lightfield.home import home
+
+RECENT_FILES = 10
+
+
+class Preferences(BaseModel):
+    format_version: Literal[1] = 1
+    theme: Literal["dark", "light"] = "dark"
+    folder: Path = Field(default_factory=lambda: platformdirs.user_documents_path() / "lfrig")
+    live_model: str = "dynamic-live"
+    still_model: str = "static"
+    average: int = Field(1, ge=1, le=256)
+    record_until: Literal["stopped", "seconds", "frames"] = "stopped"
+    record_amount: int = Field(10, ge=1, le=10**7)
+    recent: list[Path] = []
+
+    @classmethod
+    def load(cls) -> tuple["Preferences", str]:
+        """With a complaint if the file is damaged. It is then kept under another name."""
+        path = home() / "settings.json"
+        try:
+            return read_json(path, cls) if path.exists() else cls(), ""
+        except LfrigError as error:
+            kept = path.replace(numbered(home(), "settings-damaged", ".json"))
+            return (
+                cls(),
+                f"{str(error).rsplit('. ', 1)[0]}. It was kept as {kept.name}, and the defaults are in use.",
+            )
+
+    def save(self) -> None:
+        write_json(home() / "settings.json", self)
+
+    def remember(self, path: Path) -> None:
+        self.recent = [path.absolute(), *(other for other in self.recent if other != path.absolute())][
+            :RECENT_FILES
+        ]

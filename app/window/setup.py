@@ -1,0 +1,191 @@
+"""Choosing the camera and the aperture."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QSpinBox,
+    QWidget,
+)
+
+from lfrig.app.log import explain
+from lfrig.app.window import look
+from lfrig.app.window.workers import Worker
+from lfrig.capture.devices import list_cameras
+from lfrig.capture.doctor import VENDORS, Finding, examine
+from lfrig.capture.profile import Profile
+from lfrig.drivers.display import Screen, identify_screens, list_screens
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.instrument import CameraSettings
+
+APERTURES = {
+    "display": "LCoS as a second display",
+    "sequence": "LCoS playing a stored sequence",
+    "hand": "Printed mask, turned by hand",
+    "ell14": "Printed mask on a Thorlabs ELL14",
+}
+
+
+def _combo(options: dict[object, str] | dict[str, str]) -> QComboBox:
+    box = QComboBox()
+    for key, text in options.items():
+        box.addItem(text, key)
+    return box
+
+
+def _row(first: QWidget, *rest: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    row.addWidget(first, 1)
+    for widget in rest:
+        row.addWidget(widget)
+    return row
+
+
+class SetupDialog(QDialog):
+    def __init__(self, folder: Path, parent: QWidget) -> None:
+        super().__init__(parent, windowTitle="Set up the rig", minimumWidth=620)
+        self.worker = Worker("setup", self)
+        self.vendor, self.aperture = (
+            _combo({str(kind): name for kind, name in VENDORS.items()}),
+            _combo(APERTURES),
+        )
+        self.bits = _combo({16: "16 bits", 8: "8 bits"})
+        self.serial, self.screens = QComboBox(editable=True), QComboBox()
+        self.roi = [
+            QSpinBox(maximum=20_000, prefix=f"{name} ") for name in ("left", "top", "width", "height")
+        ]
+        for box in self.roi[2:]:
+            box.setSpecialValueText(f"full {box.prefix()}")
+        self.line, self.port = QLineEdit("Line0"), QLineEdit(placeholderText="COM3 or /dev/ttyUSB0")
+        self.clockwise = QCheckBox("Its angle rises clockwise, seen from behind the camera")
+        self.message = look.plain_label()
+        self._settings = CameraSettings()
+        buttons = QDialogButtonBox(
+            QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
+        )
+        buttons.addButton(
+            look.button(
+                "Check this computer",
+                lambda: self.worker.run(
+                    lambda: examine(folder if folder.exists() else Path.home()), self._show_findings
+                ),
+            ),
+            QDialogButtonBox.ButtonRole.ActionRole,
+        )
+        buttons.accepted.connect(self._save)
+        buttons.rejected.connect(self.reject)
+        self._form = form = QFormLayout(self)
+        self._screen_row = _row(
+            self.screens, look.button("Identify", self._identify, "Show each screen's name on it")
+        )
+        form.addRow("Camera", self.vendor)
+        form.addRow(
+            "Serial", _row(self.serial, look.button("Find", self._find_cameras, "List the connected cameras"))
+        )
+        form.addRow("Depth", self.bits)
+        form.addRow("Sensor area", _row(*self.roi))
+        form.addRow("Aperture", self.aperture)
+        form.addRow("Screen", self._screen_row)
+        form.addRow("Trigger line", self.line)
+        form.addRow("Serial port", self.port)
+        form.addRow("", self.clockwise)
+        form.addRow(self.message)
+        form.addRow(buttons)
+        self.aperture.currentIndexChanged.connect(self._show_rows)
+        self.worker.failed.connect(lambda error: self.message.setText(explain(error)))
+        self.finished.connect(self.worker.close)
+        if Profile.path().exists():
+            self._fill()
+        self._show_rows()
+        self.worker.run(list_screens, self._show_screens)
+
+    def _fill(self) -> None:
+        try:
+            profile = Profile.load()
+        except LfrigError as error:
+            self.message.setText(str(error))
+            return
+        self._settings = settings = profile.settings
+        for box, value in (
+            (self.vendor, profile.camera),
+            (self.aperture, profile.aperture),
+            (self.bits, settings.bits),
+        ):
+            box.setCurrentIndex(box.findData(value))
+        self.serial.setCurrentText(profile.serial)
+        for spin, number in zip(self.roi, settings.roi or (), strict=False):
+            spin.setValue(number if number < spin.maximum() else 0)
+        self.line.setText(settings.trigger if profile.aperture == "sequence" else "Line0")
+        self.port.setText(profile.port)
+        self.clockwise.setChecked(profile.clockwise)
+        if profile.screen:
+            self.screens.addItem(profile.screen.label, profile.screen)
+
+    def _show_rows(self) -> None:
+        kind = self.aperture.currentData()
+        self._form.setRowVisible(self._screen_row, kind == "display")
+        for widget, needed_by in ((self.line, "sequence"), (self.port, "ell14"), (self.clockwise, "ell14")):
+            self._form.setRowVisible(widget, kind == needed_by)
+
+    def _find_cameras(self) -> None:
+        kind = self.vendor.currentData()
+        self.worker.run(lambda: list_cameras(kind), self._show_cameras)
+
+    def _show_cameras(self, cameras: dict[str, str]) -> None:
+        self.serial.clear()
+        self.serial.addItems(list(cameras))
+        self.message.setText(
+            "; ".join(f"{serial}: {model}" for serial, model in cameras.items())
+            or "No camera was found. Check its cable and power."
+        )
+
+    def _identify(self) -> None:
+        self.worker.run(list_screens, self._show_screens)
+        self.worker.run(identify_screens)
+
+    def _show_screens(self, screens: list[Screen]) -> None:
+        chosen: Screen | None = self.screens.currentData()
+        if chosen and chosen.find_in(screens) is None:
+            screens = [*screens, chosen]  # unplugged for now, but still the choice
+        self.screens.clear()
+        for screen in screens if len(screens) > 1 else ():
+            self.screens.addItem(screen.label + " (main screen)" * screen.primary, screen)
+        others = [index for index, screen in enumerate(screens) if not screen.primary]
+        self.screens.setCurrentIndex(
+            (chosen.find_in(screens) or 0) if chosen else others[0] if others else -1
+        )
+        self.screens.setPlaceholderText("No second screen: extend the desktop to the LCoS")
+
+    def _show_findings(self, findings: list[Finding]) -> None:
+        self.message.setText(
+            "\n".join(f"{finding.topic}: {finding.summary} {finding.remedy}" for finding in findings)
+        )
+
+    def _save(self) -> None:
+        kind, (left, top, width, height) = self.aperture.currentData(), (box.value() for box in self.roi)
+        changes = {
+            "bits": self.bits.currentData(),
+            "roi": (left, top, width or 20_000, height or 20_000) if width or height else None,
+            "trigger": self.line.text().strip() if kind == "sequence" else "Software",
+        }
+        try:
+            Profile(
+                camera=self.vendor.currentData(),
+                serial=self.serial.currentText().strip(),
+                settings=self._settings.model_copy(update=changes),
+                aperture=kind,
+                screen=self.screens.currentData() if kind == "display" else None,
+                port=self.port.text().strip(),
+                clockwise=self.clockwise.isChecked(),
+            ).save()
+        except ValidationError as error:
+            self.message.setText(f"Not saved: {error.errors()[0]['msg'].removeprefix('Value error, ')}.")
+        else:
+            self.accept()

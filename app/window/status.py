@@ -1,0 +1,40 @@
+"""The status bar: rates, the pixel readout, and progress with a way to cancel."""
+
+from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar
+
+from lfrig.app.window import look
+from lfrig.app.window.workers import Worker
+
+
+class Status(QStatusBar):
+    def __init__(self, workers: list[Worker]) -> None:
+        super().__init__()
+        self.rates, self.readout, self.progress = (
+            QLabel(),
+            QLabel(),
+            QProgressBar(maximumWidth=260, visible=False),
+        )
+        self._working: Worker | None = None
+        self.cancel = look.button("Cancel", lambda: self._working and self._working.cancel())
+        self.cancel.hide()
+        for widget in (self.progress, self.cancel, self.readout, self.rates):
+            self.addPermanentWidget(widget)
+        self.setMinimumHeight(self.cancel.sizeHint().height() + 6)
+        for worker in workers:
+            worker.progressed.connect(self._advance)
+            worker.busy_changed.connect(self._settle)
+
+    def _advance(self, what: str, done: int, total: int) -> None:
+        sender = self.sender()
+        assert isinstance(sender, Worker)
+        self._working = sender
+        self.progress.setFormat(f"{what} %v of %m" if total else what)
+        self.progress.setRange(0, max(total, 1))
+        self.progress.setValue(done)
+        self._settle()
+
+    def _settle(self) -> None:
+        if self._working and not self._working.busy:
+            self._working = None
+        self.progress.setVisible(self._working is not None)
+        self.cancel.setVisible(self._working is not None)

@@ -1,0 +1,96 @@
+"""Work off the window's thread, with results delivered back on it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from lfrig.lightfield.errors import CancelledError
+from lfrig.lightfield.prompts import Prompt
+
+Callback = Callable[[Any], object]
+
+
+class Worker(QObject):
+    """One thread that runs jobs in order."""
+
+    failed = Signal(object)
+    progressed = Signal(str, int, int)
+    prompted = Signal(object)
+    busy_changed = Signal(bool)
+    _finished = Signal(object)
+
+    def __init__(self, name: str, parent: QObject) -> None:
+        super().__init__(parent)
+        self._pool = ThreadPoolExecutor(1, f"lfrig-{name}")
+        self._jobs, self._closed = 0, False
+        self._waiting: tuple[Callable[[], Any], Callback | None] | None = None
+        self._cancelled = threading.Event()
+        self._answer: Future[int] = Future()
+        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    @property
+    def busy(self) -> bool:
+        return self._jobs > 0
+
+    def run(
+        self, job: Callable[[], Any], done: Callback | None = None, failed: Callback | None = None
+    ) -> None:
+        if self._closed:
+            return
+        if not self._jobs:
+            self._cancelled.clear()
+        self._jobs += 1
+        self._pool.submit(job).add_done_callback(lambda future: self._finished.emit((future, done, failed)))
+        self.busy_changed.emit(True)
+
+    def run_latest(self, job: Callable[[], Any], done: Callback | None = None) -> None:
+        """While busy, each such job takes the place of the one that was waiting."""
+        if self.busy:
+            self._waiting = job, done
+        else:
+            self.run(job, done)
+
+    def progress(self, what: str, done: int, total: int) -> None:
+        """For jobs to call."""
+        if self._cancelled.is_set():
+            raise CancelledError("Cancelled.")
+        self.progressed.emit(what, done, total)
+
+    def ask(self, prompt: Prompt) -> int:
+        """For jobs to call. Waits for `answer` or `cancel`."""
+        self._answer = Future()
+        self.progress("Waiting for you", 0, 0)
+        self.prompted.emit(prompt)
+        return self._answer.result()
+
+    def answer(self, choice: int) -> None:
+        if not self._answer.done():
+            self._answer.set_result(choice)
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        self._waiting = None
+        if not self._answer.done():
+            self._answer.set_exception(CancelledError("Cancelled."))
+
+    def close(self) -> None:
+        self._closed = True
+        self.cancel()
+        self._pool.shutdown()
+
+    def _deliver(self, result: tuple[Future[Any], Callback | None, Callback | None]) -> None:
+        future, done, failed = result
+        self._jobs -= 1
+        if self._closed:
+            return
+        waiting, self._waiting = self._waiting, None
+        if waiting:
+            self.run_latest(*waiting)
+        if (error := future.exception()) is not None:
+            (failed or self.failed.emit)(error)
+        elif done:
+            done(future.result())
+        self.busy_changed.emit(self.busy)

@@ -1,0 +1,150 @@
+"""What is known about a rig, and when that stops being true."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import h5py
+import numpy as np
+from pydantic import Field
+
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.colour import NEUTRAL
+from lfrig.lightfield.hdf5 import read_array
+from lfrig.lightfield.instrument import CameraState, PanelInfo, Record
+
+SAFE_SETTLE_MS = 300.0
+DEFAULT_GRID_PX = 750.0
+# Dimming every region to match one that is darker than this would cost more in noise than it gains.
+DARKEST_COMPENSATED = 0.7
+
+
+class Grid(Record):
+    """Where the regions lie on the panel."""
+
+    centre_px: tuple[float, float]
+    side_px: float = Field(gt=8)
+
+
+class Pupil(Record):
+    centre_px: tuple[float, float]
+    diameter_px: float
+
+    def outline(self) -> tuple[Array, Array]:
+        turn = np.linspace(0, 2 * np.pi, 90)
+        return self.centre_px[0] + self.diameter_px / 2 * np.cos(turn), self.centre_px[
+            1
+        ] + self.diameter_px / 2 * np.sin(turn)
+
+    def largest_grid(self, panel: PanelInfo) -> Grid:
+        x, y = self.centre_px
+        side = min(self.diameter_px / 2**0.5, 2 * min(x, y, panel.width - x, panel.height - y))
+        return Grid(centre_px=self.centre_px, side_px=side)
+
+
+@dataclass(frozen=True, eq=False)
+class Dark:
+    """Counts with the lens capped, for any exposure at one gain."""
+
+    offset: Array
+    per_ms: Array
+    hot_pixels: Array  # (count, yx)
+
+    def at(self, exposure_ms: float) -> Array:
+        return np.asarray(self.offset + self.per_ms * np.float32(exposure_ms))
+
+
+class Calibration(Record, arbitrary_types_allowed=True):
+    """Whatever has not been measured is None, and a safe default stands in for it."""
+
+    created: datetime | None = None
+    camera: CameraState | None = None  # the settings that `dark` was measured with
+    panel: PanelInfo | None = None
+    dark: Dark | None = Field(None, exclude=True)
+    read_noise: float | None = None  # of the sensor's range
+    full_noise: float | None = None  # the same, in a full pixel
+    inverted: bool = False
+    flicker_hz: float | None = None  # zero where the light is steady
+    settle_ms: float | None = Field(None, ge=0, le=5000)
+    pupil: Pupil | None = None
+    grid: Grid | None = None
+    orientation: int | None = Field(None, ge=0, le=7)
+    grey_curve: tuple[float, ...] | None = Field(
+        None, min_length=256, max_length=256, description="light at each level, 0..1"
+    )
+    region_gains: tuple[tuple[float, ...], ...] | None = None  # along the panel's axes; the best is 1
+    usable_share: float | None = None
+    leakage: float | None = None
+    white_balance: tuple[float, float, float] = NEUTRAL
+    exposure_ms: float | None = None
+
+    @property
+    def label(self) -> str:
+        return self.created.isoformat(timespec="seconds") if self.created else "none"
+
+    @property
+    def missing(self) -> list[str]:
+        """What an LCoS rig needs and lacks."""
+        needs = {
+            "dark frame": self.dark,
+            "settle time": self.settle_ms,
+            "grid": self.grid,
+            "grey response": self.grey_curve,
+            "region gains": self.region_gains,
+            "orientation": self.orientation,
+        }
+        return [name for name, value in needs.items() if value is None]
+
+    def updated(self, **changes: object) -> "Calibration":
+        if changes.get("grid", self.grid) != self.grid:
+            changes.setdefault("region_gains", None)  # they belong to the places where they were measured
+        return Calibration.model_validate(dict(self) | changes)
+
+    def valid_for(self, camera: CameraState, panel: PanelInfo | None) -> tuple["Calibration", list[str]]:
+        """The part that still holds, and why the rest does not."""
+        if self.camera and self.camera.serial != camera.serial:
+            return Calibration(), [
+                f"it was made with camera {self.camera.serial}, and this is {camera.serial}"
+            ]
+        valid, reasons = self, []
+        if self.panel and panel and _panel_key(self.panel) != _panel_key(panel):
+            reasons.append(
+                f"it was made with the panel {_panel_key(self.panel)}, and this is {_panel_key(panel)}"
+            )
+            valid = Calibration(
+                created=self.created, camera=self.camera, dark=self.dark, read_noise=self.read_noise
+            )
+        if self.camera and self.dark:
+            changed = [
+                f"its dark frame is for {name} {before}, not {now}"
+                for name, before, now in [
+                    ("the ROI", self.camera.roi, camera.roi),
+                    ("the format", _format(self.camera), _format(camera)),
+                    ("a gain of", f"{self.camera.gain_db:.1f} dB", f"{camera.gain_db:.1f} dB"),
+                ]
+                if before != now
+            ]
+            if changed:
+                valid, reasons = valid.updated(dark=None, read_noise=None, full_noise=None), reasons + changed
+        return valid, reasons
+
+    def write(self, group: h5py.Group) -> None:
+        group.attrs["json"] = self.model_dump_json()
+        for name, values in vars(self.dark).items() if self.dark else ():
+            group.create_dataset(f"dark_{name}", data=values)
+
+    @classmethod
+    def read(cls, group: h5py.Group) -> "Calibration":
+        calibration = cls.model_validate_json(group.attrs["json"])
+        if "dark_offset" not in group:
+            return calibration
+        return calibration.updated(
+            dark=Dark(*(read_array(group[f"dark_{name}"]) for name in ("offset", "per_ms", "hot_pixels")))
+        )
+
+
+def _format(camera: CameraState) -> str:
+    return f"{camera.bayer or 'mono'} {camera.bits}-bit"
+
+
+def _panel_key(panel: PanelInfo) -> str:
+    return f"{panel.identity} ({panel.width}×{panel.height}, {panel.refresh_hz:.0f} Hz)"

@@ -1,0 +1,129 @@
+"""The sensor: dark level, hot pixels, noise, white balance and exposure."""
+
+import cv2
+import numpy as np
+
+from lfrig.calibration.probe import CalibrationError, Outcome, Probe, middle, require_steady, whole_periods
+from lfrig.calibration.result import Dark
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.instrument import CameraState
+
+DARK_EXPOSURES_MS = (1.0, 100.0)
+DARK_FRAMES = 12
+FILL = 0.95
+WORST_NOISE = 0.03
+
+
+def dark(probe: Probe) -> Outcome:
+    # Both extremes, since it is not yet known which one is open.
+    images = [probe.writer.masked(False), probe.writer.masked(True)]
+    frames = [
+        np.stack([probe.shot(images[2 * i // DARK_FRAMES], ms)[0] for i in range(DARK_FRAMES)])
+        for ms in DARK_EXPOSURES_MS
+    ]
+    return analyse_dark(frames[0], frames[1], probe.camera)
+
+
+def analyse_dark(short: Array, long: Array, camera: CameraState) -> Outcome:
+    halves = [np.median(half[:, ::5, ::5].mean(axis=0)) for half in np.split(long, 2)]
+    base, full = short.mean(axis=0, dtype=np.float32), camera.saturation
+    if max(halves) - np.median(base) > 0.004 * full or np.median(base) > 0.25 * full:
+        raise CalibrationError("Light reaches the sensor. Put the lens cap on, and repeat.")
+    noise = float(np.std(short[0] - short[1].astype(np.float32)) / 2**0.5)
+    rise = long.mean(axis=0, dtype=np.float32) - base
+    threshold = max(0.004 * full, 6 * noise * (2 / DARK_FRAMES) ** 0.5)
+    hot = (np.abs(rise - np.median(rise)) > threshold) | (np.abs(base - np.median(base)) > 4 * threshold)
+    # Ordinary pixels differ by less than the noise of measuring each, so they share a smooth rate.
+    rise = np.where(hot, rise, cv2.blur(np.where(hot, np.median(rise), rise), (31, 31)))
+    per_ms = rise / np.float32(DARK_EXPOSURES_MS[1] - DARK_EXPOSURES_MS[0])
+    model = Dark(base - per_ms * np.float32(DARK_EXPOSURES_MS[0]), per_ms, np.argwhere(hot))
+    counts, edges = np.histogram(long[0], 64)
+    return Outcome(
+        {"dark": model, "camera": camera, "read_noise": noise / full},
+        f"offset {base.mean() / full:.2%}, {hot.sum()} hot pixels",
+        "Dark noise is clipped at zero. Raise the camera's black level."
+        if np.mean(short == 0) > 0.05
+        else "",
+        {"dark frame": (edges[:-1], np.log10(counts + 1))},
+        ("counts", "log pixels"),
+    )
+
+
+def polarity(probe: Probe) -> Outcome:
+    """Whether light gets through at all, and at which end of the grey scale."""
+    ends = [np.full((probe.panel.height, probe.panel.width), level, np.uint8) for level in (0, 255)]
+    exposure_ms = min(probe.filling_exposure(image, 0.6) for image in ends)
+    return analyse_polarity(probe, *(float(probe.picture(image, exposure_ms).mean()) for image in ends))
+
+
+def analyse_polarity(probe: Probe, at_zero: float, at_full: float) -> Outcome:
+    shut, opened = sorted((at_zero, at_full))
+    probe.require_light(opened, shut * 1.5)  # flicker is not yet known, and must not pass for contrast
+    inverted = at_zero > at_full
+    return Outcome(
+        {"inverted": inverted, "panel": probe.panel},
+        f"the panel opens at level {0 if inverted else 255}",
+        curves={"light": (np.array([0, 255]), np.array([at_zero, at_full]))},
+        axes=("grey level", "share of range"),
+    )
+
+
+def noise(probe: Probe) -> Outcome:
+    image = probe.writer.opened(np.ones((1, 1)))
+    ideal_ms = probe.steady_exposure(image)
+    return analyse_noise(probe, np.stack([probe.shot(image, ideal_ms)[0] for _ in range(2)]), ideal_ms)
+
+
+def analyse_noise(probe: Probe, pair: Array, exposure_ms: float) -> Outcome:
+    levels = [float(probe.signal(counts, exposure_ms).mean()) for counts in pair]
+    probe.require_light(levels[0], 0)
+    require_steady(levels)
+    read = probe.calibration.read_noise or 0
+    variance = np.var((pair[0] - pair[1].astype(np.float32)) / probe.camera.saturation) / 2
+    shot = max(0, variance - read**2) / levels[0]
+    full, light = float(np.sqrt(read**2 + shot)), np.linspace(0, 1, 50)
+    return Outcome(
+        {"full_noise": full},
+        f"σ = {full:.4f} in a full pixel",
+        "That is past what the decoders know. Lower the gain and add light." if full > WORST_NOISE else "",
+        {"noise": (light, np.sqrt(read**2 + shot * light))},
+        ("share of range", "σ"),
+    )
+
+
+def white_balance(probe: Probe) -> Outcome:
+    image = probe.writer.opened(np.ones((1, 1)))
+    return analyse_white(middle(probe.series([lambda: image], image, probe.steady_exposure(image))[0]))
+
+
+def analyse_white(colour: Array) -> Outcome:
+    rgb = np.broadcast_to(colour, 3).clip(1e-4)
+    gains = rgb[1] / rgb
+    return Outcome(
+        {"white_balance": tuple(gains.tolist())},
+        f"red ×{gains[0]:.2f}, blue ×{gains[2]:.2f}",
+        "One colour gets little light. Use a whiter lamp and target." if gains.max() > 4 else "",
+        {"gain": (np.arange(3), gains)},
+        ("red, green, blue", "gain"),
+    )
+
+
+def exposure(probe: Probe, patterns: Array) -> Outcome:
+    """As long as the brightest pattern allows."""
+    image = probe.writer.image(patterns[patterns.mean(axis=(1, 2)).argmax()])
+    ideal_ms = probe.filling_exposure(image, FILL)
+    exposure_ms = whole_periods(ideal_ms, probe.calibration, probe.panel)
+    return analyse_exposure(probe, probe.signal(probe.shot(image, exposure_ms)[0], exposure_ms), exposure_ms)
+
+
+def analyse_exposure(probe: Probe, picture: Array, exposure_ms: float) -> Outcome:
+    peak = float(np.percentile(picture[::3, ::3], 99.9))
+    probe.require_light(peak / 2, 0)
+    counts, edges = np.histogram(picture[::3, ::3], 64, (0, 1))
+    return Outcome(
+        {"exposure_ms": exposure_ms},
+        f"{exposure_ms:.1f} ms fills {peak:.0%} of the range",
+        "The scene is dim, so views will be noisy. Add light." if peak < 0.4 else "",
+        {"brighter pattern": (edges[:-1], counts)},
+        ("share of range", "pixels"),
+    )

@@ -1,0 +1,72 @@
+"""The guided run: each procedure in order, with what must stand before the lens."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from lfrig.calibration import orientation, pupil, response, sensor, timing
+from lfrig.calibration.probe import Outcome, Probe
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.prompts import Progress, Prompt
+
+TARGETS = {
+    "cap": Prompt("cap", "Put the lens cap on."),
+    "white": Prompt("white", "Take the cap off. Fill the picture with an evenly lit white card."),
+    "depth": Prompt(
+        "depth",
+        "Show something textured, such as a printed page, leaning so that part of it is well out of focus.",
+    ),
+    "scene": Prompt("scene", "Point the camera at your scene, under its own light."),
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    title: str
+    target: Prompt
+    exposures: int  # typically, for progress
+    procedure: Callable[[Probe], Outcome]
+
+
+def all_steps(patterns: Array) -> list[Step]:
+    cap, white, depth, scene = TARGETS.values()
+    return [
+        Step("dark", "Dark and hot pixels", cap, 24, sensor.dark),
+        Step("polarity", "Panel polarity", white, 8, sensor.polarity),
+        Step("flicker", "Flicker", white, 23, timing.flicker),
+        Step("settle", "Settle time", white, 30, timing.settle),
+        Step("pupil", "Pupil and grid", white, 105, pupil.pupil),
+        Step("grey", "Grey response", white, 37, response.grey),
+        Step("regions", "Region gains", white, 35, response.regions),
+        Step("leakage", "Leakage", white, 6, response.leakage),
+        Step("noise", "Noise", white, 4, sensor.noise),
+        Step("white", "White balance", white, 7, sensor.white_balance),
+        Step("orientation", "Orientation", depth, 12, orientation.orientation),
+        Step("exposure", "Exposure", scene, 3, partial(sensor.exposure, patterns=patterns)),
+    ]
+
+
+def choose_steps(patterns: Array, names: Sequence[str] | None) -> list[Step]:
+    steps = all_steps(patterns)
+    if unknown := set(names or ()) - {step.name for step in steps}:
+        raise LfrigError(
+            f"There is no step {min(unknown)}. Choose from: {', '.join(step.name for step in steps)}."
+        )
+    return [step for step in steps if names is None or step.name in names]
+
+
+def run_steps(probe: Probe, steps: Sequence[Step], progress: Progress) -> Iterator[tuple[Step, Outcome]]:
+    """Each step builds on the last, in `probe.calibration`."""
+    for target, group in itertools.groupby(steps, lambda step: step.target):
+        probe.ask(target)
+        for step in group:
+            taken = itertools.count()
+            probe.on_exposure = lambda step=step, taken=taken: progress(
+                step.title, min(next(taken), step.exposures), step.exposures
+            )  # type: ignore[misc]
+            outcome = step.procedure(probe)
+            probe.calibration = probe.calibration.updated(**outcome.changes)
+            yield step, outcome

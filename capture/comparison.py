@@ -1,0 +1,63 @@
+"""Judging a whole rig: against its own pinholes, or on the bench against the truth."""
+
+import cv2
+import numpy as np
+
+from lfrig.calibration.probe import Outcome
+from lfrig.capture.rig import Rig
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.colour import to_linear
+from lfrig.lightfield.field import LightField
+from lfrig.lightfield.formats.pictures import view_with_epis
+from lfrig.lightfield.prompts import Progress, no_progress
+from lfrig.models.decoder import Decoder
+from lfrig.models.evaluation import Score, psnr, ssim
+
+GOOD_AGREEMENT = 0.6
+
+
+def compare_with_pinholes(rig: Rig, progress: Progress = no_progress) -> Outcome:
+    """Decoded beside direct. What is compared is how the views differ from each other: the parallax."""
+    decoded, direct = (
+        rig.capture(progress=progress).light_field(),
+        rig.capture_pinholes(progress=progress).light_field(),
+    )
+    ours, theirs = _smooth_grey(decoded), _smooth_grey(direct)
+    decibels = psnr(ours, theirs * (ours.mean() / theirs.mean()))
+    ours, theirs = (views / views.mean(axis=(1, 2), keepdims=True) for views in (ours, theirs))
+    agreement = float(
+        np.corrcoef((ours - ours.mean(axis=0)).ravel(), (theirs - theirs.mean(axis=0)).ravel())[0, 1]
+    )
+    return Outcome(
+        {},
+        f"decoded (left) and direct (right) agree to {decibels:.1f} dB; "
+        f"their parallax correlates by {agreement:.2f}",
+        ""
+        if agreement > GOOD_AGREEMENT
+        else "Use a still, textured scene with depth. If it is one, calibrate again.",
+        picture=np.hstack(
+            [view_with_epis(field, field.width // 2, field.height // 2) for field in (decoded, direct)]
+        ),
+    )
+
+
+def _smooth_grey(field: LightField) -> Array:
+    """Pinhole views are too noisy to compare pixel by pixel."""
+    views = (field.view(*index) for index in np.ndindex(field.grid, field.grid))
+    return np.stack(
+        [cv2.GaussianBlur(view.reshape(*view.shape[:2], -1).mean(axis=2), (0, 0), 1.5) for view in views]
+    )
+
+
+def score_on_bench(decoder: Decoder, scene: LightField) -> Score:
+    """A still capture through the Bayer sensor, in linear light."""
+    with Rig.simulated(scene, grid=decoder.recipe.grid) as rig:
+        return score_capture(rig.capture(decoder).light_field(decoder), scene)
+
+
+def score_capture(decoded: LightField, scene: LightField) -> Score:
+    """One gain for the whole light field is forgiven, since exposure is arbitrary."""
+    truth, views = scene.views(), decoded.views()
+    truth = to_linear(truth).astype(np.float32) if scene.encoding == "srgb" else truth
+    views *= truth.mean() / views.mean()
+    return Score(psnr(views, truth), ssim(views, truth))

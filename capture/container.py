@@ -1,0 +1,90 @@
+"""Writing lfrig's HDF5 files so that a crash at any moment loses nothing that was reported written.
+
+A frame is flushed before its index row, and the row before the frame is reported. HDF5's default file
+format survives that; `libver="latest"` does not.
+"""
+
+import os
+import zlib
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from lfrig.capture.conditions import Context
+from lfrig.capture.frames import Frame
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.hdf5 import stamp
+
+INDEX = np.dtype(
+    [
+        ("slot", "<i8"),
+        ("time_s", "<f8"),
+        ("camera_id", "<i8"),
+        ("pattern", "<i2"),
+        ("verdict", "<u1"),
+        ("crc32", "<u4"),
+    ]
+)
+# Stored in place from the start, so that it can be filled in on a full disk.
+ENDING = np.dtype([("complete", "u1"), ("lost_frames", "<i8"), ("reason", "S400")])
+UNKNOWN_ENDING = "the program or the computer stopped without closing the file"
+
+
+class FrameWriter:
+    def __init__(
+        self, path: Path, kind: str, context: Context, black: Array, repeat: Array | None = None
+    ) -> None:
+        camera, self.lost = context.conditions.camera, 0
+        # Without a chunk cache, a failed write leaves nothing waiting to fail again at closing.
+        self._file = file = h5py.File(path, "w", rdcc_nbytes=0)
+        self._handle = path.open("r+b")
+        stamp(file, kind)
+        file["conditions"] = context.conditions.model_dump_json()
+        file["patterns"] = context.model.card.distinct_patterns
+        file["decoder"] = np.frombuffer(context.model.to_bytes(), np.uint8)
+        file["black"] = black
+        if repeat is not None:
+            file["repeat"] = repeat
+        context.calibration.write(file.create_group("calibration"))
+        self._ending = file.create_dataset("ending", data=np.array((0, 0, UNKNOWN_ENDING.encode()), ENDING))
+        self._frames = file.create_dataset(
+            "frames",
+            (0, *camera.shape),
+            f"<u{camera.bits // 8}",
+            maxshape=(None, *camera.shape),
+            chunks=(1, *camera.shape),
+        )
+        self._index = file.create_dataset("index", (0,), INDEX, maxshape=(None,), chunks=(4096,))
+        self.written = 0
+        file.flush()
+
+    def append(self, frame: Frame) -> None:
+        count, pixels = self.written, np.ascontiguousarray(frame.pixels)
+        self._frames.resize(count + 1, axis=0)
+        self._frames.id.write_direct_chunk((count, 0, 0), pixels.data)
+        self._file.flush()
+        self._index.resize(count + 1, axis=0)
+        self._index[count] = (
+            frame.slot,
+            frame.time_s,
+            frame.camera_id,
+            frame.pattern,
+            frame.verdict,
+            zlib.crc32(pixels.data),
+        )
+        self._file.flush()
+        self.written += 1
+
+    def sync(self) -> None:
+        """Flushing survives a killed program; this also survives a power cut."""
+        self._ending[()] = (0, self.lost, UNKNOWN_ENDING.encode())
+        self._file.flush()
+        os.fsync(self._handle.fileno())
+
+    def close(self, reason: str, complete: bool) -> None:
+        with self._handle:
+            with self._file:
+                self._ending[()] = (complete, self.lost, reason.encode()[:400])
+                self._frames.resize(self.written, axis=0)
+            os.fsync(self._handle.fileno())

@@ -1,0 +1,64 @@
+"""Opening the devices that a profile names."""
+
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+import filelock
+
+from lfrig.capture.profile import CameraKind, Profile
+from lfrig.capture.scheduler import MaskScheduler, PanelScheduler, Scheduler
+from lfrig.capture.sequence import SequenceScheduler
+from lfrig.capture.shutter import Shutter
+from lfrig.drivers import basler, spinnaker
+from lfrig.drivers.clock import Clock
+from lfrig.drivers.display import DisplayAperture
+from lfrig.drivers.mounts import Ell14Mount, HandMount
+from lfrig.drivers.protocols import Camera
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.home import home
+from lfrig.lightfield.instrument import PanelInfo
+from lfrig.lightfield.prompts import Ask
+
+
+@dataclass
+class Devices:
+    shutter: Shutter
+    scheduler: Scheduler
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+    @property
+    def panel(self) -> PanelInfo | None:
+        return self.scheduler.aperture.info if isinstance(self.scheduler, PanelScheduler) else None
+
+
+def list_cameras(kind: CameraKind) -> dict[str, str]:
+    return spinnaker.list_cameras() if kind == "spinnaker" else basler.list_cameras()
+
+
+def open_devices(profile: Profile, ask: Ask) -> Devices:
+    import wakepy
+
+    with ExitStack() as stack:
+        home().mkdir(parents=True, exist_ok=True)
+        try:
+            stack.enter_context(filelock.FileLock(home() / "rig.lock", timeout=0, thread_local=False))
+        except filelock.Timeout:
+            raise LfrigError("Another lfrig is using the rig. Close it first.") from None
+        camera: Camera = (
+            spinnaker.SpinnakerCamera if profile.camera == "spinnaker" else basler.BaslerCamera
+        )(profile.serial)
+        stack.enter_context(closing(camera))
+        shutter = Shutter(camera, Clock(), profile.settings)
+        scheduler: Scheduler
+        if profile.screen and profile.aperture == "display":
+            scheduler = PanelScheduler(shutter, stack.enter_context(closing(DisplayAperture(profile.screen))))
+        elif profile.aperture == "sequence":
+            scheduler = SequenceScheduler(shutter)
+        elif profile.aperture == "ell14":
+            scheduler = MaskScheduler(
+                shutter, stack.enter_context(closing(Ell14Mount(profile.port, profile.clockwise)))
+            )
+        else:
+            scheduler = MaskScheduler(shutter, HandMount(ask))
+        stack.enter_context(wakepy.keep.presenting(on_fail="pass"))
+        return Devices(shutter, scheduler, stack.pop_all())

@@ -1,0 +1,131 @@
+"""Checks of everything around lfrig that a rig needs."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lfrig.capture.devices import list_cameras
+from lfrig.capture.profile import CameraKind, Profile
+from lfrig.drivers.display import list_screens
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.files import free_bytes
+from lfrig.models.catalog import load_decoder
+
+USB_BUFFER = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
+VIDEO_MB_PER_S = 35  # 1384×1036, 16 bits, 12 frames/s
+VENDORS: dict[CameraKind, str] = {"spinnaker": "FLIR", "basler": "Basler"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    status: Literal["ok", "note", "fail"]  # it fails only if it stops the rig that is set up
+    summary: str
+    remedy: str = ""
+
+
+def examine(folder: Path) -> list[Finding]:
+    findings, profile = [], None
+    try:
+        profile = Profile.load()
+        findings.append(
+            Finding(
+                "Rig", "ok", f"{VENDORS[profile.camera]} {profile.serial} with a {profile.aperture} aperture."
+            )
+        )
+    except LfrigError as error:
+        findings.append(Finding("Rig", "fail" if Profile.path().exists() else "note", str(error)))
+    checks: list[tuple[str, bool, Callable[[], Iterator[Finding]]]] = [
+        (
+            "FLIR cameras",
+            bool(profile and profile.camera == "spinnaker"),
+            lambda: _cameras("spinnaker", profile),
+        ),
+        ("Basler cameras", bool(profile and profile.camera == "basler"), lambda: _cameras("basler", profile)),
+        ("Screens", bool(profile and profile.screen), lambda: _screens(profile)),
+        ("Inference", True, _inference),
+        ("Disk", True, lambda: _disk(folder)),
+        ("USB buffer", False, _usb),
+    ]
+    for topic, needed, check in checks:
+        try:
+            findings += check()
+        except (LfrigError, OSError) as error:
+            findings.append(Finding(topic, "fail" if needed else "note", str(error)))
+    return findings
+
+
+def _cameras(kind: CameraKind, profile: Profile | None) -> Iterator[Finding]:
+    topic = f"{VENDORS[kind]} cameras"
+    # Looking for cameras broadcasts on the network, so the optional vendor is asked only where it is used.
+    if kind == "basler" and not (profile and profile.camera == kind):
+        return
+    cameras = list_cameras(kind)
+    found = (
+        "The SDK works. Found: "
+        + (", ".join(f"{model} {serial}" for serial, model in cameras.items()) or "none")
+        + "."
+    )
+    if profile and profile.camera == kind and profile.serial not in cameras:
+        raise LfrigError(
+            f"{found} Check the cable of {profile.serial}; "
+            "on Linux, join the vendor's USB group (flirimaging)."
+        )
+    yield Finding(topic, "ok" if cameras else "note", found, "" if cameras else "Check the cable and power.")
+
+
+def _screens(profile: Profile | None) -> Iterator[Finding]:
+    screens = list_screens()
+    found = "; ".join(screen.label for screen in screens) + "."
+    if len(screens) < 2 or (profile and profile.screen and profile.screen.find_in(screens) is None):
+        raise LfrigError(f"{found} Plug in the LCoS, and extend the desktop to it.")
+    yield Finding("Screens", "ok", found)
+
+
+def _inference() -> Iterator[Finding]:
+    provider = load_decoder("static-live").provider
+    yield Finding(
+        "Inference",
+        "ok",
+        f"{provider}.",
+        "" if "CUDA" in provider else 'To use an NVIDIA GPU, install its driver and `pip install ".[cuda]"`.',
+    )
+
+
+def _disk(folder: Path) -> Iterator[Finding]:
+    free_gb, block = free_bytes(folder) / 1e9, os.urandom(1_000_000)
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        start = time.perf_counter()
+        for _ in range(64):
+            file.write(block)
+        os.fsync(file.fileno())
+        speed = 64 / (time.perf_counter() - start)
+    good = speed > 1.5 * VIDEO_MB_PER_S and free_gb > 0.6 * VIDEO_MB_PER_S
+    remedy = (
+        f"Ten minutes of video need {VIDEO_MB_PER_S} MB/s and {0.6 * VIDEO_MB_PER_S:.0f} GB. "
+        "Record to a local SSD."
+    )
+    yield Finding(
+        "Disk",
+        "ok" if good else "note",
+        f"{speed:.0f} MB/s, {free_gb:.0f} GB free in {folder.resolve()}.",
+        "" if good else remedy,
+    )
+
+
+def _usb() -> Iterator[Finding]:
+    if not USB_BUFFER.exists():
+        yield Finding("USB buffer", "ok", "This system has no limit to raise.")
+    elif 0 < (size := int(USB_BUFFER.read_text())) < 1000:
+        yield Finding(
+            "USB buffer",
+            "note",
+            f"{size} MB, which loses frames.",
+            "Add usbcore.usbfs_memory_mb=1000 to the kernel's command line.",
+        )
+    else:
+        yield Finding("USB buffer", "ok", f"{size or 'Unlimited'} MB.")

@@ -1,0 +1,51 @@
+"""Which devices make up the rig, and where lfrig keeps that."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import model_validator
+
+from lfrig.drivers.display import Screen
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.files import read_json, write_json
+from lfrig.lightfield.home import home
+from lfrig.lightfield.instrument import CameraSettings, Record
+
+CameraKind = Literal["spinnaker", "basler"]
+ApertureKind = Literal["display", "sequence", "hand", "ell14"]
+
+
+class Profile(Record, extra="forbid"):
+    format_version: Literal[1] = 1
+    camera: CameraKind
+    serial: str
+    settings: CameraSettings = CameraSettings()
+    aperture: ApertureKind = "display"
+    screen: Screen | None = None
+    port: str = ""
+    clockwise: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Profile":
+        if self.aperture == "display" and not self.screen:
+            raise ValueError("a display aperture needs its screen")
+        if self.aperture == "ell14" and not self.port:
+            raise ValueError("an ELL14 needs its serial port")
+        if (self.aperture == "sequence") == (self.settings.trigger == "Software"):
+            raise ValueError(
+                "a stored sequence needs a trigger line, and other apertures need the trigger Software"
+            )
+        return self
+
+    @staticmethod
+    def path() -> Path:
+        return home() / "rig.json"
+
+    @classmethod
+    def load(cls) -> "Profile":
+        if not cls.path().exists():
+            raise LfrigError("No rig is set up. Open `lfrig` and choose Rig, Setup; or use --simulate.")
+        return read_json(cls.path(), cls)
+
+    def save(self) -> None:
+        write_json(self.path(), self)

@@ -1,0 +1,103 @@
+"""Putting each pattern in the aperture at the right time, for each kind of aperture."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from lfrig.calibration.result import SAFE_SETTLE_MS, Calibration
+from lfrig.calibration.writer import PatternWriter
+from lfrig.capture.frames import BLACK, Frame
+from lfrig.capture.shutter import Shutter
+from lfrig.drivers.protocols import Aperture, Mount
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.errors import LfrigError
+
+PATIENCE_MS = 90.0  # beyond the settle time, for frames that must be right whatever the desktop is doing
+
+
+@dataclass(frozen=True)
+class Video:
+    """A running alternation."""
+
+    lead_in: list[Frame]  # black, then A, B, A
+    frames: Iterator[Frame | None]  # None for each loss
+
+
+class Scheduler(Protocol):
+    def stills(self, patterns: Array, order: Sequence[int], calibration: Calibration) -> Iterator[Frame]:
+        """One frame for each pattern number in `order`. Black is skipped by apertures that have none."""
+
+    def video(self, patterns: Array, calibration: Calibration) -> Video: ...
+
+    def look(self, image: Array, wait_ms: float) -> Frame:
+        """One frame through a panel image. Apertures that cannot show it keep what they have."""
+
+
+def settle_ms(calibration: Calibration) -> float:
+    return SAFE_SETTLE_MS if calibration.settle_ms is None else calibration.settle_ms
+
+
+class PanelScheduler:
+    """For a panel that shows what it is sent."""
+
+    def __init__(self, shutter: Shutter, aperture: Aperture) -> None:
+        self._shutter, self.aperture, self._clock = shutter, aperture, shutter.clock
+
+    def stills(self, patterns: Array, order: Sequence[int], calibration: Calibration) -> Iterator[Frame]:
+        images = self._images(patterns, calibration)
+        for pattern, repeats in itertools.groupby(order):
+            yield self.look(images[pattern], settle_ms(calibration) + PATIENCE_MS, pattern)
+            for _ in list(repeats)[1:]:
+                yield self._shutter.take(self._clock.now(), pattern)
+
+    def video(self, patterns: Array, calibration: Calibration) -> Video:
+        lead_in = list(self.stills(patterns, [BLACK, 0, 1, 0], calibration))
+        return Video(
+            lead_in, self._alternate(self._images(patterns, calibration), settle_ms(calibration) / 1000)
+        )
+
+    def _alternate(self, images: list[Array], settle_s: float) -> Iterator[Frame | None]:
+        """Each frame is read out while the next pattern settles."""
+        self.aperture.show(images[0])
+        shown = self._clock.now()
+        for slot in itertools.count():
+            start = self._shutter.expose(shown + settle_s)
+            self.aperture.show(images[(slot + 1) % 2])
+            shown = self._clock.now()
+            yield self._shutter.collect(slot % 2, slot, start)
+
+    def look(self, image: Array, wait_ms: float, pattern: int = 0) -> Frame:
+        self._shutter.arm()
+        self.aperture.show(image)
+        return self._shutter.take(self._clock.now() + wait_ms / 1000, pattern)
+
+    def _images(self, patterns: Array, calibration: Calibration) -> list[Array]:
+        """Black comes last, where BLACK indexes it."""
+        writer = PatternWriter(self.aperture.info, calibration)
+        return [*map(writer.image, patterns), writer.masked(False)]
+
+
+class MaskScheduler:
+    """For one printed pattern that is turned by a quarter."""
+
+    def __init__(self, shutter: Shutter, mount: Mount) -> None:
+        self._shutter, self._mount = shutter, mount
+
+    def stills(self, patterns: Array, order: Sequence[int], calibration: Calibration) -> Iterator[Frame]:
+        if len(patterns) > 2 or not np.allclose(
+            patterns[-1], np.rot90(patterns[0], len(patterns) - 1), atol=1e-4
+        ):
+            raise LfrigError("A printed mask holds one pattern and turns it. Use the decoder `rotated`.")
+        for pattern, repeats in itertools.groupby(pattern for pattern in order if pattern != BLACK):
+            self._mount.turn_to(90 * pattern)
+            for _ in repeats:
+                yield self._shutter.take(self._shutter.clock.now(), pattern)
+
+    def video(self, patterns: Array, calibration: Calibration) -> Video:
+        raise LfrigError("A printed mask turns too slowly for video. Use Capture, or an LCoS.")
+
+    def look(self, image: Array, wait_ms: float) -> Frame:
+        return self._shutter.take(self._shutter.clock.now())

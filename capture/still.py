@@ -1,0 +1,104 @@
+"""A still capture: raw frames, and the light field that they decode to."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lfrig.capture.conditions import Context, ModelChoice
+from lfrig.capture.container import FrameWriter
+from lfrig.capture.frames import Frame
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.field import ArrayField, LightField
+from lfrig.lightfield.files import refuse_existing, replacing, require_space
+from lfrig.models.limits import beyond_limits
+
+LAMP_DRIFT = 0.01
+MOVED_PX = 0.25
+MOVED_SHARE = 0.002
+
+
+@dataclass(frozen=True)
+class Capture:
+    context: Context
+    frames: list[Frame]  # coded, each pattern as many times as it is averaged
+    black: Array  # (n, y, x); empty for a printed mask
+    repeat: Array | None = None  # the first pattern once more, at the end
+    pinholes: int = 0  # the grid's side, where each frame is one region's own view
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.context.conditions.warnings
+
+    def coded_frames(self) -> Array:
+        """Float32 (pattern, y, x[, rgb]): averaged, less black, and scaled."""
+        correct = self.context.corrector(self.black)
+        patterns = sorted({frame.pattern for frame in self.frames})
+        return np.stack(
+            [
+                correct(np.mean([f.pixels for f in self.frames if f.pattern == p], axis=0, dtype=np.float32))
+                for p in patterns
+            ]
+        )
+
+    def light_field(self, model: ModelChoice | None = None) -> LightField:
+        frames = self.coded_frames()
+        if self.pinholes:
+            field: LightField = ArrayField(frames.reshape(self.pinholes, self.pinholes, *frames.shape[1:]))
+            field.provenance["decoder"] = "none (sequential pinholes)"
+        else:
+            decoder = self.context.decoder(model)
+            field = decoder.decode([frames[pattern] for pattern in decoder.recipe.sequence])
+            field.warnings += tuple(beyond_limits(decoder, list(frames), field))
+        return self.context.finish(field)
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+        path = Path(path)
+        refuse_existing(path, overwrite)
+        require_space(path, (len(self.frames) + len(self.black) + 8) * self.frames[0].pixels.nbytes)
+        with replacing(path) as draft:
+            writer = FrameWriter(
+                draft, "pinholes" if self.pinholes else "capture", self.context, self.black, self.repeat
+            )
+            try:
+                for slot, frame in enumerate(self.frames):
+                    writer.append(replace(frame, slot=slot))
+            finally:
+                writer.close("finished", complete=True)
+        return path
+
+    def inspected(self) -> "Capture":
+        """With warnings for whatever would be misread as depth."""
+        conditions = self.context.conditions
+        found = self.context.saturation_warning([frame.pixels for frame in self.frames])
+        if self.repeat is not None:
+            correct = self.context.corrector(self.black)
+            found += _changes(correct(self.frames[0].pixels), correct(self.repeat))
+        conditions = conditions.model_copy(update={"warnings": (*conditions.warnings, *found)})
+        return replace(self, context=replace(self.context, conditions=conditions))
+
+
+def _changes(first: Array, again: Array) -> list[str]:
+    """Compare two frames of one pattern, in blocks large enough to average the noise away."""
+    first, again = (
+        cv2.blur(frame.reshape(*frame.shape[:2], -1)[..., frame.ndim - 2], (4, 4))[::2, ::2]
+        for frame in (first, again)
+    )
+    if first.mean() < 0.005:
+        return ["The frames are black. Take the lens cap off, add light, or lengthen the exposure."]
+    ratio = float(again.mean() / first.mean())
+    found = [
+        f"The light changed by {ratio - 1:+.1%} during the capture. Steady the lamp and capture again."
+    ] * (abs(ratio - 1) > LAMP_DRIFT)
+    # Movement gives a difference that follows the picture's edges; noise gives one that does not.
+    change = again - first * ratio
+    slopes = [cv2.Sobel(first + again, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1))]
+    pulls = np.hypot(*(cv2.blur(change * slope, (12, 12)) for slope in slopes))
+    shift_px = pulls / (cv2.blur(slopes[0] ** 2 + slopes[1] ** 2, (12, 12)) + 2 * np.median(change**2) + 1e-6)
+    if np.mean(shift_px > MOVED_PX) > MOVED_SHARE:
+        found.append(
+            "The scene moved during the capture, and that reads as depth. Hold it still, or record instead."
+        )
+    return found

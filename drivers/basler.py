@@ -1,0 +1,143 @@
+"""Basler cameras through pypylon."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from lfrig.drivers.genicam import NodeError, Settings, Value
+from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.instrument import CameraSettings, CameraState
+
+BLACK_LEVEL_COUNTS = 8.0
+_ARMING_S = 0.1  # a trigger straight after the start is lost
+
+
+def load_sdk() -> Any:
+    try:
+        from pypylon import pylon
+    except ImportError:
+        raise LfrigError('Basler cameras need pypylon. Install it with `pip install ".[basler]"`.') from None
+    return pylon
+
+
+def _devices() -> Sequence[Any]:
+    """With PYLON_CAMEMU set, only emulated cameras: asking the whole factory broadcasts on the network."""
+    factory = load_sdk().TlFactory.GetInstance()
+    return list(
+        (factory.CreateTl("BaslerCamEmu") if os.environ.get("PYLON_CAMEMU") else factory).EnumerateDevices()
+    )
+
+
+def list_cameras() -> dict[str, str]:
+    """Serial to model."""
+    return {device.GetSerialNumber(): device.GetModelName() for device in _devices()}
+
+
+class _Nodes:
+    def __init__(self, node_map: Any) -> None:
+        from pypylon import genicam
+
+        self._genicam, self._map = genicam, node_map
+
+    def get(self, name: str) -> Value | None:
+        try:
+            node = self._map.GetNode(name)
+        except self._genicam.LogicalErrorException:
+            return None
+        value: Value | None = node.GetValue() if self._genicam.IsReadable(node) else None
+        return value
+
+    def set(self, name: str, value: Value) -> None:
+        try:
+            self._map.GetNode(name).SetValue(value)
+        except self._genicam.GenericException as error:
+            raise NodeError(f"The camera refused {name} = {value}: {str(error).splitlines()[0]}") from None
+
+    def writable(self, name: str) -> bool:
+        return bool(self._genicam.IsWritable(self._map.GetNode(name)))
+
+    def limits(self, name: str) -> tuple[float, float, float]:
+        node = self._map.GetNode(name)
+        return node.GetMin(), node.GetMax(), node.GetInc() if isinstance(node.GetMin(), int) else 0
+
+    def choices(self, name: str) -> Sequence[str]:
+        return list(self._map.GetNode(name).GetSymbolics())
+
+
+class BaslerCamera:
+    def __init__(self, serial: str) -> None:
+        self._pylon, self._serial = load_sdk(), serial
+        found = [device for device in _devices() if device.GetSerialNumber() == serial]
+        if not found:
+            raise DeviceLostError(
+                f"No Basler camera has the serial {serial}. Check its cable, or choose another in Setup."
+            )
+        self.camera = self._pylon.InstantCamera()
+        with self._translated():
+            self.camera.Attach(self._pylon.TlFactory.GetInstance().CreateDevice(found[0]))
+            self.camera.Open()
+        self._settings = Settings(
+            _Nodes(self.camera.GetNodeMap()), serial, found[0].GetModelName(), BLACK_LEVEL_COUNTS
+        )
+
+    @property
+    def state(self) -> CameraState:
+        return self._state
+
+    def configure(self, settings: CameraSettings) -> CameraState:
+        with self._translated():
+            self._state = self._settings.apply(settings)
+        return self._state
+
+    def start(self) -> None:
+        with self._translated():
+            self.camera.StartGrabbing(self._pylon.GrabStrategy_OneByOne)
+        time.sleep(_ARMING_S)
+
+    def stop(self) -> None:
+        self.camera.StopGrabbing()
+
+    def trigger(self) -> None:
+        with self._translated():
+            self.camera.ExecuteSoftwareTrigger()
+
+    def read(self, timeout_s: float) -> Exposure:
+        with self._translated():
+            result = self.camera.RetrieveResult(
+                max(1, round(timeout_s * 1000)), self._pylon.TimeoutHandling_ThrowException
+            )
+            try:
+                if not result.GrabSucceeded():
+                    raise FrameError("the frame arrived incomplete")
+                # Basler's tick length differs by interface, so the host's time is used instead.
+                return Exposure(
+                    result.GetArray(), result.GetImageNumber() + result.GetNumberOfSkippedImages(), None
+                )
+            finally:
+                result.Release()
+
+    def close(self) -> None:
+        if self.camera.IsOpen() and not self.camera.IsCameraDeviceRemoved():
+            with suppress(DeviceLostError), self._translated():
+                self.stop()
+                self._settings.restore()
+        self.camera.DestroyDevice()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except self._pylon.GenericException as error:
+            if self.camera.IsCameraDeviceRemoved():
+                raise DeviceLostError(
+                    f"The camera {self._serial} was disconnected. Plug it back in."
+                ) from None
+            if isinstance(error, self._pylon.TimeoutException):
+                raise FrameError("no frame arrived") from None
+            cause = str(error).splitlines()[0]
+            raise DeviceLostError(
+                f"The camera {self._serial} failed ({cause}). Close other programs that use it."
+            ) from None

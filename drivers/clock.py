@@ -1,0 +1,46 @@
+"""Time, injected so that simulations need not wait."""
+
+import time
+
+
+class Clock:
+    def now(self) -> float:
+        return time.perf_counter()
+
+    def sleep_until(self, moment: float) -> None:
+        time.sleep(max(0.0, moment - self.now()))
+
+
+class VirtualClock(Clock):
+    """Moves only by being slept on, so runs are instant and repeat exactly."""
+
+    def __init__(self) -> None:
+        self._now = 0.0
+
+    def now(self) -> float:
+        return self._now
+
+    def sleep_until(self, moment: float) -> None:
+        self._now = max(self._now, moment)
+
+
+class BenchClock(VirtualClock):
+    """Virtual for still captures and calibration; keeps real time while video is watched or recorded."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._real_origin: float | None = None
+
+    def keep_real_time(self, real: bool) -> None:
+        self._now = self.now()
+        self._real_origin = time.perf_counter() - self._now if real else None
+
+    def now(self) -> float:
+        origin = self._real_origin
+        return self._now if origin is None else time.perf_counter() - origin
+
+    def sleep_until(self, moment: float) -> None:
+        if self._real_origin is None:
+            super().sleep_until(moment)
+        else:
+            Clock.sleep_until(self, moment)

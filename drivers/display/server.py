@@ -1,0 +1,191 @@
+"""The display process: a pixel-exact, full-screen window that answers once each pattern is swapped in."""
+
+import contextlib
+import os
+import pickle
+import sys
+import threading
+from typing import Any
+
+from PySide6.QtCore import QObject, QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QFont,
+    QGuiApplication,
+    QImage,
+    QOpenGLContext,
+    QPainter,
+    QPaintEvent,
+    QRasterWindow,
+    QScreen,
+    QWindow,
+)
+from PySide6.QtOpenGL import QOpenGLWindow
+
+from lfrig.drivers.display.screens import Screen
+from lfrig.drivers.protocols import DeviceLostError
+
+FLAGS = (
+    Qt.WindowType.FramelessWindowHint
+    | Qt.WindowType.WindowStaysOnTopHint
+    | Qt.WindowType.WindowDoesNotAcceptFocus
+)
+
+
+def _draw(window: "SyncedWindow | PlainWindow") -> None:
+    with QPainter(window) as painter:
+        painter.fillRect(0, 0, window.width() + 1, window.height() + 1, Qt.GlobalColor.black)
+        painter.drawImage(QPoint(), window.image)
+    window.drawn = window.image.cacheKey()
+
+
+class SyncedWindow(QOpenGLWindow):
+    """Swaps on the panel's refresh."""
+
+    image, drawn = QImage(), 0
+
+    def paintGL(self) -> None:
+        _draw(self)
+
+
+class PlainWindow(QRasterWindow):
+    """For desktops without OpenGL."""
+
+    frameSwapped = Signal()
+    image, drawn = QImage(), 0
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        _draw(self)
+        QTimer.singleShot(0, self.frameSwapped.emit)
+
+
+def describe(screen: QScreen) -> Screen:
+    return Screen(
+        name=screen.name(),
+        model=screen.model(),
+        serial=screen.serialNumber(),
+        width=round(screen.geometry().width() * screen.devicePixelRatio()),
+        height=round(screen.geometry().height() * screen.devicePixelRatio()),
+        refresh_hz=screen.refreshRate() or 60.0,
+        primary=screen == QGuiApplication.primaryScreen(),
+    )
+
+
+class Server(QObject):
+    requested = Signal(object)
+
+    def __init__(self, application: QGuiApplication) -> None:
+        super().__init__()
+        self._window: SyncedWindow | PlainWindow | None = None
+        self._screen: QScreen | None = None
+        self._labels: list[QWindow] = []
+        self._waiting = False
+        self._lost: DeviceLostError | None = None
+        # Graphics drivers may print, so answers get the pipe to themselves.
+        self._pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        self.requested.connect(self._handle)
+        application.screenRemoved.connect(self._screen_removed)
+
+    def listen(self) -> None:
+        with contextlib.suppress(EOFError):
+            while True:
+                self.requested.emit(pickle.load(sys.stdin.buffer))
+        os._exit(0)  # the window must never outlive its owner
+
+    def _answer(self, value: object) -> None:
+        self._waiting = False
+        pickle.dump(value, self._pipe)
+        self._pipe.flush()
+
+    def _handle(self, request: tuple[Any, ...]) -> None:
+        if self._lost:
+            self._answer(self._lost)
+        else:
+            getattr(self, request[0])(*request[1:])
+
+    def screens(self) -> None:
+        self._answer([describe(screen) for screen in QGuiApplication.screens()])
+
+    def identify(self, seconds: float) -> None:
+        for screen in QGuiApplication.screens():
+            label = PlainWindow()
+            label.setFlags(FLAGS)
+            label.image = QImage(640, 200, QImage.Format.Format_RGB32)
+            label.image.fill(Qt.GlobalColor.white)
+            with QPainter(label.image) as painter:
+                painter.setFont(QFont(painter.font().family(), 28))
+                painter.drawText(label.image.rect(), Qt.AlignmentFlag.AlignCenter, describe(screen).label)
+            label.setGeometry(
+                label.image.rect().translated(screen.geometry().center() - label.image.rect().center())
+            )
+            label.show()
+            self._labels.append(label)
+        QTimer.singleShot(int(seconds * 1000), lambda: self._answer(None))
+
+    def open(self, wanted: Screen) -> None:
+        screens = QGuiApplication.screens()
+        index = wanted.find_in([describe(screen) for screen in screens])
+        if index is None:
+            self._answer(
+                DeviceLostError(
+                    f"The LCoS display {wanted.name} is not connected. "
+                    "Plug it in, or choose it again in Setup."
+                )
+            )
+            return
+        screen = self._screen = screens[index]
+        if all(other.geometry().intersects(screen.geometry()) for other in screens):
+            self._answer(
+                DeviceLostError(
+                    f"{wanted.name} is the only screen, and patterns would cover it. "
+                    "Extend the desktop to the LCoS."
+                )
+            )
+            return
+        window = self._window = SyncedWindow() if QOpenGLContext().create() else PlainWindow()
+        window.setFlags(FLAGS)
+        window.setTitle("lfrig aperture")
+        window.setCursor(Qt.CursorShape.BlankCursor)
+        window.setScreen(screen)
+        window.setGeometry(screen.geometry())
+        window.frameSwapped.connect(self._swapped)
+        window.showFullScreen()
+        self._answer(describe(screen).panel)
+
+    def show(self, pixels: bytes, width: int, height: int) -> None:
+        assert self._window is not None
+        grey = QImage(pixels, width, height, width, QImage.Format.Format_Grayscale8)
+        self._window.image, self._waiting = grey.convertToFormat(QImage.Format.Format_RGB32), True
+        self._window.image.setDevicePixelRatio(
+            self._window.devicePixelRatio()
+        )  # macOS and Wayland still scale
+        self._window.update()
+
+    def _swapped(self) -> None:
+        if self._waiting and self._window and self._window.drawn == self._window.image.cacheKey():
+            self._answer(None)
+
+    def _screen_removed(self, screen: QScreen) -> None:
+        """Qt would move the window to the desk."""
+        if self._window and (screen == self._screen or len(QGuiApplication.screens()) < 2):
+            self._window.close()
+            self._window = None
+            self._lost = DeviceLostError(f"The display {screen.name()} was disconnected. Plug it back in.")
+            if self._waiting:
+                self._answer(self._lost)
+
+
+def main() -> None:
+    # One pixel here is one pixel on the panel, whatever the desktop's scaling.
+    for name in ("QT_SCALE_FACTOR", "QT_SCREEN_SCALE_FACTORS", "QT_FONT_DPI"):
+        os.environ.pop(name, None)
+    os.environ["QT_ENABLE_HIGHDPI_SCALING"] = "0"
+    application = QGuiApplication([])
+    application.setQuitOnLastWindowClosed(False)
+    server = Server(application)
+    threading.Thread(target=server.listen, daemon=True).start()
+    application.exec()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Turning a printed mask: by hand, or on a Thorlabs ELL14."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lfrig.drivers.protocols import DeviceLostError
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.prompts import Ask, Prompt
+
+TOLERANCE_DEGREES = 0.5
+
+
+class HandMount:
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+
+    def turn_to(self, degrees: int) -> None:
+        where = "to the left" if degrees else "up"
+        self._ask(
+            Prompt("turn", f"Turn the mask until its arrow points {where}, seen from behind the camera.")
+        )
+
+    def close(self) -> None:
+        """A hand needs no closing."""
+
+
+class Ell14Mount:
+    """Home is pattern A. `clockwise` says that its angle rises so, seen from behind the camera."""
+
+    def __init__(self, port: str, clockwise: bool = False) -> None:
+        try:
+            import tl_elliptec
+        except ImportError:
+            raise LfrigError(
+                'The ELL14 needs tl-elliptec. Install it with `pip install ".[mount]"`.'
+            ) from None
+        self._sdk, self._port, self._sign = tl_elliptec, port, -1 if clockwise else 1
+        with self._translated():
+            self._bus = tl_elliptec.ElliptecBus(port)
+        try:
+            with self._translated():
+                self._stage = tl_elliptec.ELL14(self._bus)
+                self._stage.home()
+        except LfrigError:
+            self.close()
+            raise
+
+    def turn_to(self, degrees: int) -> None:
+        target = self._sign * degrees % 360
+        with self._translated():
+            reached = self._stage.move_absolute(target)
+            reached = self._stage.get_position() if reached is None else reached
+        if abs((reached - target + 180) % 360 - 180) > TOLERANCE_DEGREES:
+            raise DeviceLostError(
+                f"The ELL14 stopped at {reached:.1f}° instead of {target}°. Check that it turns freely."
+            )
+
+    def close(self) -> None:
+        self._bus.close()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, self._sdk.ElliptecError) as error:
+            raise DeviceLostError(
+                f"The ELL14 on {self._port} failed ({error}). Check its cable, power and load."
+            ) from None

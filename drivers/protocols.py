@@ -1,0 +1,62 @@
+"""What the rest of lfrig needs from a device."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.instrument import CameraSettings, CameraState, PanelInfo
+
+
+class DeviceLostError(LfrigError):
+    """A device was unplugged or stopped answering."""
+
+
+class FrameError(Exception):
+    """One frame did not arrive, or arrived incomplete. The camera is still there."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    pixels: Array  # uint8 or uint16 (y, x), owned by the caller
+    frame_id: int  # rises with each exposure since `start`
+    timestamp_s: float | None  # on the camera's own clock, if it has one
+
+
+class Camera(Protocol):
+    @property
+    def state(self) -> CameraState: ...
+
+    def configure(self, settings: CameraSettings) -> CameraState:
+        """Apply the nearest settings that the camera has, and read them back. Only while stopped."""
+
+    def start(self) -> None:
+        """Get ready for triggers. Nothing exposed before this call is delivered after it."""
+
+    def stop(self) -> None: ...
+
+    def trigger(self) -> None: ...
+
+    def read(self, timeout_s: float) -> Exposure:
+        """The oldest undelivered frame. Raises FrameError or DeviceLostError."""
+
+    def close(self) -> None: ...
+
+
+class Aperture(Protocol):
+    @property
+    def info(self) -> PanelInfo: ...
+
+    def show(self, image: Array) -> None:
+        """Return once uint8 (height, width) has been handed to the panel. It lights up some time later."""
+
+    def close(self) -> None: ...
+
+
+class Mount(Protocol):
+    """Something that turns a printed mask."""
+
+    def turn_to(self, degrees: int) -> None:
+        """Return once the mask is there. 90 turns pattern A into `numpy.rot90(A)`."""
+
+    def close(self) -> None: ...

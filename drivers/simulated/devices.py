@@ -1,0 +1,159 @@
+"""The simulated bench's panel and camera, with the ways in which real ones fail."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
+from lfrig.drivers.simulated.faults import PANEL
+from lfrig.drivers.simulated.sensor import SATURATION
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.instrument import CameraSettings, CameraState
+
+if TYPE_CHECKING:
+    from lfrig.drivers.simulated.bench import Bench
+
+
+class SimulatedPanel:
+    info = PANEL
+
+    def __init__(self, bench: "Bench") -> None:
+        self._bench = bench
+        self._sequence: itertools.cycle[Array] | None = None
+        self._period_s = self._next_s = 0.0
+
+    def show(self, image: Array) -> None:
+        bench, rate = self._bench, PANEL.refresh_hz
+        swap = math.ceil(bench.clock.now() * rate - 1e-6) / rate
+        spike = bench.rng.integers(2, 6) / rate if bench.rng.random() < bench.mishaps.delay_spike else 0
+        bench.light_up(image, swap + bench.faults.delay_ms / 1000 + spike)
+        bench.clock.sleep_until(swap)
+
+    def play(self, images: Sequence[Array], period_s: float) -> None:
+        """Behave as a panel that loops a stored sequence and triggers the camera for each image."""
+        self._sequence, self._period_s, self._next_s = (
+            itertools.cycle(images),
+            period_s,
+            self._bench.clock.now(),
+        )
+
+    def next_trigger(self, not_before: float) -> float | None:
+        while self._sequence:
+            moment, image = self._next_s, next(self._sequence)
+            self._next_s += self._period_s
+            if moment >= not_before:
+                self._bench.light_up(image, moment - 1e-4)
+                return moment
+        return None
+
+    def close(self) -> None:
+        self._sequence = None
+
+
+@dataclass
+class _Pending:
+    frame_id: int
+    start: float
+    ready: float
+    whole: bool = True
+
+
+class SimulatedCamera:
+    def __init__(self, bench: "Bench") -> None:
+        self._bench = bench
+        self._pending: deque[_Pending] = deque()
+        self._delivered: Exposure | None = None
+        self._started: float | None = None
+        self._frame_id = 0
+        self.configure(CameraSettings())
+
+    @property
+    def state(self) -> CameraState:
+        return self._state
+
+    def configure(self, settings: CameraSettings) -> CameraState:
+        self._require_cable()
+        height, width = self._bench.scene.shape
+        left, top, wide, tall = (
+            (value // 2 * 2 for value in settings.roi) if settings.roi else (0, 0, width, height)
+        )
+        wide, tall = min(max(wide, 2), width), min(max(tall, 2), height)
+        self._hardware = settings.trigger != "Software"
+        self._state = CameraState(
+            serial="simulated",
+            model="Simulated camera",
+            exposure_ms=max(0.02, round(settings.exposure_ms, 3)),
+            gain_db=min(max(settings.gain_db, 0), 24),
+            bits=settings.bits,
+            roi=(
+                min(max(left, 0), (width - wide) // 2 * 2),
+                min(max(top, 0), (height - tall) // 2 * 2),
+                wide,
+                tall,
+            ),
+            bayer=self._bench.bayer,
+            saturation=SATURATION[settings.bits],
+            rolling_ms=self._bench.faults.rolling_ms,
+        )
+        return self._state
+
+    def start(self) -> None:
+        self._require_cable()
+        self._started = self._bench.clock.now()
+
+    def stop(self) -> None:
+        self._started = self._delivered = None
+        self._pending.clear()
+
+    def trigger(self) -> None:
+        self._require_cable()
+        self._expose(self._bench.clock.now())
+
+    def read(self, timeout_s: float) -> Exposure:
+        self._require_cable()
+        bench = self._bench
+        deadline = bench.clock.now() + timeout_s
+        if self._delivered and self._happens(bench.mishaps.stale):
+            return self._delivered
+        while self._hardware and self._started is not None and not self._pending:
+            moment = bench.panel.next_trigger(self._started)
+            if moment is None or moment > deadline:
+                break
+            self._expose(moment)
+        if not self._pending or self._pending[0].ready > deadline:
+            bench.clock.sleep_until(deadline)
+            raise FrameError("no frame arrived")
+        frame = self._pending.popleft()
+        bench.clock.sleep_until(frame.ready)
+        if not frame.whole:
+            raise FrameError("the frame arrived incomplete")
+        self._delivered = Exposure(bench.photograph(frame.start, self._state), frame.frame_id, frame.start)
+        return self._delivered
+
+    def close(self) -> None:
+        self.stop()
+
+    def _expose(self, start: float) -> None:
+        mishaps = self._bench.mishaps
+        if self._started is None or self._happens(mishaps.lost_trigger):
+            return
+        self._frame_id += 1
+        ready = (
+            start
+            + (self._state.exposure_ms + self._state.rolling_ms) / 1000
+            + 0.7 * self._happens(mishaps.late)
+        )
+        if not self._happens(mishaps.dropped):
+            self._pending.append(
+                _Pending(self._frame_id, start, ready, not self._happens(mishaps.incomplete))
+            )
+
+    def _happens(self, chance: float) -> bool:
+        return bool(chance and self._bench.rng.random() < chance)
+
+    def _require_cable(self) -> None:
+        if not self._bench.plugged_in:
+            raise DeviceLostError("The simulated camera is unplugged. Plug it back in.")

@@ -1,0 +1,52 @@
+"""From the pixels on the panel to the share of each view that reaches the sensor."""
+
+import numpy as np
+
+from lfrig.drivers.simulated.faults import PANEL, Faults
+from lfrig.lightfield.arrays import Array, reorient
+from lfrig.lightfield.parallel import kernel
+
+BANDS = 16  # of panel rows, which switch one after another during scan-out
+
+
+class Optics:
+    def __init__(self, faults: Faults, grid: int) -> None:
+        self._faults, self._grid = faults, grid
+        x = np.arange(PANEL.width, dtype=np.float32) + np.float32(0.5 - faults.pupil_centre_px[0])
+        y = np.arange(PANEL.height, dtype=np.float32) + np.float32(0.5 - faults.pupil_centre_px[1])
+        inside = faults.pupil_diameter_px / 2 - np.hypot(x, y[:, None])
+        pupil = 0.5 + 0.5 * np.tanh(inside / np.float32(2 * faults.pupil_softness_px))
+
+        def spread(along: Array, cells: int) -> Array:
+            position = np.clip((along / faults.grid_px + 0.5) * cells - 0.5, 0, cells - 1)
+            return np.maximum(0, 1 - np.abs(position[:, None] - np.arange(cells))).astype(np.float32)
+
+        cells = len(faults.unevenness)
+        self.throughput = (pupil * (spread(y, cells) @ faults.unevenness @ spread(x, cells).T)).astype(
+            np.float32
+        )
+        # Light that passes beside the grid is counted with the nearest view.
+        self._columns, self._rows = (
+            np.clip((along / faults.grid_px + 0.5) * grid, 0, grid - 1).astype(np.int64) for along in (x, y)
+        )
+        self._curves = faults.leakage + (1 - faults.leakage) * faults.grey_curves()
+
+    def weights(self, image: Array) -> Array:
+        """(band, view, rgb). An open grid on an even panel adds up to one."""
+        levels = _sum_by_level(image, self.throughput, self._rows, self._columns, self._grid)
+        passed = np.einsum("rcbl,kl->rcbk", levels, self._curves) / self._faults.grid_px**2
+        return np.asarray(
+            reorient(passed, self._faults.orientation).reshape(-1, BANDS, 3).swapaxes(0, 1), np.float32
+        )
+
+
+@kernel
+def _sum_by_level(image: Array, throughput: Array, rows: Array, columns: Array, grid: int) -> Array:
+    sums = np.zeros((grid, grid, BANDS, 256))
+    for y in range(len(image)):
+        band, start = y * BANDS // len(image), 0
+        for x in range(1, len(columns) + 1):
+            if x == len(columns) or image[y, x] != image[y, start] or columns[x] != columns[start]:
+                sums[rows[y], columns[start], band, image[y, start]] += throughput[y, start:x].sum()
+                start = x
+    return sums

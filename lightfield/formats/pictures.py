@@ -1,0 +1,57 @@
+"""8-bit pictures made from a light field, for the window and for export."""
+
+import math
+
+import cv2
+import numpy as np
+
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.field import LightField
+
+DISPARITY_RANGE_PX = 3.0
+
+
+def mosaic(field: LightField, brightness: float = 1.0, width_px: int | None = None) -> Array:
+    """All views side by side, shrunk to about `width_px` if that is given."""
+    shrink = (
+        1
+        if width_px is None
+        else max(1, min(field.grid * field.width // width_px, field.height, field.width))
+    )
+    rows = []
+    for row in range(field.grid):
+        pictures = [field.picture(field.view(row, column), brightness) for column in range(field.grid)]
+        size = (field.width // shrink, field.height // shrink)
+        rows.append(
+            np.hstack([cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in pictures])
+        )
+    return np.vstack(rows)
+
+
+def view_with_epis(field: LightField, x: int, y: int, brightness: float = 1.0) -> Array:
+    """The central view, with the EPI of row `y` below it and that of column `x` beside it."""
+    stretch, gap = max(4, field.height // 60), max(2, field.height // 150)
+    view = field.picture(field.view(field.grid // 2, field.grid // 2), brightness)
+    below, beside = (
+        np.repeat(field.picture(epi, brightness), stretch, axis=0) for epi in (field.epi(y=y), field.epi(x=x))
+    )
+    figure = np.full((field.height + gap + len(below), field.width + gap + len(beside), 3), 255, np.uint8)
+    for part, top, left in (
+        (view, 0, 0),
+        (below, field.height + gap, 0),
+        (beside.swapaxes(0, 1), 0, field.width + gap),
+    ):
+        figure[top : top + part.shape[0], left : left + part.shape[1]] = part.reshape(*part.shape[:2], -1)
+    figure[y, : field.width : 2] = figure[: field.height : 2, x] = (255, 210, 0)
+    return figure
+
+
+def disparity_picture(disparity: Array) -> Array:
+    """Blue is far, green is in focus, red is near."""
+    levels = np.clip(127.5 + disparity * (127.5 / DISPARITY_RANGE_PX), 0, 255).astype(np.uint8)
+    return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
+
+
+def orbit_viewpoint(field: LightField, turns: float) -> tuple[float, float]:
+    angle = 2 * math.pi * turns
+    return field.centre * (1 + math.sin(angle)), field.centre * (1 + math.cos(angle))

@@ -1,0 +1,31 @@
+"""The JSON beside each export, which says what made it and how its values are encoded."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from lfrig.lightfield.colour import NEUTRAL, Encoding
+from lfrig.lightfield.files import read_json
+
+
+class Sidecar(BaseModel):
+    format_version: int = 1
+    format: str
+    source: str
+    encoding: Encoding
+    white_balance: tuple[float, float, float] = NEUTRAL
+    provenance: dict[str, str] = {}
+    options: dict[str, object] = {}
+    frames: list[int] = []  # of the recording, in the order written
+    complete: bool = False
+
+
+def sidecar_path(export: Path, folder: bool) -> Path:
+    return export / "lfrig.json" if folder else export.with_name(f"{export.name}.json")
+
+
+def read_sidecar(export: Path) -> Sidecar | None:
+    path = sidecar_path(export, export.is_dir())
+    if not path.exists() and export.stem.startswith("frame_"):
+        path = sidecar_path(export.parent, True)
+    return read_json(path, Sidecar) if path.exists() else None

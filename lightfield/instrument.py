@@ -1,0 +1,56 @@
+"""Plain descriptions of the camera and the panel, shared by drivers, calibrations and files."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Bayer = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
+Roi = tuple[int, int, int, int]  # left, top, width, height
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class CameraSettings(Record, extra="forbid"):
+    """What is asked of a camera."""
+
+    exposure_ms: float = Field(40.0, gt=0, le=30_000)
+    gain_db: float = Field(0.0, ge=-20, le=60)
+    bits: Literal[8, 16] = 16
+    roi: Roi | None = None
+    trigger: str = Field("Software", description='or the input line that the panel drives, such as "Line0"')
+
+
+class CameraState(Record):
+    """What a camera reports that it does."""
+
+    serial: str
+    model: str
+    exposure_ms: float
+    gain_db: float
+    bits: Literal[8, 16]
+    roi: Roi
+    bayer: Bayer | None
+    saturation: int = Field(description="counts in a full pixel")
+    rolling_ms: float = Field(0.0, description="how much later the last row is exposed than the first")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.roi[3], self.roi[2]
+
+    @property
+    def frame_bytes(self) -> int:
+        return self.roi[2] * self.roi[3] * self.bits // 8
+
+
+class PanelInfo(Record):
+    identity: str
+    width: int = 1280
+    height: int = 1024
+    refresh_hz: float = 60.0
+
+
+def colour_sites(bayer: Bayer) -> list[list[int]]:
+    """[y % 2][x % 2] gives the colour index of a photosite."""
+    return [["RGB".index(letter) for letter in pair] for pair in (bayer[:2], bayer[2:])]

@@ -1,0 +1,3 @@
+from lfrig.app.cli import main
+
+main()

@@ -1,0 +1,157 @@
+"""Printed masks, and panels that play a stored sequence."""
+
+import os
+import sys
+import threading
+from contextlib import closing
+
+import fake_pyspin
+import numpy as np
+import pytest
+from helpers import RIGHT_DB, matched_psnr
+from PIL import Image
+
+import lfrig
+from lfrig.calibration.writer import PatternWriter
+from lfrig.capture.pattern_files import PRINT_DPI, write_patterns
+from lfrig.capture.profile import Profile
+from lfrig.drivers.clock import VirtualClock
+from lfrig.drivers.mounts import Ell14Mount
+from lfrig.drivers.protocols import DeviceLostError
+from lfrig.drivers.simulated import Bench, Faults, Mishaps, Scene
+from lfrig.lightfield.instrument import CameraSettings
+
+
+@pytest.fixture
+def bench(scene, install_pyspin):
+    made = Bench(Scene.from_field(scene), Faults(leakage=0), clock=VirtualClock())
+    made.lamp = 1.1
+    install_pyspin(made)
+    return made
+
+
+def turn_mask(bench, degrees):
+    mask = np.rot90(lfrig.load_decoder("rotated").patterns[0], degrees // 90)
+    bench.light_up(PatternWriter(bench.panel.info, lfrig.Calibration()).image(mask), bench.clock.now())
+
+
+@pytest.fixture
+def ell14(bench):
+    if sys.platform == "win32":
+        pytest.skip("needs a pseudo-terminal")
+    import tty
+
+    master, slave = os.openpty()
+    tty.setraw(slave)
+    mount = type("Mount", (), {"port": os.ttyname(slave), "heard": [], "jammed": False})
+
+    def serve():
+        while (request := os.read(master, 64).decode()) != "quit":
+            mount.heard.append(request)
+            if request.startswith("0in"):
+                reply = "0IN0E1140012320231701016800023000"
+            elif mount.jammed:
+                reply = "0GS02"
+            else:
+                pulses = int(request[3:], 16) if request.startswith("0ma") else 0
+                turn_mask(bench, round(pulses * 360 / 143360))
+                reply = f"0GS09\r\n0PO{pulses:08X}"
+            os.write(master, f"{reply}\r\n".encode())
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    yield mount
+    os.write(slave, b"quit")
+    thread.join()
+    os.close(master)
+    os.close(slave)
+
+
+def test_a_mask_on_an_ell14(bench, ell14, scene):
+    with lfrig.Rig.open(
+        Profile(camera="spinnaker", serial=fake_pyspin.SERIAL, aperture="ell14", port=ell14.port)
+    ) as rig:
+        capture = rig.capture()
+        with pytest.raises(lfrig.LfrigError, match="`rotated`"):
+            rig.capture("static")
+    assert any(request.startswith("0ma00008C00") for request in ell14.heard) and len(capture.black) == 0
+    assert matched_psnr(capture.light_field().views(), scene.views()) > RIGHT_DB
+
+
+def test_a_jammed_ell14_is_named(ell14):
+    with closing(Ell14Mount(ell14.port)) as mount, pytest.raises(DeviceLostError, match="ELL14"):
+        ell14.jammed = True
+        mount.turn_to(90)
+
+
+def test_a_mask_turned_by_hand_uses_the_dark_frame(bench, scene, tmp_path):
+    topics = []
+
+    def operator(prompt):
+        topics.append(prompt.topic)
+        turn_mask(bench, 90 * ("left" in prompt.text))
+        return bench.answer(prompt)
+
+    with lfrig.Rig.open(
+        Profile(camera="spinnaker", serial=fake_pyspin.SERIAL, aperture="hand"), operator
+    ) as rig:
+        rig.calibrate()
+        bench.place(bench.scene)
+        rig.capture().save(tmp_path / "a.h5")
+        assert rig.calibration_problems == []
+        with pytest.raises(lfrig.LfrigError, match="too slowly"):
+            rig.record(tmp_path / "b.h5", 1)
+    assert topics == ["cap", "turn", "turn", "turn"]
+    with lfrig.open_recording(tmp_path / "a.h5") as file:
+        assert matched_psnr(file.light_field().views(), scene.views()) > RIGHT_DB
+
+
+def test_a_rotated_pattern_on_the_panel(rig, scene):
+    assert matched_psnr(rig.capture("rotated").light_field().views(), scene.views()) > RIGHT_DB
+
+
+@pytest.fixture(scope="module")
+def pattern_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("patterns")
+    write_patterns(lfrig.load_decoder("dynamic-live").card, lfrig.Calibration(), 12.7, folder)
+    return folder
+
+
+def test_planes_and_mask_pass_the_patterns_light_at_true_scale(pattern_files):
+    patterns = lfrig.load_decoder("dynamic-live").patterns
+    plane, mask = Image.open(pattern_files / "plane_B.bmp"), Image.open(pattern_files / "mask.png")
+    assert plane.mode == "1" and plane.size == (1280, 1024)
+    assert np.array(plane)[137:887, 265:1015].reshape(5, 150, 5, 150).mean(axis=(1, 3)) == pytest.approx(
+        patterns[1], abs=0.01
+    )
+    assert mask.info["dpi"][0] == pytest.approx(PRINT_DPI, rel=1e-4)
+    start = (mask.width - 600) // 2
+    assert np.array(mask)[start:-start, start:-start].reshape(5, 120, 5, 120).mean(
+        axis=(1, 3)
+    ) == pytest.approx(patterns[0], abs=0.02)
+    assert not np.array(mask)[300, mask.width // 2]  # the arrow
+
+
+def test_a_stored_sequence_is_followed_through_missed_triggers(bench, scene, pattern_files, tmp_path):
+    planes = {path.name: np.array(Image.open(path), np.uint8) * 255 for path in pattern_files.glob("*.bmp")}
+    sequence = [planes[name] for name in (pattern_files / "sequence.txt").read_text().split()]
+    bench.panel.play(sequence[12:] + sequence[:12], 0.05)
+    profile = Profile(
+        camera="spinnaker",
+        serial=fake_pyspin.SERIAL,
+        aperture="sequence",
+        settings=CameraSettings(trigger="Line0"),
+    )
+    with lfrig.Rig.open(profile) as rig:
+        assert matched_psnr(rig.capture("static-live").light_field().views(), scene.views()) > RIGHT_DB
+        bench.mishaps = Mishaps(lost_trigger=0.02, dropped=0.02)
+        recorder = rig.record(tmp_path / "a.h5", frames=200, model="dynamic-live")
+        bench.panel.close()
+        with pytest.raises(DeviceLostError, match="No triggers"):
+            rig.capture("static-live")
+    with lfrig.open_recording(tmp_path / "a.h5") as recording:
+        frames = [recording.frame(index) for index in range(200)]
+        levels = np.array([frame.pixels.mean() for frame in frames])
+        brighter = lfrig.load_decoder("dynamic-live").patterns[:2].mean(axis=(1, 2)).argmax()
+        assert [frame.pattern == brighter for frame in frames] == list(levels > levels.mean())
+        assert recorder.lost > 2 and len(recording.decodable) > 160

@@ -1,0 +1,215 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from calibration_truth import errors_of, perfect_twin
+from helpers import matched_psnr, texture
+
+import lfrig
+from lfrig.calibration.probe import CalibrationError, whole_periods
+from lfrig.calibration.result import Grid
+from lfrig.calibration.store import calibrations_folder, latest_calibration, read_calibration
+from lfrig.capture.comparison import compare_with_pinholes
+from lfrig.drivers.simulated import Faults, Scene
+from lfrig.drivers.simulated.faults import PANEL
+from lfrig.lightfield.errors import CancelledError
+
+
+@pytest.fixture(scope="module")
+def calibrated_once(scene):
+    with lfrig.Rig.simulated(scene, misaligned=1) as rig:
+        return rig.calibrate()
+
+
+@pytest.fixture
+def calibrated(scene, calibrated_once):
+    with lfrig.Rig.simulated(scene, misaligned=1) as rig:
+        rig.apply(calibrated_once, set_exposure=True)
+        yield rig
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_random_bench_is_measured_and_then_decodes_like_a_perfect_one(scene, seed):
+    exposures = []
+    with lfrig.Rig.simulated(scene, misaligned=seed) as rig:
+        assert "not calibrated" in rig.calibration_problems[0]
+        errors = errors_of(rig.calibrate(progress=lambda *_: exposures.append(1)), rig.bench)
+        assert rig.calibration_problems == [] and len(exposures) <= 700
+        assert errors["centre_px"] < 2 and errors["orientation"] == 0
+        assert errors["grey"] < 0.01 and errors["gains"] < 0.015 and 0 <= errors["settle_refreshes"] <= 1
+        assert rig.calibration.flicker_hz == rig.bench.faults.flicker_hz
+        assert rig.calibration.leakage == pytest.approx(rig.bench.faults.leakage, rel=0.03)
+        assert set(zip(*rig.bench.sensor.hot_pixels, strict=True)) == set(
+            map(tuple, rig.calibration.dark.hot_pixels)
+        )
+        with perfect_twin(rig, scene) as twin:
+            ours, perfect = (
+                matched_psnr(each.capture("static-live").light_field().views(), scene.views())
+                for each in (rig, twin)
+            )
+    assert ours > perfect - 0.5
+
+
+@pytest.mark.parametrize("orientation", range(8))
+def test_every_orientation_is_found_on_a_flat_or_a_leaning_target(scene, orientation):
+    with lfrig.Rig.simulated(scene, faults=Faults(orientation=orientation)) as rig:
+
+        def operator(prompt):
+            if prompt.topic == "depth":
+                rig.bench.place(
+                    Scene.depth_target((96, 128), 5, *[(1.5, 1.5), (-1, -1), (2, 0.3)][orientation % 3])
+                )
+            return rig.bench.answer(prompt) if prompt.places else 0
+
+        assert rig.calibrate(operator, ["dark", "orientation"]).orientation == orientation
+
+
+def test_an_inverted_panel_vignetting_and_a_tinted_lamp(scene):
+    with lfrig.Rig.simulated(
+        scene, faults=Faults(inverted=True, vignetting=0.3, lamp_colour=(1, 0.8, 0.4))
+    ) as rig:
+        found = rig.calibrate()
+        assert found.inverted and found.grey_curve[0] == pytest.approx(1) and found.flicker_hz == 0
+        assert found.white_balance == pytest.approx((0.8, 1, 2), rel=0.02)
+        assert 0.1 < found.usable_share < 0.7
+        assert found.full_noise == pytest.approx(0.007, rel=0.1)
+        assert (
+            np.ptp(
+                rig.capture("static-live")
+                .light_field()
+                .picture(np.full((1, 1, 3), [0.5, 0.4, 0.2], np.float32))
+            )
+            <= 2
+        )
+
+
+def flat(level):
+    return Scene.flat((96, 128), 5, level)
+
+
+MISTAKES = {
+    "cap left off": ("cap", lambda bench: bench.place(flat(0.5)), "lens cap on"),
+    "cap left on": ("white", lambda bench: bench.place(None), "lens cap off"),
+    "far too bright": ("white", lambda bench: setattr(bench, "lamp", 5000), "saturates"),
+    "dead panel": (
+        "white",
+        lambda bench: setattr(bench, "faults", replace(bench.faults, leakage=1)),
+        "panel does not change",
+    ),
+    "blank target": ("depth", lambda bench: bench.place(flat(0.6)), "too little texture"),
+    "target in focus": ("depth", lambda bench: bench.place(flat(texture(96, 128))), "in focus"),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_mistakes_are_named_and_the_calibration_survives(calibrated, mistake):
+    topic, blunder, message = MISTAKES[mistake]
+    before, settings = calibrated.calibration, calibrated.settings
+
+    def operator(prompt):
+        if prompt.topic == topic:
+            blunder(calibrated.bench)
+
+    with pytest.raises(CalibrationError, match=message):
+        calibrated.calibrate(operator, ["orientation"] if topic == "depth" else None)
+    assert calibrated.calibration is before and calibrated.settings == settings
+
+
+@pytest.mark.parametrize("step", ["settle", "pupil", "grey", "regions"])
+@pytest.mark.parametrize("factor", [0.95, 1.05])
+def test_light_that_changes_mid_run_is_named(calibrated, step, factor):
+    def progress(what, done, total):
+        calibrated.bench.lamp *= factor if done == 9 else 1
+
+    with pytest.raises(CalibrationError, match="light changed"):
+        calibrated.calibrate(steps=[step], progress=progress)
+
+
+def test_cancelling_changes_nothing(calibrated):
+    def cancel(what, done, total):
+        if done == 5:
+            raise CancelledError("Cancelled.")
+
+    before = calibrated.calibration
+    with pytest.raises(CancelledError):
+        calibrated.calibrate(progress=cancel)
+    assert calibrated.calibration is before
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"gain_db": 6}, "gain of 0.0 dB, not 6.0"),
+        ({"bits": 8}, "16-bit, not RGGB 8-bit"),
+        ({"roi": (0, 0, 64, 64)}, "ROI"),
+    ],
+)
+def test_a_dark_frame_from_other_settings_is_never_used(calibrated, change, reason):
+    calibrated.configure(**change)
+    assert reason in calibrated.calibration_problems[0]
+    capture = calibrated.capture("static-live")
+    assert (
+        capture.context.calibration.dark is None
+        and capture.context.calibration.grid
+        and "stale" in capture.warnings[0]
+    )
+    calibrated.calibrate(steps=["dark"])
+    assert calibrated.calibration_problems == []
+
+
+def test_another_camera_or_panel_voids_it(calibrated):
+    camera, stored = calibrated.camera, calibrated.calibration
+    assert stored.valid_for(camera.model_copy(update={"serial": "9"}), PANEL)[0] == lfrig.Calibration()
+    valid, (reason,) = stored.valid_for(camera, PANEL.model_copy(update={"identity": "other"}))
+    assert valid.dark and valid.grid is None and "other" in reason
+    assert stored.updated(grid=Grid(centre_px=(600, 500), side_px=500)).missing == ["region gains"]
+
+
+def test_the_dark_frame_serves_any_exposure(calibrated):
+    calibrated.bench.place(None)
+    calibrated.configure(exposure_ms=70)
+    capture = calibrated.capture("static-live", average=8)
+    residue = capture.black.mean(axis=0) - capture.context.dark_level
+    assert calibrated.calibration_problems == [] and np.abs(residue).max() < 0.01 * 65520 < np.ptp(
+        capture.black[0]
+    )
+
+
+def test_calibrations_are_embedded_and_never_overwritten(calibrated, tmp_path):
+    embedded = read_calibration(calibrated.capture("static-live").save(tmp_path / "a.h5"))
+    assert embedded.model_dump() == calibrated.calibration.model_dump()
+    assert np.array_equal(embedded.dark.offset, calibrated.calibration.dark.offset)
+    calibrated.bench = None  # as a real rig would
+    for settle_ms in (40, 50):
+        calibrated.apply(embedded.updated(settle_ms=settle_ms))
+    assert [read_calibration(path).settle_ms for path in sorted(calibrations_folder().iterdir())] == [40, 50]
+    assert latest_calibration(calibrations_folder()).settle_ms == 50
+
+
+def test_the_quick_check_notices_a_bump_and_the_iris(calibrated):
+    bench, faults = calibrated.bench, calibrated.bench.faults
+    start = bench.clock.now()
+    assert calibrated.quick_check().verdict == "good"
+    assert bench.clock.now() - start < 5  # on the bench's own clock
+    bench.faults = replace(
+        faults, pupil_centre_px=(faults.pupil_centre_px[0] + 15, faults.pupil_centre_px[1])
+    )
+    assert calibrated.quick_check().remedy == "The relay or the panel was bumped. Calibrate again."
+    bench.faults = replace(faults, pupil_diameter_px=faults.pupil_diameter_px * 0.96)
+    assert calibrated.quick_check().remedy == "The iris was touched. Calibrate again."
+
+
+def test_pinholes_agree_with_a_calibrated_rig_and_not_with_a_shifted_one(calibrated):
+    assert compare_with_pinholes(calibrated).verdict == "good"
+    calibrated.bench.faults = replace(
+        calibrated.bench.faults, pupil_centre_px=(300, 250), pupil_diameter_px=500
+    )
+    assert compare_with_pinholes(calibrated).verdict == "poor"
+
+
+@pytest.mark.parametrize(
+    ("ideal", "hz", "expected"),
+    [(60, 100, 50), (45, 100, 40), (45, 120, 100 / 3), (45, 0, 100 / 3), (12, 120, 25 / 3), (4, 100, 4)],
+)
+def test_exposures_span_whole_periods(ideal, hz, expected):
+    assert whole_periods(ideal, lfrig.Calibration(flicker_hz=hz), PANEL) == pytest.approx(expected)

@@ -1,0 +1,179 @@
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pytest
+from helpers import matched_psnr, texture
+
+import lfrig
+from lfrig.capture.frames import Frame, Verdict, WindowCheck
+from lfrig.capture.scheduler import PanelScheduler
+from lfrig.capture.shutter import Shutter
+from lfrig.drivers.clock import VirtualClock
+from lfrig.drivers.simulated import Faults, Mishaps, Scene
+from lfrig.drivers.simulated.scene import Sprite
+from lfrig.lightfield.instrument import CameraSettings
+
+QUIET = {"read_noise": 0.0003, "shot_noise": 0.0}
+
+
+def simulated(scene, bayer="RGGB", **faults):
+    return lfrig.Rig.simulated(scene, faults=Faults(**faults), bayer=bayer, clock=VirtualClock())
+
+
+def complaints(capture):
+    """Besides that a bench with faults is not calibrated."""
+    return capture.warnings[1:]
+
+
+def video(rig, exposure_ms=40):
+    shutter = Shutter(rig.bench.camera, rig.bench.clock, CameraSettings(exposure_ms=exposure_ms))
+    return PanelScheduler(shutter, rig.bench.panel).video(
+        lfrig.load_decoder("dynamic-live").patterns[:2], rig.calibration
+    )
+
+
+def recorded(rig, path, frames=5):
+    rig.record(path, frames=frames, model="dynamic-live")
+    return lfrig.open_recording(path)
+
+
+@pytest.mark.parametrize("model", ["static", "static-live"])
+@pytest.mark.parametrize("bayer", ["RGGB", None])
+def test_a_grey_wedge_decodes_linearly(model, bayer):
+    steps = np.linspace(0.05, 1, 8)
+    with simulated(Scene.flat((64, 384), 5, np.repeat(steps, 48)[:, None]), bayer, leakage=0) as rig:
+        rig.bench.lamp = 0.95 / lfrig.load_decoder(model).patterns.mean(axis=(1, 2)).max()
+        capture = rig.capture(model)
+        views = capture.light_field(model).views()
+    assert max(frame.pixels[:, -40:].mean() for frame in capture.frames) / 65520 == pytest.approx(
+        0.95, abs=0.01
+    )
+    decoded = np.array([views[:, :, 8:-8, start + 12 : start + 36].mean() for start in range(0, 384, 48)])
+    assert decoded == pytest.approx(0.95 * steps, rel=0.01)
+    assert complaints(capture) == ()
+
+
+def test_still_and_video_correction_agree(scene, tmp_path):
+    with simulated(scene, leakage=0.05, offset=0.03, **QUIET) as rig:
+        rig.bench.lamp = 1.2
+        still = rig.capture("dynamic-live").light_field("dynamic-live").views()
+        with recorded(rig, tmp_path / "a.h5") as recording:
+            for index in (1, 2):
+                moving = recording.light_field(index, "dynamic-live").views()
+                assert moving.mean() == pytest.approx(still.mean(), rel=0.01)
+                assert np.sqrt(np.mean((moving - still) ** 2)) < 0.01
+
+
+def test_a_moving_object_leaves_no_ghost(tmp_path):
+    white = np.pad(np.ones((4, 30, 30), np.float32), ((0, 0), (3, 3), (3, 3)))
+    scene = replace(
+        Scene.flat((64, 192), 5, 0.2), sprites=(Sprite(white, 0.0, lambda time: (10 + 24 * time, 14)),)
+    )
+    with simulated(scene, leakage=0.05, offset=0.03, **QUIET) as rig:
+        rig.bench.lamp = 1.1
+        with recorded(rig, tmp_path / "a.h5", 32) as recording:
+            view = recording.light_field(30).view(2, 2)[20:44].mean(axis=(0, 2))
+    vacated, wall, square = view[16:40].mean(), view[140:180].mean(), view[80:96].mean()
+    assert square > 4 * wall
+    assert abs(vacated - wall) < 0.005 * (square - wall)
+
+
+def test_a_still_flags_movement_drift_and_saturation(scene):
+    with simulated(replace(Scene.from_field(scene), pan_px_s=(2, 0))) as rig:
+        assert complaints(rig.capture("static-live")) == ()
+        rig.bench.play(True)
+        assert "moved" in complaints(rig.capture("static-live"))[0]
+        rig.bench.play(False)
+        drifting = rig.capture(
+            "static-live", progress=lambda *_: setattr(rig.bench, "lamp", rig.bench.lamp * 0.99)
+        )
+        assert ["light changed" in warning for warning in complaints(drifting)] == [True]
+        rig.configure(exposure_ms=120)
+        assert "saturated" in complaints(rig.capture("static-live"))[0]
+
+
+def test_averaging_lowers_noise_and_keeps_scale():
+    with simulated(Scene.flat((64, 64), 5, 0.5), None) as rig:
+        one, many = (rig.capture("static-live", average).coded_frames()[0] for average in (1, 16))
+    assert many.mean() == pytest.approx(one.mean(), rel=0.002)
+    assert many.std() == pytest.approx(one.std() / 4, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("exposure_ms", "delay", "refreshes"), [(40, 2, 5), (10, 1, 2), (50, 3, 6), (20, 5, 7)]
+)
+def test_each_frame_takes_the_fewest_whole_refreshes(scene, exposure_ms, delay, refreshes):
+    with simulated(scene, delay_refreshes=delay) as rig:
+        times = [frame.time_s for frame in islice(video(rig, exposure_ms).frames, 10)]
+    assert np.diff(times) * 60 == pytest.approx(refreshes)
+
+
+def test_no_row_sees_the_other_pattern_with_scan_out_and_a_rolling_shutter():
+    with simulated(Scene.flat((48, 48), 5, 0.5), scan_out_ms=16, rolling_ms=25, delay_refreshes=1) as rig:
+        rig.stored_calibration = lfrig.Calibration()
+        rig.calibrate(steps=["dark", "polarity", "flicker", "settle"])
+        running = video(rig)
+        a, b = (rig.bench.transmitted(frame.time_s, 40) for frame in running.lead_in[1:3])
+        for frame in islice(running.frames, 6):
+            assert (
+                np.abs(rig.bench.transmitted(frame.time_s, 40) - (a, b)[frame.pattern]).sum(axis=1).max()
+                < 0.01 * np.abs(a - b).sum(axis=1).max()
+            )
+        assert (
+            np.abs(rig.bench.transmitted(frame.time_s + 0.03, 40) - b).sum(axis=1).max()
+            > 0.1 * np.abs(a - b).sum(axis=1).max()
+        )
+
+
+def test_no_frame_of_ten_thousand_is_decoded_under_the_wrong_pattern():
+    with simulated(Scene.flat((24, 32), 5, texture(24, 32))) as rig:
+        bench, running = rig.bench, video(rig)
+        a, b = (bench.transmitted(frame.time_s, 40) for frame in running.lead_in[1:3])
+        photograph, share_of_b = bench.photograph, {}
+
+        def spy(start, state):
+            pixels = photograph(start, state)
+            share_of_b[id(pixels)] = np.sum((bench.transmitted(start, 40) - a) * (b - a)) / np.sum(
+                (b - a) ** 2
+            )
+            return pixels
+
+        bench.photograph, bench.mishaps = spy, Mishaps(*[0.004] * 6)
+        check = WindowCheck(0.01 * 65520, 65520, running.lead_in[1:])
+        frames = list(islice(running.frames, 10_000))
+    verdicts = {frame.slot: check.judge(frame) for frame in frames if frame}
+    wrong = {
+        frame.slot for frame in frames if frame and abs(share_of_b[id(frame.pixels)] - frame.pattern) > 0.01
+    }
+    used = {slot - back for slot, verdict in verdicts.items() if verdict.decodable for back in range(3)}
+    assert [frame.slot for frame in frames if frame] == [slot for slot, frame in enumerate(frames) if frame]
+    assert len(wrong) > 20 and frames.count(None) > 100
+    assert not used & wrong and used <= set(verdicts)
+    assert len(used) > 0.95 * (len(verdicts) - len(wrong))
+
+
+def test_uneven_windows_are_flagged():
+    frames = [
+        Frame(np.full((24, 24), 100 + 10 * (slot % 2), np.uint8), slot % 2, slot, time)
+        for slot, time in enumerate([0, 1, 2, 3.4, 4.4, 5.4])
+    ]
+    check = WindowCheck(0, 255, frames[:3])
+    assert [check.judge(frame) for frame in frames[2:0:-1]] == [Verdict.GAP] * 2
+    assert [check.judge(frame) for frame in frames][2:] == [
+        Verdict.GOOD,
+        Verdict.UNEVEN,
+        Verdict.UNEVEN,
+        Verdict.GOOD,
+    ]
+
+
+def test_a_seed_repeats_exactly_and_pinholes_give_the_scene(scene):
+    def take():
+        with lfrig.Rig.simulated(scene, seed=3) as rig:
+            return rig.capture_pinholes(average=2).light_field().views()
+
+    first = take()
+    assert np.array_equal(first, take())
+    assert first.mean() == pytest.approx(scene.views().mean(), rel=0.08)
+    assert matched_psnr(first, scene.views()) > 28
