@@ -37,7 +37,8 @@ class Corrector:
     def __call__(self, counts: Array) -> Array:
         """Float32 (y, x[, rgb]), not clipped at zero."""
         signal = np.subtract(counts, self.black, dtype=np.float32)
-        _mend(signal, self.hot_pixels, 2 if self.bayer else 1)
+        if len(self.hot_pixels):
+            _mend(signal, self.hot_pixels, 2 if self.bayer else 1)
         if self.bayer is None:
             return np.multiply(signal, np.float32(self.scale), out=signal)
         words = cv2.addWeighted(signal, _SPAN / self.span, signal, 0, _PEDESTAL, dtype=cv2.CV_16U)
@@ -64,12 +65,10 @@ def clipping_level(saturation: int) -> int:
     return int(saturation * 0.995)
 
 
-def saturated_share(counts: Array, saturation: int, hot_pixels: Array | None = None) -> float:
+def saturated_share(counts: Array, saturation: int, hot_pixels: Array) -> float:
     """Of all raw pixels, known hot ones aside."""
     limit = clipping_level(saturation)
-    full = np.count_nonzero(counts >= limit)
-    if hot_pixels is not None:
-        full -= np.count_nonzero(counts[tuple(hot_pixels.T)] >= limit)
+    full = np.count_nonzero(counts >= limit) - np.count_nonzero(counts[tuple(hot_pixels.T)] >= limit)
     return float(full / counts.size)
 
 

@@ -43,6 +43,9 @@ class Outcome:
     def verdict(self) -> str:
         return "poor" if self.remedy else "good"
 
+    def headline(self, title: str) -> str:
+        return f"{title} ({self.verdict}): {self.summary}."
+
 
 @dataclass
 class Probe:
@@ -74,8 +77,7 @@ class Probe:
         return signal.reshape(*counts.shape, -1)
 
     def saturated(self, counts: Array) -> bool:
-        dark = self.calibration.dark
-        return saturated_share(counts, self.camera.saturation, dark and dark.hot_pixels) > SATURATED
+        return saturated_share(counts, self.camera.saturation, self.calibration.hot_pixels) > SATURATED
 
     def picture(self, image: Array, exposure_ms: float, settle_ms: float | None = None) -> Array:
         counts, _ = self.shot(image, exposure_ms, settle_ms)

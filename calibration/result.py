@@ -59,17 +59,17 @@ class Calibration(Record, arbitrary_types_allowed=True):
     created: datetime | None = None
     camera: CameraState | None = None  # the settings that `dark` was measured with
     panel: PanelInfo | None = None
-    dark: Dark | None = Field(None, exclude=True)
+    dark: Dark | None = Field(default=None, exclude=True)
     read_noise: float | None = None  # of the sensor's range
     full_noise: float | None = None  # the same, in a full pixel
     inverted: bool = False
     flicker_hz: float | None = None  # zero where the light is steady
-    settle_ms: float | None = Field(None, ge=0, le=5000)
+    settle_ms: float | None = Field(default=None, ge=0, le=5000)
     pupil: Pupil | None = None
     grid: Grid | None = None
-    orientation: int | None = Field(None, ge=0, le=7)
+    orientation: int | None = Field(default=None, ge=0, le=7)
     grey_curve: tuple[float, ...] | None = Field(
-        None, min_length=256, max_length=256, description="light at each level, 0..1"
+        default=None, min_length=256, max_length=256, description="light at each level, 0..1"
     )
     region_gains: tuple[tuple[float, ...], ...] | None = None  # along the panel's axes; the best is 1
     usable_share: float | None = None
@@ -80,6 +80,10 @@ class Calibration(Record, arbitrary_types_allowed=True):
     @property
     def label(self) -> str:
         return self.created.isoformat(timespec="seconds") if self.created else "none"
+
+    @property
+    def hot_pixels(self) -> Array:
+        return self.dark.hot_pixels if self.dark else np.empty((0, 2), np.int64)
 
     @property
     def missing(self) -> list[str]:

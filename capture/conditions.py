@@ -30,7 +30,9 @@ class Conditions(Record):
     camera: CameraState
     offset: float = Field(description="counts without light")
     scale: float = Field(gt=0, description="from counts above black to the decoders' units")
-    leak: float = Field(0.0, description="video only: the share of the mean frame that came through black")
+    leak: float = Field(
+        default=0.0, description="video only: the share of the mean frame that came through black"
+    )
     note: str = ""
     warnings: tuple[str, ...] = ()
 
@@ -43,11 +45,12 @@ class Context:
 
     def corrector(self, black: Array | None = None) -> Corrector:
         """Subtracts the mean of `black` frames where there are any, and otherwise the dark."""
-        conditions, dark = self.conditions, self.calibration.dark
+        conditions = self.conditions
         span = conditions.camera.saturation - conditions.offset
         level = black.mean(axis=0, dtype=np.float32) if black is not None and len(black) else self.dark_level
-        hot_pixels = dark.hot_pixels if dark else np.empty((0, 2), np.int64)
-        return Corrector(level, span, conditions.scale * span, conditions.camera.bayer, hot_pixels)
+        return Corrector(
+            level, span, conditions.scale * span, conditions.camera.bayer, self.calibration.hot_pixels
+        )
 
     @cached_property
     def dark_level(self) -> Array | float:
@@ -85,9 +88,8 @@ class Context:
         return self.finish(decoder.decode(shots, phase, leak=self.conditions.leak))
 
     def saturation_warning(self, frames: Sequence[Array]) -> list[str]:
-        dark = self.calibration.dark
         full = max(
-            saturated_share(counts, self.conditions.camera.saturation, dark and dark.hot_pixels)
+            saturated_share(counts, self.conditions.camera.saturation, self.calibration.hot_pixels)
             for counts in frames
         )
         return [

@@ -37,7 +37,7 @@ class Preview:
     @property
     def fields_per_s(self) -> float:
         times = list(self._times)
-        return (len(times) - 1) / (times[-1] - times[0]) if len(times) > 1 else 0.0
+        return (len(times) - 1) / (times[-1] - times[0]) if len(times) > 3 else 0.0
 
     def stop(self) -> None:
         with self._stream.changed:
@@ -80,4 +80,5 @@ class Preview:
         if self._times[-1] - self._inspected > INSPECTION_S:
             self._inspected = self._times[-1]
             saturated = window.context.saturation_warning([frame.pixels for frame in window.frames[:2]])
-            self.warnings = saturated + beyond_limits(self.decoder, corrected, field, video=True)
+            patterns = self.decoder.card.distinct_patterns[[frame.pattern for frame in window.frames]]
+            self.warnings = saturated + beyond_limits(self.decoder.recipe, patterns, corrected, video=True)

@@ -27,6 +27,8 @@ class Profile(Record, extra="forbid"):
 
     @model_validator(mode="after")
     def _complete(self) -> "Profile":
+        if not self.serial:
+            raise ValueError("the camera needs its serial number")
         if self.aperture == "display" and not self.screen:
             raise ValueError("a display aperture needs its screen")
         if self.aperture == "ell14" and not self.port:

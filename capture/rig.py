@@ -204,6 +204,11 @@ class Rig:
             recorder = stream.record(Path(path), seconds, frames, note, overwrite)
             while not recorder.wait(0.1):
                 watch(recorder)
+        except KeyboardInterrupt:
+            if seconds or frames or not stream.recorder:
+                raise
+            recorder = stream.recorder
+            recorder.stop()  # that is how a recording without an end is meant to end
         finally:
             self.stop("interrupted")
         watch(recorder)

@@ -35,13 +35,11 @@ class Capture:
     def coded_frames(self) -> Array:
         """Float32 (pattern, y, x[, rgb]): averaged, less black, and scaled."""
         correct = self.context.corrector(self.black)
-        patterns = sorted({frame.pattern for frame in self.frames})
-        return np.stack(
-            [
-                correct(np.mean([f.pixels for f in self.frames if f.pattern == p], axis=0, dtype=np.float32))
-                for p in patterns
-            ]
-        )
+        groups = [
+            [f.pixels for f in self.frames if f.pattern == p]
+            for p in sorted({f.pattern for f in self.frames})
+        ]
+        return np.stack([correct(np.asarray(np.mean(group, axis=0, dtype=np.float32))) for group in groups])
 
     def light_field(self, model: ModelChoice | None = None) -> LightField:
         frames = self.coded_frames()
@@ -51,7 +49,7 @@ class Capture:
         else:
             decoder = self.context.decoder(model)
             field = decoder.decode([frames[pattern] for pattern in decoder.recipe.sequence])
-            field.warnings += tuple(beyond_limits(decoder, list(frames), field))
+            field.warnings += tuple(beyond_limits(decoder.recipe, decoder.patterns, list(frames)))
         return self.context.finish(field)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:

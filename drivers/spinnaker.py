@@ -20,7 +20,8 @@ from lfrig.lightfield.instrument import CameraSettings, CameraState
 INSTALL = "Install Teledyne's Spinnaker SDK and its spinnaker_python wheel (for Python 3.10 or 3.12)"
 IN_USE, ACCESS_DENIED, TIMEOUT = -1004, -1005, -1011
 BLACK_LEVEL_PERCENT = 1.0
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def load_sdk() -> Any:

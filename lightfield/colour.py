@@ -67,4 +67,4 @@ def _look_up(values: Array, scales: Array, curve: Array, out: Array, first: int,
         for colour in range(values.shape[2]):
             source, row, scale = values[y, :, colour], out[y, :, colour], scales[colour]
             for x in range(len(row)):
-                row[x] = curve[np.uint16(min(max(np.int64(source[x] * scale + np.float32(0.5)), 0), 65535))]
+                row[x] = curve[np.uint16(min(max(int(source[x] * scale + np.float32(0.5)), 0), 65535))]

@@ -22,9 +22,9 @@ def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
         np.ones_like(radii) if aperture is None else np.clip(max(aperture, radii.min()) + 1 - radii, 0, 1)
     )
     weights = (weights / weights.sum() / LEVELS[stack.dtype][0]).astype(np.float32)
-    out = np.zeros(stack.shape[1:], np.float32)
+    out: Array = np.zeros(stack.shape[1:], np.float32)
     shifts = offsets * np.float32(-disparity)
-    over_rows(lambda a, b: _shift_and_add(stack, shifts, weights, out, a, b), *out.shape[1:])
+    over_rows(lambda a, b: _shift_and_add(stack, shifts, weights, out, a, b), out.shape[1], out.shape[2])
     return out
 
 
@@ -125,7 +125,7 @@ def _lowest(costs: Array, out: Array) -> None:
     for y in range(len(out)):
         for x in range(out.shape[1]):
             curve = costs[:, y, x]
-            best = min(max(np.argmin(curve), 1), len(curve) - 2)
+            best = min(max(int(np.argmin(curve)), 1), len(curve) - 2)
             bend = curve[best - 1] - 2 * curve[best] + curve[best + 1]
             offset = min(max((curve[best - 1] - curve[best + 1]) / (2 * bend), -1), 1) if bend > 0 else 0
             out[y, x] = SEARCHED[best] + offset * (SEARCHED[1] - SEARCHED[0])

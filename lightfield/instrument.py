@@ -15,11 +15,13 @@ class Record(BaseModel):
 class CameraSettings(Record, extra="forbid"):
     """What is asked of a camera."""
 
-    exposure_ms: float = Field(40.0, gt=0, le=30_000)
-    gain_db: float = Field(0.0, ge=-20, le=60)
+    exposure_ms: float = Field(default=40.0, gt=0, le=30_000)
+    gain_db: float = Field(default=0.0, ge=-20, le=60)
     bits: Literal[8, 16] = 16
     roi: Roi | None = None
-    trigger: str = Field("Software", description='or the input line that the panel drives, such as "Line0"')
+    trigger: str = Field(
+        default="Software", description='or the input line that the panel drives, such as "Line0"'
+    )
 
 
 class CameraState(Record):
@@ -33,7 +35,9 @@ class CameraState(Record):
     roi: Roi
     bayer: Bayer | None
     saturation: int = Field(description="counts in a full pixel")
-    rolling_ms: float = Field(0.0, description="how much later the last row is exposed than the first")
+    rolling_ms: float = Field(
+        default=0.0, description="how much later the last row is exposed than the first"
+    )
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -4,7 +4,7 @@ Numba's own thread pool may abort when two threads enter it at once, so kernels 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, cast
 
@@ -12,14 +12,24 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_CORES = os.cpu_count() or 1
-_POOL = ThreadPoolExecutor(_CORES, "lfrig-rows")
+CORES = os.cpu_count() or 1
+_POOL = ThreadPoolExecutor(CORES, "lfrig-rows")
 _WORTH_SHARING_PX = 50_000
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, counted: bool = True) -> Function:
     """Compile to machine code, once per installation."""
-    return cast(Function, numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")(function))
+    compiler = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=counted)
+    return cast(Function, compiler(function))
+
+
+def lean_kernel(function: Function) -> Function:
+    """For code that allocates nothing. Counting references to slices would cost a fifth of rendering."""
+    return kernel(function, counted=False)
+
+
+def side_by_side(work: Callable[[int], object], items: Iterable[int]) -> None:
+    list(_POOL.map(work, items))
 
 
 def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> None:
@@ -28,6 +38,6 @@ def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> Non
         work(0, rows)
         return
     # More pieces than cores, so that one busy core does not hold up the rest.
-    pieces = min(rows, 4 * _CORES)
+    pieces = min(rows, 4 * CORES)
     edges = [rows * piece // pieces for piece in range(pieces + 1)]
     list(_POOL.map(work, edges, edges[1:]))

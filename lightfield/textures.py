@@ -149,7 +149,7 @@ def surface(rng: Generator, size: int, photos: Sequence[Array] = ()) -> Array:
     """RGB for one object, with shading and grain."""
     kind = rng.random()
     if photos and kind < 0.5:
-        colour = photo_crop(rng, size, photos[rng.integers(len(photos))])
+        colour = photo_crop(rng, size, photos[int(rng.integers(len(photos)))])
     elif kind < 0.78:
         colour = (dead_leaves, facets)[rng.integers(2)](rng, size)
     elif kind < 0.9:

@@ -31,7 +31,7 @@ class Card(_Versioned, allow_inf_nan=False):
     recipes: list[Recipe] = Field(min_length=1, description="each run that led to these weights, in order")
     patterns: list[list[float]] = Field(description="(distinct pattern, view) transmittances")
     origin: str = "lfrig train"
-    ranges: dict[str, Range] = Field({}, description="of each activation, for 8-bit inference")
+    ranges: dict[str, Range] = Field(default={}, description="of each activation, for 8-bit inference")
     flow_mix: list[list[list[float]]] = []
     residual_mix: list[list[list[float]]] = []
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.models import layout, motion
@@ -92,7 +92,7 @@ class Decoder:
             raise LfrigError(
                 f"{self.name} has no phase {phase}: it takes its frames in the order of `patterns`."
             )
-        return [np.require(frame, np.float32, "CW") for frame in frames]
+        return [np.require(frame, np.float32, ["C", "W"]) for frame in frames]
 
     def _direct(self, frames: Array, shape: tuple[int, ...]) -> LightField:
         require_finite(frames)
@@ -174,13 +174,6 @@ class WarpedField(LightField):
         super().__init__(shape, "linear")
         self._image, self._compact, self._gain = image, planes, gain
         self._flow_mix, self._residual_mix = flow_mix, residual_mix * np.float32(layout.COLOUR_UNIT)
-
-    def coarse_disparity(self) -> Array:
-        """The network's own idea of it, at every eighth pixel."""
-        offsets, planes = view_offsets(self.grid), self._compact
-        weights = np.einsum("va,vaf->f", offsets, self._flow_mix) / np.sum(offsets**2)
-        flows = planes.cells[12 : 12 + 4 * layout.FLOWS : 4, ::4, ::4]
-        return np.asarray(np.einsum("f,fyx->yx", weights, (flows - np.float32(planes.zero)) * planes.step))
 
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
         out = np.empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)

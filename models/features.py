@@ -5,7 +5,7 @@ import numpy as np
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
 from lfrig.models import layout
 from lfrig.models.graphs import step_and_zero
 from lfrig.models.layout import DETAIL_GAIN, DIFFERENCE_GAIN, HEADER_CHANNELS, OPPONENT
@@ -46,7 +46,7 @@ def extract_features(frames: tuple[Array, ...], mixing: Array) -> tuple[Array, A
 
 
 def describe_motion(features: Array, phase: int, mismatch: Array | None, gain: float) -> None:
-    features[3] = to_byte(np.float32(1 - 2 * phase))
+    features[3] = to_byte(1.0 - 2 * phase)
     if mismatch is not None:
         _store_plane(mismatch, gain * DIFFERENCE_GAIN, features, 4)
 
@@ -70,7 +70,7 @@ def to_byte(value: float) -> np.uint8:
     )
 
 
-@kernel
+@lean_kernel
 def store_row(row: Array, gain: float, cells: Array, plane: int, y: int) -> None:
     """Quantise row `y` of a full-resolution plane into the four channels from `plane`."""
     even, odd = cells[plane + 2 * (y & 1), y >> 1], cells[plane + 2 * (y & 1) + 1, y >> 1]
@@ -80,7 +80,7 @@ def store_row(row: Array, gain: float, cells: Array, plane: int, y: int) -> None
         odd[x] = to_byte(row[2 * x + 1] * scale)
 
 
-@kernel
+@lean_kernel
 def opponent_row(red: Array, green: Array, blue: Array, colour: int, out: Array) -> None:
     r, g, b = OPPONENT[colour, 0], OPPONENT[colour, 1], OPPONENT[colour, 2]
     for x in range(len(out)):

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
 from lfrig.models.recipe import Timing
 
 BLOCK_PX = 4  # the flow's resolution
@@ -31,9 +31,9 @@ def one_frame_per_pattern(
 def estimate_flow(before: Array, after: Array, gain: float = 1.0) -> Array:
     """(block y, block x, xy) in pixels per frame, from two (y, x, 3) frames: symmetric Lucas-Kanade."""
     finest = [_shrink(frame) * np.float32(gain) for frame in (before, after)]
-    levels = [finest, [cv2.pyrDown(frame) for frame in finest]]
+    coarsest: list[Array] = [cv2.pyrDown(frame) for frame in finest]
     flow: Array = np.zeros((1, 1, 2), np.float32)
-    for (first, last), rounds in zip(reversed(levels), (3, 2), strict=True):
+    for (first, last), rounds in ((coarsest, 3), (finest, 2)):
         flow = cv2.resize(flow * 2, first.shape[::-1])
         for _ in range(rounds):
             terms = cv2.GaussianBlur(_constraints(first, last, flow), (7, 7), 1.8)
@@ -73,8 +73,8 @@ def _block_means(rows: Array, out: Array, first: int, last: int) -> None:
 def _constraints(first: Array, last: Array, flow: Array) -> Array:
     """Per pixel, the five distinct entries of the normal equations for the whole flow."""
     backward, forward = _maps(flow)
-    a = cv2.remap(first, backward, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-    b = cv2.remap(last, forward, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    a = cv2.remap(first, backward, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    b = cv2.remap(last, forward, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     return _products(a, b, flow)
 
 
@@ -117,7 +117,7 @@ def _solve(terms: Array, prior: Array) -> Array:
 
 
 @kernel
-def _cubic(t: float) -> tuple[float, float, float, float]:
+def _cubic(t: float) -> tuple[np.float32, np.float32, np.float32, np.float32]:
     """Keys' weights with a = -0.6, which keep fine detail better than bilinear ones."""
     s, a = np.float32(1) - t, np.float32(-0.6)
     outer, inner = a * t * s * s, a * s * t * t
@@ -125,7 +125,7 @@ def _cubic(t: float) -> tuple[float, float, float, float]:
     return outer, np.float32(1) - step - inner, step - outer, inner
 
 
-@kernel
+@lean_kernel
 def _read_block(
     source: Array, start: int, stride: int, dx: float, dy: float, across: Array, out: Array
 ) -> None:
@@ -147,7 +147,7 @@ def _read_block(
         out[x] = a * across[x] + b * across[x + 16] + c * across[x + 32] + d * across[x + 48]
 
 
-@kernel
+@lean_kernel
 def _move_block(
     frame: Array,
     height: int,

@@ -15,21 +15,23 @@ class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     network: Network = "live"
-    grid: int = Field(5, ge=2, le=9)
-    frames: int = Field(2, ge=1, le=4, description="distinct patterns")
+    grid: int = Field(default=5, ge=2, le=9)
+    frames: int = Field(default=2, ge=1, le=4, description="distinct patterns")
     patterns: PatternMode = "free"
     timing: Timing = "still"
-    disparity_px: float = Field(3.0, gt=0, le=8)
-    motion_px: float = Field(0.0, ge=0, le=8)
+    disparity_px: float = Field(default=3.0, gt=0, le=8)
+    motion_px: float = Field(default=0.0, ge=0, le=8)
     noise: tuple[float, float] = (0.001, 0.03)
-    passes: int = Field(2, ge=1, le=8, description="of the refining network")
-    steps: int = Field(20_000, ge=1)
-    batch: int = Field(8, ge=1)
-    patch_px: int = Field(64, ge=16, multiple_of=8)
-    patches: int = Field(12_000, ge=1)
-    learning_rate: float = Field(0.01, gt=0)
-    seed: int = Field(0, ge=0)
-    transmittance: tuple[float, ...] = Field((), description="of each view, on the rig that this is tuned to")
+    passes: int = Field(default=2, ge=1, le=8, description="of the refining network")
+    steps: int = Field(default=20_000, ge=1)
+    batch: int = Field(default=8, ge=1)
+    patch_px: int = Field(default=64, ge=16, multiple_of=8)
+    patches: int = Field(default=12_000, ge=1)
+    learning_rate: float = Field(default=0.01, gt=0)
+    seed: int = Field(default=0, ge=0)
+    transmittance: tuple[float, ...] = Field(
+        default=(), description="of each view, on the rig that this is tuned to"
+    )
     scenes: tuple[str, ...] = ()
 
     @property

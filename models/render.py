@@ -9,11 +9,12 @@ import numpy as np
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.colour import LEVELS
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
 from lfrig.models.layout import COLOUR_UNIT, FLOWS, TO_RGB
 
 # The central image is held as three 10-bit colours in one word, so one load fetches two whole pixels.
 _DARKEST, _LEVEL = -0.125, 1 / 728
+Scratch = tuple[Array, Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,12 @@ class Planes:
 
 def central_image(mean: Array, planes: Planes) -> Array:
     """The packed image that `render` and `encode` warp."""
-    image = np.empty(mean.shape[1:], np.uint64)
-    over_rows(lambda a, b: _sharpen(mean, planes.cells, planes.step, planes.zero, image, a, b), *image.shape)
+    image: Array = np.empty(mean.shape[1:], np.uint64)
+    over_rows(
+        lambda a, b: _sharpen(mean, planes.cells, planes.step, planes.zero, image, a, b),
+        len(image),
+        image.shape[1],
+    )
     return image
 
 
@@ -64,6 +69,7 @@ def render(
             out,
             top,
             left,
+            _scratch(FLOWS + residual_mix.shape[2], out.shape[3] + 1),
             a,
             b,
         ),
@@ -81,7 +87,7 @@ def encode(
     nudge_px: float = 0.0,
 ) -> Array:
     """Float32 (sum, 3, y, x): the views added up with each row of `weights`, without ever storing them."""
-    out = np.zeros((len(weights), 3, *image.shape), np.float32)
+    out = np.zeros((len(weights), 3, len(image), image.shape[1]), np.float32)
     over_rows(
         lambda a, b: _encode(
             image,
@@ -93,15 +99,17 @@ def encode(
             summed_residual_mix,
             nudge_px,
             out,
+            _scratch(FLOWS + summed_residual_mix.shape[2], image.shape[1]),
             a,
             b,
         ),
-        *image.shape,
+        len(image),
+        image.shape[1],
     )
     return out
 
 
-@kernel
+@lean_kernel
 def _unpack_rows(
     cells: Array, step: float, zero: float, first_plane: int, y: int, left: int, rows: Array
 ) -> None:
@@ -156,7 +164,7 @@ def _sharpen(
         _pack(rgb[0], rgb[1], rgb[2], words, image[y])
 
 
-@kernel
+@lean_kernel
 def _locate(
     rows: Array,
     mix: Array,
@@ -188,14 +196,14 @@ def _locate(
         down[x], across[x] = row - np.float32(whole_row), column - np.float32(whole_column)
 
 
-@kernel
+@lean_kernel
 def _gather(pairs: Array, below: Array, index: Array, upper: Array, lower: Array) -> None:
     for x in range(len(index)):
         at = index[x]
         upper[x], lower[x] = pairs[at], below[at]
 
 
-@kernel
+@lean_kernel
 def _interpolate(
     upper: Array, lower: Array, down: Array, across: Array, red: Array, green: Array, blue: Array
 ) -> None:
@@ -207,14 +215,14 @@ def _interpolate(
 
 
 @kernel
-def _blend(corners: tuple[int, int, int, int], mask: int, down: float, across: float) -> float:
+def _blend(corners: tuple[int, int, int, int], mask: int, down: float, across: float) -> np.float32:
     a, b = np.float32(np.int32(corners[0] & mask)), np.float32(np.int32(corners[1] & mask))
     c, d = np.float32(np.int32(corners[2] & mask)), np.float32(np.int32(corners[3] & mask))
     upper, lower = a + (b - a) * across, c + (d - c) * across
     return (upper + (lower - upper) * down) * np.float32(_LEVEL * 1023 / mask) + np.float32(_DARKEST)
 
 
-@kernel
+@lean_kernel
 def _add_residuals(rows: Array, weights: Array, red: Array, green: Array, blue: Array) -> None:
     """Five planes and three colours at a time, to spare loads and stores."""
     for first in range(0, weights.shape[1], 5):
@@ -235,29 +243,20 @@ def _add_residuals(rows: Array, weights: Array, red: Array, green: Array, blue: 
             blue[x] += b0 * p + b1 * q + b2 * r + b3 * s + b4 * t
 
 
-@kernel
-def _aligned(rows: int, words: int) -> Array:
-    """Zeroed float32 rows that start on cache lines, so that no vector straddles two."""
-    spare = np.zeros(rows * words + 16, np.float32)
-    skip = -(np.int64(spare.ctypes.data) // 4) % 16
-    return spare[skip : skip + rows * words].reshape(rows, words)
+def _scratch(planes: int, pixels: int) -> Scratch:
+    """Rows for the planes, the colours and fractions, the lookups' places, and what they fetch.
+
+    Each starts on a cache line and holds whole unrolled vectors, so no loop ends in scalar steps.
+    """
+    width = (pixels + 63) & ~63
+    spare = np.zeros((planes + 10) * width + 16, np.float32)
+    skip = -(spare.ctypes.data // 4) % 16
+    rows = spare[skip : skip + (planes + 10) * width].reshape(-1, width)
+    return rows[:planes], rows[planes:-5], rows[-5].view(np.uint32), rows[-4:].reshape(2, -1).view(np.uint64)
 
 
-@kernel
-def _scratch(planes: int, pixels: int) -> tuple[Array, Array, Array, Array]:
-    width = (pixels + 63) & ~63  # whole unrolled vectors, so that no loop ends in scalar steps
-    return (
-        _aligned(planes, width),
-        _aligned(5, width),
-        _aligned(1, width)[0].view(np.uint32),
-        _aligned(2, 2 * width).view(np.uint64),
-    )
-
-
-@kernel
-def _warp_row(
-    image: Array, flow_mix: Array, y: int, left: int, scratch: tuple[Array, Array, Array, Array]
-) -> None:
+@lean_kernel
+def _warp_row(image: Array, flow_mix: Array, y: int, left: int, scratch: Scratch) -> None:
     """Leave one row of one view in the first three rows of the scratch colours."""
     rows, colours, index, corners = scratch
     height, width = image.shape
@@ -267,14 +266,14 @@ def _warp_row(
     _interpolate(words[0], words[1], colours[3], colours[4], colours[0], colours[1], colours[2])
 
 
-@kernel
+@lean_kernel
 def _store(row: Array, levels: Array, out: Array) -> None:
     scale, bias, low, high = levels
     for x in range(len(out)):
         out[x] = min(max(row[x] * scale + bias, low), high)
 
 
-@kernel
+@lean_kernel
 def _render(
     image: Array,
     cells: Array,
@@ -286,11 +285,11 @@ def _render(
     out: Array,
     top: int,
     left: int,
+    scratch: Scratch,
     first: int,
     last: int,
 ) -> None:
     skip = left & 1
-    scratch = _scratch(FLOWS + residual_mix.shape[2], out.shape[3] + skip)
     for y in range(first, last):
         _unpack_rows(cells, step, zero, 3, top + y, left - skip, scratch[0])
         for view in range(len(out)):
@@ -300,7 +299,7 @@ def _render(
                 _store(scratch[1][colour, skip:], levels, out[view, colour, y])
 
 
-@kernel
+@lean_kernel
 def _encode(
     image: Array,
     cells: Array,
@@ -311,13 +310,15 @@ def _encode(
     residual_mix: Array,
     nudge_px: float,
     out: Array,
+    scratch: Scratch,
     first: int,
     last: int,
 ) -> None:
-    scratch = _scratch(FLOWS + residual_mix.shape[2], image.shape[1])
     for y in range(first, last):
         _unpack_rows(cells, step, zero, 3, y, 0, scratch[0])
-        scratch[0][0] += np.float32(nudge_px)
+        disparity = scratch[0][0]
+        for x in range(len(disparity)):
+            disparity[x] += np.float32(nudge_px)
         for index in range(len(weights)):
             _add_residuals(
                 scratch[0], residual_mix[index], out[index, 0, y], out[index, 1, y], out[index, 2, y]

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import logging
+import math
 import os
 import sys
 from typing import Literal
@@ -15,19 +16,22 @@ import onnxruntime
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.parallel import CORES, side_by_side
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
 
 Precision = Literal["int8", "float16", "float32"]
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-# No network sees further than this, in its own input's pixels, so tiles join without seams.
-HALO = 40
-TILE_PX = 500_000
+# How far each network sees, in its own input's pixels. With that much overlap, tiles join exactly.
+HALO = {"live": 20, "refiner": 24, "paper": 28}
+TILE_PX = 300_000
 
 
 def _session(graph: onnx.GraphProto, provider: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    # Two tiles run at once, because some operators use only one thread.
+    options.intra_op_num_threads = max(1, CORES - 1)
     # Otherwise idle workers keep spinning on the cores that rendering needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     data = graphs.to_model(graph).SerializeToString()
@@ -74,28 +78,30 @@ class Network:
             raise LfrigError(
                 f"The model {model.card.name} is damaged: its {stage} network does not load."
             ) from error
+        self._halo = HALO[stage]
         self._input, self._output = graph.input[0].name, graph.output[0].name
         self.step, self.zero = graphs.step_and_zero(ranges[f"{stage}.output"]) if ranges else (1.0, 0)
 
     def __call__(self, inputs: Array, channels: int) -> Array:
         height, width = inputs.shape[1:]
         out = np.empty((channels, height, width), inputs.dtype)
-        rows = max(2 * HALO, TILE_PX // width // 4 * 4)
-        if height <= rows + 2 * HALO:
-            self._run(inputs, out)
-            return out
-        for top in range(0, height, rows):
-            start = max(0, top - HALO)
-            tile = inputs[:, start : top + rows + HALO]
-            result = np.empty((channels, *tile.shape[1:]), inputs.dtype)
-            self._run(tile, result)
+        tiles = 2 * math.ceil(height * width / (2 * TILE_PX))
+        rows = max(4 * self._halo, 4 * math.ceil(height / tiles / 4))
+
+        def run_tile(top: int) -> None:
+            start = max(0, top - self._halo)
+            result = self._run(inputs[:, start : top + rows + self._halo], channels)
             out[:, top : top + rows] = result[:, top - start : top - start + rows]
+
+        side_by_side(lambda lane: [run_tile(top) for top in range(lane * rows, height, 2 * rows)], range(2))
         return out
 
-    def _run(self, inputs: Array, out: Array) -> None:
-        """Bound, so that the result is written straight into `out` from whichever device made it."""
+    def _run(self, inputs: Array, channels: int) -> Array:
+        """Bound, so that the result is written straight into host memory from whichever device made it."""
+        out = np.empty((channels, *inputs.shape[1:]), inputs.dtype)
         binding = self._session.io_binding()
         inputs = np.ascontiguousarray(inputs[None])
         binding.bind_cpu_input(self._input, inputs)
         binding.bind_output(self._output, "cpu", 0, out.dtype, (1, *out.shape), out.ctypes.data)
         self._session.run_with_iobinding(binding)
+        return out

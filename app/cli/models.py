@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -91,7 +91,8 @@ def evaluate(
     from lfrig.models import evaluation
     from lfrig.models.catalog import load_decoder
 
-    decoder, paths, rows = load_decoder(model), expand_scenes(scenes), []
+    decoder, paths = load_decoder(model), expand_scenes(scenes)
+    rows: list[dict[str, Any]] = []
     with progress_bar() as progress:
         for done, path in enumerate(paths):
             progress(path.name, done, len(paths))

@@ -144,7 +144,7 @@ def calibrate(
         rows.append(
             {"step": name, "verdict": outcome.verdict, "summary": outcome.summary, "remedy": outcome.remedy}
         )
-        typer.echo(f"{name}: {outcome.verdict}. {outcome.summary}. {outcome.remedy}".strip(), err=as_json)
+        typer.echo(f"{outcome.headline(name)} {outcome.remedy}".strip(), err=as_json)
 
     def report_step(done: "Step", outcome: "Outcome") -> None:
         report(done.name, outcome)

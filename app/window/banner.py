@@ -48,7 +48,7 @@ class Notices(QWidget):
         super().__init__()
         self.error, self.warning = look.plain_label(), look.plain_label()
         self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._error_row = QFrame(objectName="error", visible=False)
+        self._error_row = look.having(QFrame(), objectName="error", visible=False)
         row = QHBoxLayout(self._error_row)
         row.setContentsMargins(8, 4, 4, 4)
         row.addWidget(self.error, 1)

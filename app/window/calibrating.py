@@ -1,6 +1,7 @@
 """The guided calibration, and checks of the rig."""
 
 from collections.abc import Callable
+from functools import partial
 
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
@@ -97,13 +98,18 @@ class CalibrationDialog(QDialog):
     _measured = Signal(object, object)
 
     def __init__(self, station: Station, rig: Rig, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Calibrate")
+        super().__init__(parent)
+        look.having(self, windowTitle="Calibrate")
         self.resize(980, 620)
         self._station, self._worker, self._steps = station, station.worker, rig.calibration_steps()
-        self._draft, self._running = rig.calibration, False
+        self._draft = rig.calibration
         self._outcomes: dict[str, Outcome] = {}
         self._todo: list[str] = []
-        self.list, self.findings, self._progress = QListWidget(), Findings(), QProgressBar(visible=False)
+        self.list, self.findings, self._progress = (
+            QListWidget(),
+            Findings(),
+            look.having(QProgressBar(), visible=False),
+        )
         self.list.setFixedWidth(210)
         self.list.setSpacing(3)
         self.list.addItems([step.title for step in self._steps])
@@ -125,7 +131,7 @@ class CalibrationDialog(QDialog):
             "Compare a decoded capture with 25 pinholes",
         )
         self.cancel = look.button("Cancel", self._worker.cancel)
-        self.choices = [look.button("", lambda index=index: self._answer(index)) for index in range(2)]  # type: ignore[misc]
+        self.choices = [look.button("", partial(self._answer, index)) for index in range(2)]
         self.grid = GridEditor(station, rig)
         self.grid.saved.connect(self._applied)
 
@@ -143,7 +149,7 @@ class CalibrationDialog(QDialog):
         self.tabs.addTab(self.grid, "Grid by hand")
         QVBoxLayout(self).addWidget(self.tabs)
 
-        self._has_panel = rig.panel is not None
+        self._has_panel, self._simulated = rig.panel is not None, rig.bench is not None
         self._measured.connect(self._note_outcome)
         self._worker.progressed.connect(self._show_progress)
         self._worker.prompted.connect(self._prompt)
@@ -229,7 +235,7 @@ class CalibrationDialog(QDialog):
     def _check(self, title: str, job: Callable[[Rig], Outcome]) -> None:
         def show(outcome: Outcome) -> None:
             self._set_running(False)
-            self.findings.display(f"{title}: {outcome.verdict}. {outcome.summary.capitalize()}.", outcome)
+            self.findings.display(outcome.headline(title), outcome)
 
         self._asked = []
         self._set_running(True)
@@ -239,7 +245,7 @@ class CalibrationDialog(QDialog):
     def _show_step(self, row: int) -> None:
         step = self._steps[row]
         if outcome := self._outcomes.get(step.name):
-            self.findings.display(f"{step.title}: {outcome.verdict}. {outcome.summary}.", outcome)
+            self.findings.display(outcome.headline(step.title), outcome)
         else:
             self.findings.display(step.title, remedy=step.target.text)
 
@@ -249,7 +255,12 @@ class CalibrationDialog(QDialog):
         self._progress.setValue(done)
 
     def _prompt(self, prompt: Prompt) -> None:
-        self.findings.display(prompt.text, Outcome({}, "", picture=prompt.picture))
+        aside = "Its target leans towards you at the bottom." if prompt.places else "It does this for you."
+        self.findings.display(
+            prompt.text,
+            Outcome({}, "", picture=prompt.picture),
+            f"This is the simulated bench. {aside}" * self._simulated,
+        )
         for index, choice in enumerate(self.choices):
             choice.setVisible(index < len(prompt.choices))
             choice.setText(prompt.choices[index] if index < len(prompt.choices) else "")
@@ -261,7 +272,6 @@ class CalibrationDialog(QDialog):
         self._worker.answer(index)
 
     def _set_running(self, running: bool) -> None:
-        self._running = running
         for widget in (self.start, self.repeat):
             widget.setVisible(not running)
         for widget in (self.quick, self.compare):

@@ -10,7 +10,8 @@ from PySide6.QtGui import QPainter
 from lfrig.app.window.drawing import Drawing
 from lfrig.lightfield.arrays import Array
 
-EPI_PX = 76
+EPI_PX = 50
+GAP_PX = 4
 CROSSHAIR = (255, 210, 0, 170)
 
 
@@ -26,6 +27,7 @@ class _PictureBox(pg.ViewBox):  # type: ignore[misc]
             step = event.pos() - event.lastPos()
             self.dragged.emit(step.x(), step.y())
         else:
+            self.sigRangeChangedManually.emit([True, True])
             self.translateBy(self.mapToView(event.lastPos()) - self.mapToView(event.pos()))
 
     def mouseClickEvent(self, event: Any) -> None:
@@ -59,8 +61,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         super().__init__()
         self.setAcceptDrops(False)  # so that files dropped here reach the window
         self.setBackground("#111317")
-        self.ci.setContentsMargins(4, 4, 4, 4)
-        self.ci.setSpacing(4)
+        self.ci.setSpacing(GAP_PX)
         self.box = _PictureBox(lockAspect=True, invertY=True, enableMenu=False)
         self._below, self._beside = (
             pg.ViewBox(invertY=True, enableMenu=False, enableMouse=False) for _ in range(2)
@@ -87,8 +88,8 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._show_epis(False)
         self.box.clicked.connect(self._point)
         self.box.sigRangeChanged.connect(self._follow)
-        self.box.sigResized.connect(lambda: self._fitted and self.fit())
-        self.box.sigRangeChangedManually.connect(lambda: setattr(self, "_fitted", False))
+        self.box.sigResized.connect(self._fill)
+        self.box.sigRangeChangedManually.connect(self._leave_fit)
         self.scene().sigMouseMoved.connect(self._hover)
 
     def present(self, drawing: Drawing, same_picture: bool) -> None:
@@ -112,13 +113,34 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def fit(self) -> None:
         self._fitted = True
-        self.box.setRange(QRectF(0, 0, self._shape[1], self._shape[0]), padding=0)
+        self._hug()
+        self._fill()
+
+    def _fill(self) -> None:
+        if self._fitted:
+            self.box.setRange(QRectF(0, 0, self._shape[1], self._shape[0]), padding=0)
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        if hasattr(self, "_lines") and self._fitted:
+            self.fit()
+
+    def _hug(self) -> None:
+        """Margins that keep the EPIs against the fitted picture. Zooming in takes the room back."""
+        room = np.array([self.height(), self.width()]) - 3 * GAP_PX - EPI_PX * self._below.isVisible()
+        spare = (room - np.multiply(self._shape, np.min(room / self._shape))) / 2 * self._fitted + GAP_PX
+        self.ci.setContentsMargins(spare[1], spare[0], spare[1], spare[0])
+
+    def _leave_fit(self) -> None:
+        self._fitted = False
+        self._hug()
 
     def _show_epis(self, shown: bool) -> None:
         self._below.setFixedHeight(EPI_PX * shown)
         self._beside.setFixedWidth(EPI_PX * shown)
         for item in (self._below, self._beside, *self._lines):
             item.setVisible(shown)
+        self._hug()
 
     def _follow(self) -> None:
         across, down = self.box.viewRange()

@@ -50,17 +50,13 @@ class Controls(QWidget):
     def __init__(self, station: Station) -> None:
         super().__init__()
         self._station, preferences = station, station.preferences
-        self.exposure = QDoubleSpinBox(
-            suffix=" ms",
-            minimum=0.02,
-            maximum=30_000,
+        self.exposure = look.having(
+            QDoubleSpinBox(suffix=" ms", minimum=0.02, maximum=30_000),
             keyboardTracking=False,
             toolTip="50 ms cancels the flicker of mains and panel",
         )
-        self.gain = QDoubleSpinBox(
-            suffix=" dB",
-            decimals=1,
-            maximum=48,
+        self.gain = look.having(
+            QDoubleSpinBox(suffix=" dB", decimals=1, maximum=48),
             keyboardTracking=False,
             toolTip="Another gain needs another dark frame",
         )
@@ -77,16 +73,13 @@ class Controls(QWidget):
             [*(name for name in names if not name.startswith("dynamic")), PINHOLES],
             "Sets the patterns of a capture",
         )
-        self.average = QSpinBox(
-            minimum=1,
-            maximum=MAX_AVERAGE,
-            value=preferences.average,
-            suffix=" ×",
+        self.average = look.having(
+            QSpinBox(minimum=1, maximum=MAX_AVERAGE, value=preferences.average, suffix=" ×"),
             toolTip="Frames averaged for each pattern",
         )
         self.average.valueChanged.connect(lambda value: setattr(preferences, "average", value))
         self.until, self.amount = (
-            QComboBox(toolTip="When a recording ends"),
+            look.having(QComboBox(), toolTip="When a recording ends"),
             QSpinBox(minimum=1, maximum=10**7, value=preferences.record_amount),
         )
         for key, text in UNTIL.items():
@@ -102,10 +95,12 @@ class Controls(QWidget):
         self._folder.setIcon(look.icon("folder-outline"))
         self._show_folder()
         self._pattern, self._pattern_name = (
-            QLabel(toolTip="The pattern in the aperture"),
+            look.having(QLabel(), toolTip="The pattern in the aperture"),
             QLabel(alignment=Qt.AlignmentFlag.AlignCenter),
         )
-        self._pattern.setFixedSize(70, 70)
+        self._pattern.setFixedSize(72, 72)
+        self._pattern.setFrameShape(QLabel.Shape.Box)
+        self._pattern_name.setFixedWidth(18)
         self._histogram = pg.PlotWidget(background=None, enableMenu=False)
         self._histogram.setToolTip("Raw counts from zero to saturation, on a log scale")
         self._histogram.setFixedHeight(70)
@@ -136,7 +131,7 @@ class Controls(QWidget):
         )
         layout.addWidget(_group("Capture", [("Decoder", self.still_model), ("Average", self.average)]))
         layout.addWidget(_group("Files", [("Folder", self._folder), ("Note", self.note)]))
-        layout.addStretch()
+        layout.addStretch(1)
         station.connected.connect(self._read_back)
 
     @property
@@ -190,7 +185,10 @@ class Controls(QWidget):
                 box.blockSignals(False)
 
     def _chooser(self, setting: str, names: list[str], tip: str) -> QComboBox:
-        preferences, box = self._station.preferences, QComboBox(toolTip=tip, minimumContentsLength=12)
+        preferences, box = (
+            self._station.preferences,
+            look.having(QComboBox(minimumContentsLength=12), toolTip=tip),
+        )
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.addItems([*dict.fromkeys([*names, getattr(preferences, setting)]), OTHER])
         box.setCurrentText(getattr(preferences, setting))

@@ -22,7 +22,8 @@ from lfrig.lightfield.formats.writers import FORMATS
 
 class ExportDialog(QDialog):
     def __init__(self, source: Source, current: int, folder: Path, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Export", minimumWidth=560)
+        super().__init__(parent)
+        look.having(self, windowTitle="Export", minimumWidth=560)
         self._video = source.times_s is not None
         self._stem = (
             source.recording.path.with_suffix("") if source.recording is not None else folder / "light-field"
@@ -60,9 +61,7 @@ class ExportDialog(QDialog):
         form.addRow(buttons)
         for signal in (self.kind.currentIndexChanged, self.first.valueChanged, self.last.valueChanged):
             signal.connect(self._suggest)
-        self.kind.currentIndexChanged.connect(
-            lambda: self.form == "movie" and self.first.value() == self.last.value() and self._choose_all()
-        )
+        self.kind.currentIndexChanged.connect(self._widen_for_movie)
         self._suggest()
 
     @property
@@ -76,6 +75,10 @@ class ExportDialog(QDialog):
     def _choose_all(self) -> None:
         self.first.setValue(0)
         self.last.setValue(self._last_frame)
+
+    def _widen_for_movie(self) -> None:
+        if self.form == "movie" and self.first.value() == self.last.value():
+            self._choose_all()
 
     def _suggest(self) -> None:
         if self.path.isModified():

@@ -47,12 +47,10 @@ class Files(QObject):
             if not isinstance(error, AmbiguousError):
                 self._window.report(error)
                 return
-            question = QInputDialog(
-                self._window,
-                windowTitle=path.name,
-                comboBoxItems=list(error.choices),
-                labelText=error.question,
-            )
+            question = QInputDialog(self._window)
+            question.setWindowTitle(path.name)
+            question.setLabelText(error.question)
+            question.setComboBoxItems(list(error.choices))
             question.textValueSelected.connect(
                 lambda text: self.open(path, **options | {error.option: error.choices[text]})
             )

@@ -59,7 +59,9 @@ class GridEditor(QWidget):
         self.square.addScaleHandle((1, 1), (0.5, 0.5), lockAspect=True)
         view.addItem(self.square)
         self.numbers = [
-            QDoubleSpinBox(decimals=1, minimum=20, maximum=limit, suffix=" px", keyboardTracking=False)
+            look.having(
+                QDoubleSpinBox(decimals=1, minimum=20, maximum=limit, suffix=" px"), keyboardTracking=False
+            )
             for limit in (panel.width, panel.height, panel.height)
         ]
         self._map, self._picture, self.message = (
@@ -77,10 +79,11 @@ class GridEditor(QWidget):
             box.valueChanged.connect(self._typed)
         self.apertures = QButtonGroup(self)
         for index, (name, key) in enumerate(APERTURES.items()):
-            choice = QPushButton(
-                name, checkable=True, checked=index == 0, autoDefault=False, toolTip=f"Key {key}"
+            choice = look.having(
+                QPushButton(name, autoDefault=False), checkable=True, checked=index == 0, toolTip=f"Key {key}"
             )
             choice.setShortcut(key)
+            choice.setStyleSheet(f":checked {{ background: {look.ACCENT}; color: white }}")
             self.apertures.addButton(choice, index)
             keys.addWidget(choice, index // 3, index % 3)
         self.apertures.idClicked.connect(self._choose)

@@ -14,7 +14,12 @@ from lfrig.lightfield.errors import LfrigError
 
 
 def run(choice: RigChoice | None, source: Source | None = None) -> None:
-    """Open the window on a rig, or with None on a file alone."""
+    application, _window = open_window(choice, source)
+    application.exec()
+
+
+def open_window(choice: RigChoice | None, source: Source | None = None) -> tuple[QApplication, MainWindow]:
+    """On a rig, or with None on a file alone."""
     if sys.platform == "linux" and not any(
         map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
     ):
@@ -30,4 +35,4 @@ def run(choice: RigChoice | None, source: Source | None = None) -> None:
     sys.setswitchinterval(0.001)
     gc.freeze()
     window.show()
-    application.exec()
+    return application, window

@@ -2,14 +2,16 @@
 
 import html
 from collections.abc import Callable
+from typing import TypeVar
 
 import qtawesome
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap
-from PySide6.QtWidgets import QApplication, QLabel, QPushButton
+from PySide6.QtWidgets import QApplication, QLabel, QPushButton, QWidget
 
 from lfrig.lightfield.arrays import Array
 
+Widget = TypeVar("Widget", bound=QWidget)
 GOOD, CAUTION, ALARM, NEUTRAL, ACCENT = "#1f7a45", "#a35c00", "#c0262d", "#4b5563", "#2f7de1"
 ICON = "#8a94a3"  # legible on both themes
 _THEMES = {"dark": ("#2c3038", "#202329", "#16181d"), "light": ("#e9ebef", "#f3f4f6", "#ffffff")}
@@ -30,12 +32,20 @@ def apply_theme(name: str) -> None:
     QApplication.setPalette(palette)
 
 
+def having(widget: Widget, **properties: object) -> Widget:
+    """Set inherited Qt properties, which PySide's type stubs refuse in a constructor."""
+    for name, value in properties.items():
+        if not widget.setProperty(name, value):
+            raise AttributeError(name)
+    return widget
+
+
 def icon(name: str, colour: str = ICON) -> QIcon:
     return QIcon(qtawesome.icon(f"mdi6.{name}", color=colour))
 
 
 def button(text: str, clicked: Callable[[], object], tip: str = "") -> QPushButton:
-    made = QPushButton(text, toolTip=tip, autoDefault=False)
+    made = having(QPushButton(text, autoDefault=False), toolTip=tip)
     made.clicked.connect(lambda: clicked())
     return made
 

@@ -34,7 +34,8 @@ MESSAGE_MS = 15_000
 
 class MainWindow(QMainWindow):
     def __init__(self, choice: RigChoice | None, source: Source | None = None) -> None:
-        super().__init__(windowTitle="lfrig", acceptDrops=True)
+        super().__init__()
+        look.having(self, windowTitle="lfrig", acceptDrops=True)
         self.preferences, complaint = Preferences.load()
         self.station = Station(self.preferences, self)
         if choice:
@@ -52,7 +53,7 @@ class MainWindow(QMainWindow):
         layout.setSpacing(0)
         for widget in (self.notices, self.viewer, self.review):
             layout.addWidget(widget, int(widget is self.viewer))
-        self.dock = QDockWidget("Rig", objectName="rig")
+        self.dock = look.having(QDockWidget("Rig"), objectName="rig")
         self.dock.setWidget(self.controls)
         self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.setStatusBar(self.status)
@@ -190,7 +191,9 @@ class MainWindow(QMainWindow):
         self.chips.display(self._chips(warnings))
         self.controls.refresh(self.viewer.subject)
         rates = [field.provenance.get("decoder", "").split(" (")[0] if field else ""]
-        if stream and preview:
+        if stream and preview and preview.newest is None:
+            rates = ["Starting the decoder. The very first start compiles it, which takes half a minute."]
+        elif stream and preview:
             rates += [
                 f"capture {stream.frames_per_s:.1f}/s",
                 f"decode {preview.fields_per_s:.1f}/s",

@@ -1,6 +1,7 @@
 """Every action, with its icon, shortcut and place in the menus and the toolbar."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt, QUrl
@@ -84,7 +85,7 @@ class Menus:
         ]
 
         for number, mode in enumerate(MODES):
-            add(view, mode, lambda number=number: viewer.tabs.setCurrentIndex(number), str(number + 1))  # type: ignore[misc]
+            add(view, mode, partial(viewer.tabs.setCurrentIndex, number), str(number + 1))
         view.addSeparator()
         self.orbit = add(
             view,
@@ -123,7 +124,7 @@ class Menus:
         self.shortcuts = add(help_, "Shortcuts", self._list_shortcuts, "F1")
         add(help_, "Open the log", self._open_log)
 
-        bar = QToolBar("Tools", objectName="tools", movable=False, iconSize=QSize(24, 24))
+        bar = look.having(QToolBar("Tools", movable=False, iconSize=QSize(24, 24)), objectName="tools")
         bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         bar.toggleViewAction().setVisible(False)
         for group in (
@@ -161,9 +162,7 @@ class Menus:
     def _list_recent(self) -> None:
         self.recent.clear()
         for path in self._window.preferences.recent:
-            self.recent.addAction(
-                str(path).replace("&", "&&"), lambda path=path: self._window.files.open(path)
-            )
+            self.recent.addAction(str(path).replace("&", "&&"), partial(self._window.files.open, path))
 
     def _list_shortcuts(self) -> None:
         keys = [

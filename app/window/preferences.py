@@ -19,9 +19,9 @@ class Preferences(BaseModel):
     folder: Path = Field(default_factory=lambda: platformdirs.user_documents_path() / "lfrig")
     live_model: str = "dynamic-live"
     still_model: str = "static"
-    average: int = Field(1, ge=1, le=256)
+    average: int = Field(default=1, ge=1, le=256)
     record_until: Literal["stopped", "seconds", "frames"] = "stopped"
-    record_amount: int = Field(10, ge=1, le=10**7)
+    record_amount: int = Field(default=10, ge=1, le=10**7)
     recent: list[Path] = []
 
     @classmethod

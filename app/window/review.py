@@ -59,7 +59,8 @@ class Review(QWidget):
     subject_ready = Signal(object)
 
     def __init__(self) -> None:
-        super().__init__(visible=False)
+        super().__init__()
+        look.having(self, visible=False)
         self.source: Source | None = None
         self.quick, self.best = Worker("review", self), Worker("best", self)
         self.timeline, self._position = Timeline(Qt.Orientation.Horizontal), QLabel()

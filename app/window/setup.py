@@ -1,6 +1,7 @@
 """Choosing the camera and the aperture."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from PySide6.QtWidgets import (
@@ -33,7 +34,7 @@ APERTURES = {
 }
 
 
-def _combo(options: dict[object, str] | dict[str, str]) -> QComboBox:
+def _combo(options: dict[Any, str]) -> QComboBox:
     box = QComboBox()
     for key, text in options.items():
         box.addItem(text, key)
@@ -50,10 +51,11 @@ def _row(first: QWidget, *rest: QWidget) -> QHBoxLayout:
 
 class SetupDialog(QDialog):
     def __init__(self, folder: Path, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Set up the rig", minimumWidth=620)
+        super().__init__(parent)
+        look.having(self, windowTitle="Set up the rig", minimumWidth=620)
         self.worker = Worker("setup", self)
         self.vendor, self.aperture = (
-            _combo({str(kind): name for kind, name in VENDORS.items()}),
+            _combo(VENDORS),
             _combo(APERTURES),
         )
         self.bits = _combo({16: "16 bits", 8: "8 bits"})
@@ -79,7 +81,7 @@ class SetupDialog(QDialog):
             ),
             QDialogButtonBox.ButtonRole.ActionRole,
         )
-        buttons.accepted.connect(self._save)
+        buttons.accepted.connect(self.save)
         buttons.rejected.connect(self.reject)
         self._form = form = QFormLayout(self)
         self._screen_row = _row(
@@ -87,7 +89,7 @@ class SetupDialog(QDialog):
         )
         form.addRow("Camera", self.vendor)
         form.addRow(
-            "Serial", _row(self.serial, look.button("Find", self._find_cameras, "List the connected cameras"))
+            "Serial", _row(self.serial, look.button("Find", self.find_cameras, "List the connected cameras"))
         )
         form.addRow("Depth", self.bits)
         form.addRow("Sensor area", _row(*self.roi))
@@ -134,7 +136,7 @@ class SetupDialog(QDialog):
         for widget, needed_by in ((self.line, "sequence"), (self.port, "ell14"), (self.clockwise, "ell14")):
             self._form.setRowVisible(widget, kind == needed_by)
 
-    def _find_cameras(self) -> None:
+    def find_cameras(self) -> None:
         kind = self.vendor.currentData()
         self.worker.run(lambda: list_cameras(kind), self._show_cameras)
 
@@ -168,7 +170,7 @@ class SetupDialog(QDialog):
             "\n".join(f"{finding.topic}: {finding.summary} {finding.remedy}" for finding in findings)
         )
 
-    def _save(self) -> None:
+    def save(self) -> None:
         kind, (left, top, width, height) = self.aperture.currentData(), (box.value() for box in self.roi)
         changes = {
             "bits": self.bits.currentData(),

@@ -12,10 +12,10 @@ class Status(QStatusBar):
         self.rates, self.readout, self.progress = (
             QLabel(),
             QLabel(),
-            QProgressBar(maximumWidth=260, visible=False),
+            look.having(QProgressBar(), maximumWidth=260, visible=False),
         )
         self._working: Worker | None = None
-        self.cancel = look.button("Cancel", lambda: self._working and self._working.cancel())
+        self.cancel = look.button("Cancel", lambda: self._working.cancel() if self._working else None)
         self.cancel.hide()
         for widget in (self.progress, self.cancel, self.readout, self.rates):
             self.addPermanentWidget(widget)

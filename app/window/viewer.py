@@ -7,8 +7,9 @@ from typing import Any, get_args
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QTabBar, QVBoxLayout, QWidget
-from superqt import QDoubleSlider
+from superqt import QDoubleSlider, QElidingLabel
 
+from lfrig.app.window import look
 from lfrig.app.window.canvas import Canvas
 from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, draw, readout
 from lfrig.app.window.workers import Worker
@@ -38,9 +39,13 @@ class Viewer(QWidget):
         self.state, self.subject = ViewState(), Subject(None, {})
         self.drawing: Drawing | None = None
         self.worker, self._focuser = Worker("drawing", self), Worker("focus", self)
-        self.canvas, self.tabs, self._hint = Canvas(), QTabBar(drawBase=False), QLabel(enabled=False)
+        self.canvas, self.tabs, self._hint = (
+            Canvas(),
+            QTabBar(drawBase=False),
+            look.having(QElidingLabel(), enabled=False),
+        )
         self._hint.setMinimumWidth(1)
-        self._raw = QComboBox(toolTip="Which raw frame to show")
+        self._raw = look.having(QComboBox(), toolTip="Which raw frame to show")
         self._raw.textActivated.connect(lambda name: self.change(raw=name))
         for number, mode in enumerate(MODES):
             self.tabs.addTab(mode)
@@ -157,7 +162,8 @@ class Viewer(QWidget):
 
 class _Slider(QWidget):
     def __init__(self, name: str, low: float, high: float, value: float, form: str, tip: str) -> None:
-        super().__init__(toolTip=tip)
+        super().__init__()
+        look.having(self, toolTip=tip)
         self.slider, number = QDoubleSlider(Qt.Orientation.Horizontal), QLabel(form.format(value))
         self.slider.setRange(low, high)
         self.slider.setValue(value)

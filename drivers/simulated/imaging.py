@@ -102,7 +102,7 @@ def _add_sprite(
             )
             one, other = sites[y & 1, first & 1], sites[y & 1, 1 - (first & 1)]
             alpha[:], evens[:], odds[:] = 0, 0, 0
-            add_shifted(planes[3], down, across, 1 / _WHITE, alpha)
+            add_shifted(planes[3], down, across, 1 / 65535, alpha)
             add_shifted(planes[one], down, across, 1.0, evens)
             add_shifted(planes[other], down, across, 1.0, odds)
             row, behind, skip = out[y, first:last], stack[view, y, first:last], first - left

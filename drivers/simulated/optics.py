@@ -19,7 +19,7 @@ class Optics:
 
         def spread(along: Array, cells: int) -> Array:
             position = np.clip((along / faults.grid_px + 0.5) * cells - 0.5, 0, cells - 1)
-            return np.maximum(0, 1 - np.abs(position[:, None] - np.arange(cells))).astype(np.float32)
+            return np.asarray(np.maximum(0, 1 - np.abs(position[:, None] - np.arange(cells))), np.float32)
 
         cells = len(faults.unevenness)
         self.throughput = (pupil * (spread(y, cells) @ faults.unevenness @ spread(x, cells).T)).astype(

@@ -32,8 +32,8 @@ def draw_batch(rng: Generator, pool: Array, recipe: Recipe, patterns: Tensor, sc
     phases = rng.choice(recipe.phases, recipe.batch)
     # Space is mirrored together with angle. It is cheapest to do that to the patterns and the results.
     mirrored, transposed = [axis for axis in (-2, -1) if rng.random() < 0.5], rng.random() < 0.5
-    order = np.flip(np.arange(count).reshape(recipe.grid, -1), tuple(mirrored))
-    order = (order.T if transposed else order).ravel()
+    places = np.flip(np.arange(count).reshape(recipe.grid, -1), tuple(mirrored))
+    order = (places.T if transposed else places).ravel()
     stored_patterns = patterns[:, np.argsort(order)] / count
 
     def orient(pictures: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ def _colour_mix(rng: Generator, mono: bool) -> Array:
 def _sensor_error(rng: Generator, clean: Array, recipe: Recipe, sensor: str) -> Array:
     """What read noise, shot noise and demosaicing add to (frame, rgb, y, x)."""
     low, high = recipe.noise
-    sigma = log_uniform(rng, low, high * 1.1) if rng.random() < 0.4 else PAPER_NOISE * rng.uniform(0.85, 1.15)
+    sigma = log_uniform(rng, low, high * 1.1) if rng.random() < 0.3 else PAPER_NOISE * rng.uniform(0.85, 1.15)
     noise = rng.standard_normal(clean.shape, dtype=np.float32) * np.float32(np.clip(sigma, low, high * 1.1))
     if sensor != "ideal" or rng.random() < 0.1:
         shot_share = np.float32(rng.random())

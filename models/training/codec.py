@@ -16,6 +16,7 @@ from lfrig.models.recipe import Recipe
 from lfrig.models.render import Planes
 from lfrig.models.training.batches import Batch
 from lfrig.models.training.networks import PaperNetwork, Trunk
+from lfrig.models.training.pattern_search import turned_pair
 
 # A and B must differ in brightness by 5% so that a frame's pixels tell which one it is.
 BRIGHTNESS_GAP = 0.065
@@ -27,15 +28,15 @@ class Codec(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.recipe = recipe
-        self.patterns = nn.Parameter(_first_patterns(recipe), requires_grad=recipe.patterns != "fixed")
+        self.patterns = nn.Parameter(
+            torch.zeros(recipe.frames, recipe.grid**2), requires_grad=recipe.patterns != "fixed"
+        )
         self.half_precision = False
 
     def shown(self) -> Tensor:
         """(pattern, view) transmittances."""
-        if self.recipe.patterns != "rotated":
-            return self.patterns
-        first = self.patterns[0].view(self.recipe.grid, -1)
-        return torch.stack([first, first.rot90()]).flatten(1)
+        rotated = self.recipe.patterns == "rotated"
+        return turned_pair(self.patterns, self.recipe.grid) if rotated else self.patterns
 
     def passed(self) -> Tensor:
         """What really gets through, on a rig with regions too dark to make up for."""
@@ -185,13 +186,6 @@ class WarpCodec(Codec):
 
 def _array(value: Tensor) -> Array:
     return np.ascontiguousarray(value.detach().cpu().numpy())
-
-
-def _first_patterns(recipe: Recipe) -> Tensor:
-    """Overlapping halves of the aperture, facing different ways."""
-    v, u = view_offsets(recipe.grid).T / (recipe.grid / 5)
-    turns = 0.3 + 2 * np.pi * np.arange(recipe.frames)[:, None] / recipe.frames
-    return torch.from_numpy(np.where(u * np.cos(turns) + v * np.sin(turns) > -0.67, 0.9, 0.1)).float()
 
 
 def _first_mixes(grid: int, residuals: int) -> tuple[Tensor, Tensor]:

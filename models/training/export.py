@@ -70,7 +70,7 @@ def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -
 def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
     seen: dict[str, list[Tensor]] = {stage: [] for stage, _ in codec.named_children()}
     hooks = [
-        network.register_forward_pre_hook(lambda _, inputs, stage=stage: seen[stage].append(inputs[0]))  # type: ignore[misc]
+        network.register_forward_pre_hook(lambda _, inputs, stage=stage: seen[stage].append(inputs[0]))
         for stage, network in codec.named_children()
     ]
     rng = np.random.default_rng(0)

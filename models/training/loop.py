@@ -15,6 +15,7 @@ from lfrig.models.training.batches import draw_batch
 from lfrig.models.training.codec import PaperCodec, WarpCodec
 from lfrig.models.training.export import export_model, warm_start
 from lfrig.models.training.optimiser import Optimiser
+from lfrig.models.training.pattern_search import search_patterns
 from lfrig.models.training.pool import build_pool
 
 CHECKPOINT_STEPS = 500
@@ -43,6 +44,8 @@ def train(
         warm_start(codec, parent)
     if patterns is not None:
         codec.patterns.data.copy_(torch.from_numpy(patterns).flatten(1))
+    elif not codec.patterns.any():
+        codec.patterns.data.copy_(search_patterns(recipe))
     codec.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     codec.half_precision = _has_bfloat16(device)
     optimiser = Optimiser(
@@ -82,5 +85,5 @@ def train(
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
-    return torch.cpu._is_avx512_bf16_supported()  # elsewhere it is emulated, and slower than float32
+        return bool(torch.cuda.is_bf16_supported())
+    return bool(torch.cpu._is_avx512_bf16_supported())  # elsewhere it is emulated, and slow

@@ -16,7 +16,7 @@ class Optimiser:
         self.momenta = [torch.zeros_like(kernel) for kernel in self.kernels]
         self.rate, self.dtype = rate, dtype
         shares = {
-            name: 0.6 if name == "patterns" else 0.1
+            name: 0.3 if name == "patterns" else 0.1
             for name, value in trained.items()
             if all(value is not kernel for kernel in self.kernels)
         }

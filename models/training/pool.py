@@ -11,6 +11,7 @@ import skimage.data
 from numpy.random import Generator
 
 from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.lightfield.colour import convert
 from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.files import require_space
 from lfrig.lightfield.layers import random_layers, render_layers
@@ -68,7 +69,7 @@ def _invent(rng: Generator, recipe: Recipe, times: Sequence[int], photos: Sequen
     if imperfect:
         _fringe(rng, views, offsets)
         views += _grain(rng, recipe.grid, size) * np.sqrt(np.abs(views) + np.float32(0.1))
-    return np.moveaxis(np.rint(views.clip(0, 1) * 255).astype(np.uint8), -1, 2)
+    return np.moveaxis(convert(views, np.uint8), -1, 2)
 
 
 def _fringe(rng: Generator, views: Array, offsets: Array) -> None:

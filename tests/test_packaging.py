@@ -1,0 +1,51 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from helpers import layered_views, parallax
+
+ROOT = Path(__file__).parent.parent
+FOLDERS = ["app", "calibration", "capture", "drivers", "lightfield", "models"]
+WITHOUT_TORCH = (
+    "import sys; sys.modules.update(torch=None, skimage=None); import lfrig.app.cli as cli; "
+    "assert 'site' in cli.__file__; cli.main()"
+)
+
+
+def test_the_wheel_holds_the_whole_tree_and_runs_without_torch(tmp_path):
+    source = shutil.copytree(
+        ROOT,
+        tmp_path / "source",
+        symlinks=True,
+        ignore=shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info"),
+    )
+    subprocess.run(
+        [sys.executable, "-c", "from setuptools.build_meta import build_wheel; build_wheel('..')"],
+        cwd=source,
+        check=True,
+        capture_output=True,
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        wanted = {
+            f"lfrig/{path.relative_to(source).as_posix()}"
+            for folder in FOLDERS
+            for path in (source / folder).rglob("*.*")
+        }
+        assert wanted | {"lfrig/py.typed", "lfrig/__main__.py"} <= set(wheel.namelist())
+    np.save(tmp_path / "scene.npy", layered_views(64, 64))
+    for command in (
+        "capture x.h5 --scene scene.npy --model static-live",
+        "decode x.h5 --model static-live --out x.npy",
+    ):
+        subprocess.run(
+            [sys.executable, "-c", WITHOUT_TORCH, *command.split()],
+            cwd=tmp_path,
+            check=True,
+            env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+        )
+    assert parallax(np.load(tmp_path / "x.npy")) == (1, 1)
