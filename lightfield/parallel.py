@@ -4,7 +4,8 @@ Numba's own thread pool may abort when two threads enter it at once, so kernels 
 """
 
 import os
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, cast
 
@@ -12,8 +13,9 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-CORES = os.cpu_count() or 1
-_POOL = ThreadPoolExecutor(CORES, "lfrig-rows")
+_CORES = os.cpu_count() or 1
+_NAME = "lfrig-rows"
+_POOL = ThreadPoolExecutor(_CORES, _NAME)
 _WORTH_SHARING_PX = 50_000
 
 
@@ -28,16 +30,13 @@ def lean_kernel(function: Function) -> Function:
     return kernel(function, counted=False)
 
 
-def side_by_side(work: Callable[[int], object], items: Iterable[int]) -> None:
-    list(_POOL.map(work, items))
-
-
 def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> None:
     """Call `work(first, last)` on ranges that together cover `rows`."""
-    if rows * row_px < _WORTH_SHARING_PX:
+    # Work that is already in the pool must not wait for the pool.
+    if rows * row_px < _WORTH_SHARING_PX or threading.current_thread().name.startswith(_NAME):
         work(0, rows)
         return
     # More pieces than cores, so that one busy core does not hold up the rest.
-    pieces = min(rows, 4 * CORES)
+    pieces = min(rows, 4 * _CORES)
     edges = [rows * piece // pieces for piece in range(pieces + 1)]
     list(_POOL.map(work, edges, edges[1:]))

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from numpy.typing import DTypeLike
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
@@ -14,7 +13,8 @@ from lfrig.models import layout, motion
 from lfrig.models.card import ModelFile
 from lfrig.models.evidence import Refinement
 from lfrig.models.features import describe_motion, extract_features, require_finite
-from lfrig.models.render import Planes, central_image, render
+from lfrig.models.fields import TWIN_SHIFT_PX, TwinnedField, WarpedField, twin_frame
+from lfrig.models.render import Planes, central_image
 from lfrig.models.runtime import CUDA, Network, Precision
 
 MAX_PIXELS = 70_000_000
@@ -105,6 +105,24 @@ class Decoder:
             frames = [cv2.merge([frame] * 3) for frame in frames]
         exposure = _exposure_gain(frames, self._distinct.mean())
         shots, mismatch = motion.one_frame_per_pattern(frames, self.recipe.timing, phase, exposure)
+        field = self._solve(shots, mismatch, phase, leak, exposure, shape)
+        if self.recipe.network == "live" or not self.recipe.twin:
+            return field
+        whites = self._distinct.mean(axis=1) / exposure
+        whites += leak / (1 - leak) * whites.mean()
+        twins = tuple(twin_frame(shot, white) for shot, white in zip(shots, whites, strict=True))
+        mismatch = None if mismatch is None else -np.pad(mismatch, (TWIN_SHIFT_PX, 0))
+        return TwinnedField(field, self._solve(twins, mismatch, phase, leak, exposure, shape))
+
+    def _solve(
+        self,
+        shots: tuple[Array, ...],
+        mismatch: Array | None,
+        phase: int,
+        leak: float,
+        exposure: float,
+        shape: tuple[int, ...],
+    ) -> WarpedField:
         # Row k takes the leak off frame k and brings it to unit brightness.
         gains = exposure / self._distinct.mean(axis=1)
         mixing = np.asarray(gains[:, None] * (np.eye(len(shots)) - leak / len(shots)), np.float32)
@@ -112,14 +130,13 @@ class Decoder:
         if self.recipe.timing != "still":
             describe_motion(features, phase, mismatch, float(gains[phase]))
         planes = _run(self._networks[0], features, layout.LIVE_PLANES)
-        flow_mix, residual_mix = self._mixes
         if self.recipe.network == "refined":
             level = np.einsum("kn,nyxc->kyxc", mixing, np.stack(shots))
-            refinement = Refinement(level, features, mean, planes, self._distinct, flow_mix, residual_mix)
+            refinement = Refinement(level, features, mean, planes, self._distinct, *self._mixes)
             for _ in range(self.recipe.passes):
                 refinement.add(_run(self._networks[1], refinement.evidence(), layout.REFINED_PLANES))
             planes = refinement.planes
-        return WarpedField(shape, central_image(mean, planes), planes, flow_mix, residual_mix, 1 / exposure)
+        return WarpedField(shape, central_image(mean, planes), planes, self._mixes, 1 / exposure)
 
     @cached_property
     def _mixes(self) -> tuple[Array, Array]:
@@ -157,28 +174,3 @@ def estimate_noise(frames: Sequence[Array]) -> float:
     if len(frames) > 1:
         detail = (detail[0] - detail[1]) / 2**0.5
     return float(np.median(np.abs(detail)) / 0.6745)
-
-
-class WarpedField(LightField):
-    """A central image with flows and residuals, expanded only where it is looked at."""
-
-    def __init__(
-        self,
-        shape: tuple[int, ...],
-        image: Array,
-        planes: Planes,
-        flow_mix: Array,
-        residual_mix: Array,
-        gain: float,
-    ) -> None:
-        super().__init__(shape, "linear")
-        self._image, self._compact, self._gain = image, planes, gain
-        self._flow_mix, self._residual_mix = flow_mix, residual_mix * np.float32(layout.COLOUR_UNIT)
-
-    def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
-        out = np.empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
-        flow_mix, residual_mix = (
-            np.einsum("pv,vab->pab", blend, mix) for mix in (self._flow_mix, self._residual_mix)
-        )
-        render(self._image, self._compact, flow_mix, residual_mix, out, ys.start, xs.start, self._gain)
-        return out

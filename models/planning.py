@@ -21,7 +21,19 @@ METHODS: dict[str, dict[str, object]] = {
     "2-d": {"timing": "pair", "motion_px": 4},
     "v-shape": {"timing": "v-shape", "motion_px": 4},
 }
-INHERITED = {"network", "grid", "frames", "patterns", "timing", "disparity_px", "motion_px", "noise"}
+INHERITED = {
+    "network",
+    "width",
+    "passes",
+    "twin",
+    "grid",
+    "frames",
+    "patterns",
+    "timing",
+    "disparity_px",
+    "motion_px",
+    "noise",
+}
 DEFAULT_POOL_VIEWS = 300_000  # 3.7 GB of 64 px patches
 
 

@@ -22,7 +22,11 @@ class Recipe(BaseModel):
     disparity_px: float = Field(default=3.0, gt=0, le=8)
     motion_px: float = Field(default=0.0, ge=0, le=8)
     noise: tuple[float, float] = (0.001, 0.03)
+    width: int = Field(
+        default=96, ge=16, le=256, multiple_of=16, description="of the live network's finest level"
+    )
     passes: int = Field(default=2, ge=1, le=8, description="of the refining network")
+    twin: bool = Field(default=False, description="refined models: decode twice, in disguise, and average")
     steps: int = Field(default=20_000, ge=1)
     batch: int = Field(default=8, ge=1)
     patch_px: int = Field(default=64, ge=16, multiple_of=8)

@@ -324,9 +324,11 @@ def _encode(
                 scratch[0], residual_mix[index], out[index, 0, y], out[index, 1, y], out[index, 2, y]
             )
         for view in range(len(flow_mix)):
+            if len(weights) == 1 and weights[0, view] == 0:
+                continue
             _warp_row(image, flow_mix[view], y, 0, scratch)
             for index in range(len(weights)):
                 for colour in range(3):
                     total, row, weight = out[index, colour, y], scratch[1][colour], weights[index, view]
-                    for x in range(len(total)):
+                    for x in range(len(total) if weight else 0):
                         total[x] += weight * row[x]

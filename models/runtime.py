@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import logging
-import math
 import os
 import sys
 from typing import Literal
@@ -16,7 +15,6 @@ import onnxruntime
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.parallel import CORES, side_by_side
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
 
@@ -24,14 +22,12 @@ Precision = Literal["int8", "float16", "float32"]
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # How far each network sees, in its own input's pixels. With that much overlap, tiles join exactly.
 HALO = {"live": 20, "refiner": 24, "paper": 28}
-TILE_PX = 300_000
+TILE_PX = 500_000
 
 
 def _session(graph: onnx.GraphProto, provider: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    # Two tiles run at once, because some operators use only one thread.
-    options.intra_op_num_threads = max(1, CORES - 1)
     # Otherwise idle workers keep spinning on the cores that rendering needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     data = graphs.to_model(graph).SerializeToString()
@@ -84,16 +80,14 @@ class Network:
 
     def __call__(self, inputs: Array, channels: int) -> Array:
         height, width = inputs.shape[1:]
+        rows = max(4 * self._halo, TILE_PX // width // 4 * 4)
+        if height <= rows:
+            return self._run(inputs, channels)
         out = np.empty((channels, height, width), inputs.dtype)
-        tiles = 2 * math.ceil(height * width / (2 * TILE_PX))
-        rows = max(4 * self._halo, 4 * math.ceil(height / tiles / 4))
-
-        def run_tile(top: int) -> None:
+        for top in range(0, height, rows):
             start = max(0, top - self._halo)
             result = self._run(inputs[:, start : top + rows + self._halo], channels)
             out[:, top : top + rows] = result[:, top - start : top - start + rows]
-
-        side_by_side(lambda lane: [run_tile(top) for top in range(lane * rows, height, 2 * rows)], range(2))
         return out
 
     def _run(self, inputs: Array, channels: int) -> Array:

@@ -94,10 +94,7 @@ def test_any_size_decodes_a_flat_scene_to_its_borders(height, width, colour, nam
 def test_tiles_leave_no_seam(name, monkeypatch):
     decoder = lfrig.load_decoder(name)
     frames = encode(layered_views(700, 40), decoder.patterns, 0.005)
-    monkeypatch.setattr(decoder._networks[0], "_halo", 400)
-    monkeypatch.setattr(decoder._networks[-1], "_halo", 400)
     whole = decoder.decode(frames).views()
-    monkeypatch.undo()
     monkeypatch.setattr(runtime, "TILE_PX", 1)
     assert np.array_equal(decoder.decode(frames).views(), whole)
 

@@ -127,6 +127,9 @@ def train(
         typer.Option("--from", help="Start from this model, and its options. Later ones override."),
     ] = None,
     network: Annotated[str | None, typer.Option(help="live, refined (needs --from) or paper.")] = None,
+    width: Annotated[int | None, typer.Option(help="The live network's channels. Fewer are faster.")] = None,
+    passes: Annotated[int | None, typer.Option(help="Of the refining network.")] = None,
+    twin: Annotated[bool | None, typer.Option(help="Have a refined model decode twice and average.")] = None,
     grid: Annotated[int | None, typer.Option(help="Views per side.")] = None,
     frames: Annotated[int | None, typer.Option(help="Distinct patterns, 1 to 4.")] = None,
     pattern_choice: Annotated[
@@ -171,6 +174,9 @@ def train(
     paths = expand_scenes(scenes or [])
     options = {
         "network": network,
+        "width": width,
+        "passes": passes,
+        "twin": twin,
         "grid": grid,
         "frames": frames,
         "motion_px": motion,

@@ -40,7 +40,7 @@ def draw_batch(rng: Generator, pool: Array, recipe: Recipe, patterns: Tensor, sc
         pictures = pictures.unflatten(-1, (size, size)).flip(mirrored)
         return pictures.transpose(-1, -2).contiguous() if transposed else pictures
 
-    sensors = rng.choice(["ideal", "bayer", "mono"], recipe.batch, p=[0.82, 0.12, 0.06])
+    sensors = rng.choice(["ideal", "bayer", "mono"], recipe.batch, p=[0.87, 0.09, 0.04])
     frames, truths = [], []
     for phase, sensor in zip(phases, sensors, strict=True):
         scene = tensor(_tone(rng, pool[rng.integers(len(pool))])).flatten(3).transpose(1, 2)
@@ -91,7 +91,9 @@ def _colour_mix(rng: Generator, mono: bool) -> Array:
 def _sensor_error(rng: Generator, clean: Array, recipe: Recipe, sensor: str) -> Array:
     """What read noise, shot noise and demosaicing add to (frame, rgb, y, x)."""
     low, high = recipe.noise
-    sigma = log_uniform(rng, low, high * 1.1) if rng.random() < 0.3 else PAPER_NOISE * rng.uniform(0.85, 1.15)
+    sigma = (
+        log_uniform(rng, low, high * 1.1) if rng.random() < 0.22 else PAPER_NOISE * rng.uniform(0.85, 1.15)
+    )
     noise = rng.standard_normal(clean.shape, dtype=np.float32) * np.float32(np.clip(sigma, low, high * 1.1))
     if sensor != "ideal" or rng.random() < 0.1:
         shot_share = np.float32(rng.random())

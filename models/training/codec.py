@@ -84,7 +84,7 @@ class WarpCodec(Codec):
         self.register_buffer("to_rgb", torch.from_numpy(layout.TO_RGB), persistent=False)
         features, refined = layout.feature_channels(recipe.frames), recipe.network == "refined"
         planes = layout.REFINED_PLANES if refined else layout.LIVE_PLANES
-        self.live = Trunk(features, 4 * layout.LIVE_PLANES, (96, 64, 96), roomy=False)
+        self.live = Trunk(features, 4 * layout.LIVE_PLANES, (recipe.width, 64, 96), roomy=False)
         if refined:
             self.refiner = Trunk(evidence_channels(recipe.frames), 4 * planes, (96, 96, 128), roomy=True)
             self.live.requires_grad_(False)

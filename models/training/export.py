@@ -13,11 +13,12 @@ from lfrig.lightfield.arrays import Array
 from lfrig.models import layout
 from lfrig.models.card import Card, ModelFile
 from lfrig.models.evidence import HEADER
-from lfrig.models.graphs import Range, stage_graph
+from lfrig.models.graphs import stage_graph
 from lfrig.models.recipe import Recipe
 from lfrig.models.training.batches import draw_batch
 from lfrig.models.training.codec import Codec, WarpCodec
 from lfrig.models.training.networks import unfold_cells
+from lfrig.models.training.quantising import choose_ranges
 
 OPERATORS = {
     torch.relu: "Relu",
@@ -31,6 +32,8 @@ def warm_start(codec: Codec, parent: ModelFile) -> None:
     """Copy whatever the parent shares with `codec`. Inputs that it lacks start silent."""
     stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in parent.graph.initializer}
     old, new = parent.card.recipe, codec.recipe
+    if new.width < old.width and "live.head.weight" in stored:
+        _narrow(stored, new.width)
     if old.grid == new.grid:
         stored |= {
             "flow_mix": np.array(parent.card.flow_mix),
@@ -51,6 +54,18 @@ def warm_start(codec: Codec, parent: ModelFile) -> None:
                 getattr(codec, stage).stem.weight.data[:, start + 3 : start + layout.HEADER_CHANNELS] = 0
 
 
+def _narrow(stored: dict[str, Array], width: int) -> None:
+    """Keep the live network's finest channels that matter most to its output."""
+    head, stem = (stored[f"live.{name}.weight"].astype(np.float32) for name in ("head", "stem"))
+    keep = np.argsort(-np.square(head).sum(axis=(0, 2, 3)) * np.square(stem).sum(axis=(1, 2, 3)))[:width]
+    for name in ("probe", "down", "mix", "head"):
+        stored[f"live.{name}.weight"] = stored[f"live.{name}.weight"][:, keep]
+    unfolded = (np.arange(4)[:, None] * len(stem) + keep).ravel()
+    for name, rows in {"stem": keep, "probe": keep, "mix": keep, "up": unfolded, "gate": unfolded}.items():
+        for part in ("weight", "bias"):
+            stored[f"live.{name}.{part}"] = stored[f"live.{name}.{part}"][rows]
+
+
 @torch.no_grad()
 def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -> ModelFile:
     stages = dict(codec.named_children())
@@ -62,7 +77,8 @@ def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -
             "ranges": {},
         }
         for stage, inputs in _typical_inputs(codec, pool).items():
-            extras["ranges"] |= _ranges(stages[stage], stage, inputs)
+            extras["ranges"] |= choose_ranges(*_trace(stages[stage], stage), inputs)
+            extras["ranges"][f"{stage}.input"] = (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
     card = Card(name=name, recipes=[*ancestry, codec.recipe], patterns=codec.shown().tolist(), **extras)
     return ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
 
@@ -74,36 +90,11 @@ def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
         for stage, network in codec.named_children()
     ]
     rng = np.random.default_rng(0)
-    for _ in range(min(12, len(pool))):
+    for _ in range(min(8, len(pool))):
         list(codec.losses(draw_batch(rng, pool, codec.recipe, codec.passed(), codec.scored_views)))
     for hook in hooks:
         hook.remove()
     return {stage: torch.cat(inputs) for stage, inputs in seen.items()}
-
-
-def _ranges(network: nn.Module, stage: str, inputs: Tensor) -> dict[str, Range]:
-    """For each activation, the 8-bit range that loses least between rounding and clipping."""
-    traced, names = _trace(network, stage)
-    ranges = {}
-
-    class Recorder(fx.Interpreter):
-        def run_node(self, n: fx.Node) -> Tensor:
-            value: Tensor = super().run_node(n)
-            sample = value.flatten()[:: max(1, value.numel() // 500_000) | 1]
-            spans = [
-                (sample.min().item() * share, sample.max().item() * share)
-                for share in np.linspace(0.2, 1, 17)
-            ]
-            ranges[names[n]] = min(
-                spans,
-                key=lambda span: (
-                    (sample - sample.clamp(*span)).square().mean() + (span[1] - span[0]) ** 2 / (12 * 255**2)
-                ),
-            )
-            return value
-
-    Recorder(traced).run(inputs)
-    return ranges | {f"{stage}.input": (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)}
 
 
 def _trace(network: nn.Module, stage: str) -> tuple[fx.GraphModule, dict[object, str]]:

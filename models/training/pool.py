@@ -74,7 +74,7 @@ def _invent(rng: Generator, recipe: Recipe, times: Sequence[int], photos: Sequen
 
 def _fringe(rng: Generator, views: Array, offsets: Array) -> None:
     """Axial chromatic aberration: red and blue focus at slightly other depths than green."""
-    for colour, disparity in zip((0, 2), rng.normal(0, 0.13 * rng.random(), 2), strict=True):
+    for colour, disparity in zip((0, 2), rng.normal(0, 0.3 * rng.random(), 2), strict=True):
         for moment in views:
             for view, (dy, dx) in zip(moment, offsets * -disparity, strict=True):
                 view[..., colour] = shift(view[..., colour], dx, dy)
