@@ -131,8 +131,7 @@ class Decoder:
             describe_motion(features, phase, mismatch, float(gains[phase]))
         planes = _run(self._networks[0], features, layout.LIVE_PLANES)
         if self.recipe.network == "refined":
-            level = np.einsum("kn,nyxc->kyxc", mixing, np.stack(shots))
-            refinement = Refinement(level, features, mean, planes, self._distinct, *self._mixes)
+            refinement = Refinement(shots, mixing, features, mean, planes, self._distinct, *self._mixes)
             for _ in range(self.recipe.passes):
                 refinement.add(_run(self._networks[1], refinement.evidence(), layout.REFINED_PLANES))
             planes = refinement.planes

@@ -12,9 +12,9 @@ import numpy as np
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.parallel import kernel, over_rows
-from lfrig.models.features import opponent_row, store_row, to_byte
+from lfrig.models.features import mixed_row, opponent_row, store_row, to_byte
 from lfrig.models.layout import COLOUR_UNIT, ERROR_GAIN, HEADER_CHANNELS, REFINED_PLANES
-from lfrig.models.render import Planes, central_image, encode, pack_image
+from lfrig.models.render import Planes, central_image, encode, pack_signed
 
 _GRADIENT = 4 * REFINED_PLANES
 HEADER = _GRADIENT + 8
@@ -32,7 +32,8 @@ class Refinement:
 
     def __init__(
         self,
-        frames: Array,
+        shots: tuple[Array, ...],
+        mixing: Array,
         features: Array,
         mean: Array,
         first: Planes,
@@ -40,16 +41,20 @@ class Refinement:
         flow_mix: Array,
         residual_mix: Array,
     ) -> None:
-        """`frames` is (N, H, W, 3) at unit brightness, and `patterns` is (N, view)."""
-        padding = [(0, 0), (0, 0), (0, mean.shape[1] - frames.shape[1]), (0, mean.shape[2] - frames.shape[2])]
-        self._frames = np.ascontiguousarray(np.pad(np.moveaxis(frames, -1, 1), padding, "edge"))
+        """`shots` and `mixing` are as for `extract_features`, and `patterns` is (N, view)."""
+        self._frames = np.empty((len(shots), *mean.shape), np.float32)
+        over_rows(lambda a, b: _mix(shots, mixing, self._frames, a, b), mean.shape[1], mean.shape[2])
         self._mean, self._flow_mix = mean, flow_mix
+        self._work, self._image = (
+            np.empty((3, *self._frames.shape), np.float32),
+            np.empty(mean.shape[1:], np.uint64),
+        )
         self._weights = patterns / patterns.sum(axis=1, keepdims=True)
         self._coded_residuals = np.tensordot(self._weights, residual_mix * np.float32(COLOUR_UNIT), 1)
-        self._evidence = np.empty((evidence_channels(len(frames)), *features.shape[1:]), np.uint8)
+        self._evidence = np.empty((evidence_channels(len(shots)), *features.shape[1:]), np.uint8)
         self._evidence[HEADER:_PER_PATTERN] = features[:HEADER_CHANNELS]
-        per_pattern = self._evidence[_PER_PATTERN:].reshape(len(frames), 36, *features.shape[1:])
-        per_pattern[:, :12] = features[HEADER_CHANNELS:].reshape(len(frames), 12, *features.shape[1:])
+        per_pattern = self._evidence[_PER_PATTERN:].reshape(len(shots), 36, *features.shape[1:])
+        per_pattern[:, :12] = features[HEADER_CHANNELS:].reshape(len(shots), 12, *features.shape[1:])
         self.planes = Planes(np.zeros((_GRADIENT, *features.shape[1:]), np.float32))
         self.add(first)
 
@@ -69,22 +74,28 @@ class Refinement:
             self._weights,
             self._coded_residuals,
         )
-        image = central_image(self._mean, planes)
-        coded = encode(image, planes, flow_mix, weights, residuals)
-        slopes = encode(image, planes, flow_mix, weights, residuals, nudge_px=_NUDGE_PX)
-        slopes -= coded
-        errors = np.subtract(self._frames, coded, out=coded)
-        none = residuals[:, :, :0].copy()
-        packed = [pack_image(error * _PACKING_GAIN + 0.5) for error in errors]
-        carried = np.concatenate(
-            [encode(e, planes, -flow_mix, w[None], none) for e, w in zip(packed, weights, strict=True)]
-        )
+        errors, slopes, carried = self._work
+        image = central_image(self._mean, planes, self._image)
+        encode(image, planes, flow_mix, weights, residuals, errors)
+        encode(image, planes, flow_mix, weights, residuals, slopes, _NUDGE_PX)
+        slopes -= errors
+        np.subtract(self._frames, errors, out=errors)
+        for error, shares, out in zip(errors, weights, carried, strict=True):
+            pack_signed(error, _PACKING_GAIN, image)
+            encode(image, planes, -flow_mix, shares[None], residuals[:, :, :0].copy(), out[None])
         carried -= 0.5
         over_rows(
             lambda a, b: _describe(planes.cells, errors, carried, slopes, self._evidence, a, b),
             *planes.cells.shape[1:],
         )
         return self._evidence
+
+
+@kernel
+def _mix(shots: tuple[Array, ...], mixing: Array, out: Array, first: int, last: int) -> None:
+    source = np.empty(shots[0].shape[1] * 3, np.float32)
+    for y in range(first, last):
+        mixed_row(shots, mixing, y, source, out[:, :, y])
 
 
 @kernel

@@ -29,8 +29,7 @@ def extract_features(frames: tuple[Array, ...], mixing: Array) -> tuple[Array, A
     features = np.empty((layout.feature_channels(len(frames)), height // 2, width // 2), np.uint8)
     mean = np.empty((3, height, width), np.float32)
     local = np.empty((3, height // 2, width // 2), np.float32)
-    rows = tuple(frame.reshape(len(frame), -1) for frame in frames)
-    over_rows(lambda a, b: _differences(rows, mixing, features, mean, local, a, b), height // 2, 2 * width)
+    over_rows(lambda a, b: _differences(frames, mixing, features, mean, local, a, b), height // 2, 2 * width)
     require_finite(local)
     reach = layout.LOCAL_MEAN_CELLS
     across, down = (
@@ -88,6 +87,22 @@ def opponent_row(red: Array, green: Array, blue: Array, colour: int, out: Array)
 
 
 @kernel
+def mixed_row(frames: tuple[Array, ...], mixing: Array, y: int, source: Array, rgb: Array) -> None:
+    """Row `y` of each mix of the frames, as (frame, colour, x), with the edges repeated into the padding."""
+    width = len(source) // 3
+    for frame in range(len(frames)):
+        source[:] = 0
+        for other in range(len(frames)):
+            taken, weight = frames[other][min(y, len(frames[0]) - 1)].reshape(-1), mixing[frame, other]
+            for x in range(len(source) if weight else 0):
+                source[x] += weight * taken[x]
+        red, green, blue = rgb[frame, 0], rgb[frame, 1], rgb[frame, 2]
+        for x in range(width):
+            red[x], green[x], blue[x] = source[3 * x], source[3 * x + 1], source[3 * x + 2]
+        red[width:], green[width:], blue[width:] = red[width - 1], green[width - 1], blue[width - 1]
+
+
+@kernel
 def _differences(
     frames: tuple[Array, ...],
     mixing: Array,
@@ -97,21 +112,12 @@ def _differences(
     first: int,
     last: int,
 ) -> None:
-    count, width, padded = len(frames), frames[0].shape[1] // 3, mean.shape[2]
+    count, width, padded = len(frames), frames[0].shape[1], mean.shape[2]
     rgb, row = np.empty((count, 3, padded), np.float32), np.empty(padded, np.float32)
     source = np.empty(3 * width, np.float32)
     local[:, first:last] = 0
     for y in range(2 * first, 2 * last):
-        for frame in range(count):
-            source[:] = 0
-            for other in range(count):
-                taken, weight = frames[other][min(y, len(frames[0]) - 1)], mixing[frame, other]
-                for x in range(len(source) if weight else 0):
-                    source[x] += weight * taken[x]
-            red, green, blue = rgb[frame, 0], rgb[frame, 1], rgb[frame, 2]
-            for x in range(width):
-                red[x], green[x], blue[x] = source[3 * x], source[3 * x + 1], source[3 * x + 2]
-            red[width:], green[width:], blue[width:] = red[width - 1], green[width - 1], blue[width - 1]
+        mixed_row(frames, mixing, y, source, rgb)
         for colour in range(3):
             total = mean[colour, y]
             total[:] = 0

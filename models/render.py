@@ -26,22 +26,18 @@ class Planes:
     zero: float = 0.0
 
 
-def central_image(mean: Array, planes: Planes) -> Array:
+def central_image(mean: Array, planes: Planes, image: Array | None = None) -> Array:
     """The packed image that `render` and `encode` warp."""
-    image: Array = np.empty(mean.shape[1:], np.uint64)
+    out: Array = np.empty(mean.shape[1:], np.uint64) if image is None else image
     over_rows(
-        lambda a, b: _sharpen(mean, planes.cells, planes.step, planes.zero, image, a, b),
-        len(image),
-        image.shape[1],
+        lambda a, b: _sharpen(mean, planes.cells, planes.step, planes.zero, out, a, b), len(out), out.shape[1]
     )
-    return image
+    return out
 
 
-def pack_image(rgb: Array) -> Array:
-    """Pack any (3, y, x) picture for `encode`."""
-    image = np.empty(rgb.shape[1:], np.uint64)
-    _pack_rows(rgb, image)
-    return image
+def pack_signed(rgb: Array, gain: float, image: Array) -> None:
+    """Pack `rgb × gain + ½`, from (3, y, x), for `encode`."""
+    over_rows(lambda a, b: _pack_signed(rgb, gain, image, a, b), len(image), image.shape[1])
 
 
 def render(
@@ -57,25 +53,15 @@ def render(
     """Fill `out`, (view, colour, y, x), with the window whose corner is given."""
     unit, low, high = LEVELS[out.dtype]
     levels = np.array([unit * gain, 0.5 * (out.dtype.kind != "f"), low, high], np.float32)
-    over_rows(
-        lambda a, b: _render(
-            image,
-            planes.cells,
-            planes.step,
-            planes.zero,
-            flow_mix,
-            residual_mix,
-            levels,
-            out,
-            top,
-            left,
-            _scratch(FLOWS + residual_mix.shape[2], out.shape[3] + 1),
-            a,
-            b,
-        ),
-        out.shape[2],
-        out.shape[3] * len(out),
-    )
+
+    def rows(first: int, last: int) -> None:
+        scratch = _scratch(FLOWS + residual_mix.shape[2], out.shape[3] + 1)
+        cells, step, zero = planes.cells, planes.step, planes.zero
+        _render(
+            image, cells, step, zero, flow_mix, residual_mix, levels, out, top, left, scratch, first, last
+        )
+
+    over_rows(rows, out.shape[2], out.shape[3] * len(out))
 
 
 def encode(
@@ -84,29 +70,31 @@ def encode(
     flow_mix: Array,
     weights: Array,
     summed_residual_mix: Array,
+    out: Array,
     nudge_px: float = 0.0,
-) -> Array:
-    """Float32 (sum, 3, y, x): the views added up with each row of `weights`, without ever storing them."""
-    out = np.zeros((len(weights), 3, len(image), image.shape[1]), np.float32)
-    over_rows(
-        lambda a, b: _encode(
+) -> None:
+    """Fill float32 (sum, 3, y, x) with the views added up by each row of `weights`, never storing them."""
+
+    def rows(first: int, last: int) -> None:
+        out[:, :, first:last] = 0
+        scratch = _scratch(FLOWS + summed_residual_mix.shape[2], image.shape[1])
+        cells, step, zero = planes.cells, planes.step, planes.zero
+        _encode(
             image,
-            planes.cells,
-            planes.step,
-            planes.zero,
+            cells,
+            step,
+            zero,
             flow_mix,
             weights,
             summed_residual_mix,
             nudge_px,
             out,
-            _scratch(FLOWS + summed_residual_mix.shape[2], image.shape[1]),
-            a,
-            b,
-        ),
-        len(image),
-        image.shape[1],
-    )
-    return out
+            scratch,
+            first,
+            last,
+        )
+
+    over_rows(rows, len(image), image.shape[1])
 
 
 @lean_kernel
@@ -139,10 +127,14 @@ def _pack(red: Array, green: Array, blue: Array, words: Array, pairs: Array) -> 
 
 
 @kernel
-def _pack_rows(rgb: Array, image: Array) -> None:
-    words = np.empty(image.shape[1] + 1, np.uint32)
-    for y in range(len(image)):
-        _pack(rgb[0, y], rgb[1, y], rgb[2, y], words, image[y])
+def _pack_signed(rgb: Array, gain: float, image: Array, first: int, last: int) -> None:
+    words, rows = np.empty(image.shape[1] + 1, np.uint32), np.empty((3, image.shape[1]), np.float32)
+    for y in range(first, last):
+        for colour in range(3):
+            source, row = rgb[colour, y], rows[colour]
+            for x in range(len(row)):
+                row[x] = source[x] * np.float32(gain) + np.float32(0.5)
+        _pack(rows[0], rows[1], rows[2], words, image[y])
 
 
 @kernel

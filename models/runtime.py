@@ -18,6 +18,8 @@ from lfrig.lightfield.errors import LfrigError
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
 
+onnxruntime.disable_telemetry_events()  # in case the caller imported it first
+
 Precision = Literal["int8", "float16", "float32"]
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # How far each network sees, in its own input's pixels. With that much overlap, tiles join exactly.

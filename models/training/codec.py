@@ -102,10 +102,11 @@ class WarpCodec(Codec):
         # Each pass is a step of its own: gradients do not flow between them.
         camera = [_array(value) for value in (self.passed(), self.flow_mix, self.residual_mix)]
         quantised = (features / STEP + ZERO).round().clamp(0, 255).byte()
+        unmixed = np.eye(self.recipe.frames, dtype=np.float32)
         patches = [
-            Refinement(np.moveaxis(shots, 1, -1), inputs, average, Planes(first), *camera)
+            Refinement(tuple(shots), unmixed, inputs, average, Planes(first), *camera)
             for shots, inputs, average, first in zip(
-                *map(_array, (frames, quantised, mean, cells)), strict=True
+                *map(_array, (frames.movedim(2, -1), quantised, mean, cells)), strict=True
             )
         ]
         for _ in range(self.recipe.passes):
