@@ -19,7 +19,7 @@ from lfrig.models.training.loop import train
 
 if __name__ == "__main__":
     scenes = [lfrig.read_light_field(path, central=5).views() for path in expand_scenes([Path(sys.argv[1])])]
-    options = {"steps": int(sys.argv[2]) if sys.argv[2:] else 800, "patches": 600, "patch_px": 48}
+    options = {"steps": int(sys.argv[2]) if sys.argv[2:] else 600, "patches": 600, "patch_px": 48}
     patterns = lfrig.load_decoder("static").patterns
     for method in ("single", "2-S", "2-D", "v-shape", "static"):
         recipe, _ = plan_training([], method, None, options)

@@ -38,7 +38,7 @@ class Pupil(Record):
     def largest_grid(self, panel: PanelInfo) -> Grid:
         x, y = self.centre_px
         side = min(self.diameter_px / 2**0.5, 2 * min(x, y, panel.width - x, panel.height - y))
-        return Grid(centre_px=self.centre_px, side_px=side)
+        return Grid(centre_px=self.centre_px, side_px=5 * round(side / 5))  # equal regions of whole pixels
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ class PatternWriter:
         """The panel image with these raw grey levels in the grid, along the panel's own axes."""
         image, grid = self.masked(False), self.grid
         steps = np.linspace(-0.5, 0.5, len(levels) + 1) * grid.side_px
-        columns, rows = (np.rint(centre + steps).astype(int).clip(0) for centre in grid.centre_px)
+        columns, rows = (np.floor(centre + steps + 0.5001).astype(int).clip(0) for centre in grid.centre_px)
         for row, column in np.ndindex(levels.shape):
             image[rows[row] : rows[row + 1], columns[column] : columns[column + 1]] = levels[row, column]
         return image

@@ -13,7 +13,7 @@ import numpy as np
 
 from lfrig.capture.frames import Verdict
 from lfrig.capture.recording import Recording
-from lfrig.capture.sources import Source
+from lfrig.capture.sources import HDF5_SUFFIXES, Source
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.errors import LfrigError
@@ -89,7 +89,9 @@ def export(
 
 def _choose_format(out: Path, form: str | None, source: Source) -> str:
     suffix = out.suffix.lower()
-    if form is None and suffix in (".h5", ".tif", ".tiff", ".jpg", ".jpeg", ".avi", ".npz"):
+    if suffix in HDF5_SUFFIXES or (
+        form is None and suffix in (".tif", ".tiff", ".jpg", ".jpeg", ".avi", ".npz")
+    ):
         raise LfrigError(
             f"lfrig does not export {suffix} files. "
             f"Give a folder (with --format tiff for TIFF views) or one of: {', '.join(_BY_SUFFIX)}."

@@ -3,17 +3,20 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from lfrig.calibration.result import Calibration
 from lfrig.capture.devices import Devices
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
 from lfrig.drivers.simulated import Bench, Faults, Scene
+from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.field import LightField
+from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.formats import read_light_field
 from lfrig.lightfield.instrument import CameraSettings
 
-SceneChoice = str | os.PathLike[str] | LightField | Scene | None
+SceneChoice = str | os.PathLike[str] | LightField | Array | Scene | None
 WHITE_FILL = 0.97
 # White nearly fills the sensor in 50 ms, which spans whole periods of the panel and of either mains.
 MISALIGNED_LAMP = 0.92
@@ -24,6 +27,8 @@ def make_bench(
 ) -> Bench:
     if isinstance(scene, str | os.PathLike):
         scene = read_light_field(scene, flip=flip, central=grid)
+    if isinstance(scene, np.ndarray):
+        scene = ArrayField(scene, "srgb" if scene.dtype == np.uint8 else "linear")
     if isinstance(scene, LightField):
         scene = Scene.from_field(scene.central(grid))
     if misaligned is not None:

@@ -16,6 +16,7 @@ from lfrig.lightfield.files import refuse_existing, replacing, require_space
 from lfrig.models.limits import beyond_limits
 
 LAMP_DRIFT = 0.01
+WORST_NOISE_POWER = 1e-4  # the median of a squared block difference, past the decoders' noisiest
 MOVED_PX = 0.25
 MOVED_SHARE = 0.002
 
@@ -84,19 +85,27 @@ def _changes(first: Array, again: Array) -> list[str]:
         cv2.blur(frame.reshape(*frame.shape[:2], -1)[..., frame.ndim - 2], (4, 4))[::2, ::2]
         for frame in (first, again)
     )
-    if first.mean() < 0.005:
+    if first.max() < 0.01:
         return ["The frames are black. Take the lens cap off, add light, or lengthen the exposure."]
     ratio = float(again.mean() / first.mean())
     found = [
         f"The light changed by {ratio - 1:+.1%} during the capture. Steady the lamp and capture again."
     ] * (abs(ratio - 1) > LAMP_DRIFT)
-    # Movement gives a difference that follows the picture's edges; noise gives one that does not.
-    change = again - first * ratio
-    slopes = [cv2.Sobel(first + again, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1))]
-    pulls = np.hypot(*(cv2.blur(change * slope, (12, 12)) for slope in slopes))
-    shift_px = pulls / (cv2.blur(slopes[0] ** 2 + slopes[1] ** 2, (12, 12)) + 2 * np.median(change**2) + 1e-6)
-    if np.mean(shift_px > MOVED_PX) > MOVED_SHARE:
+    if _moved_share(first * ratio, again) > MOVED_SHARE:
         found.append(
             "The scene moved during the capture, and that reads as depth. Hold it still, or record instead."
         )
     return found
+
+
+def _moved_share(first: Array, again: Array) -> float:
+    """Slight movement gives a change that follows edges; large movement, one far above the noise."""
+    change = again - first
+    # Noise depends on brightness, so it is measured for each band of it.
+    bands = (np.sqrt(np.abs(first) / np.abs(first).max()) * 7.99).astype(np.intp)
+    medians = [np.median(change[bands == band] ** 2) if np.any(bands == band) else 0 for band in range(8)]
+    noise = np.clip(medians, 1e-7, WORST_NOISE_POWER)[bands]
+    slopes = [cv2.Sobel(first + again, cv2.CV_32F, *order, scale=1 / 32) for order in ((1, 0), (0, 1))]
+    pulls = np.hypot(*(cv2.blur(change * slope, (12, 12)) for slope in slopes))
+    shift_px = pulls / cv2.blur(slopes[0] ** 2 + slopes[1] ** 2 + 2 * noise + 1e-6, (12, 12))
+    return float(np.mean((shift_px > MOVED_PX) | (change**2 > 60 * noise)))

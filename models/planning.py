@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +87,7 @@ def read_patterns(path: Path) -> Array:
             text = path.read_text(encoding="utf-8-sig").replace('"', "")
             # Where fields end with semicolons or tabs, a comma is a decimal point.
             lines = (text.replace(",", ".") if re.search("[;\t]", text) else text).splitlines()
+            lines = list(dropwhile(lambda line: not re.match(r"[\s,;]*[\d.]", line), lines))  # a title
             values = np.loadtxt([re.sub("[,;]", " ", line) for line in lines], np.float32, ndmin=2)
     side = values.shape[-1] if values.ndim else 0
     if not side or not values.size or values.size % side**2 or not np.all((values >= 0) & (values <= 1)):

@@ -118,6 +118,7 @@ def test_doctor_fails_only_for_what_the_rig_needs(run, install_pyspin):
         ("record a.h5 --seconds 0 --scene scene", "above zero"),
         ("record a.h5 --seconds 1 --scene scene --model single", "two patterns"),
         ("export scene --out a --frames x", "A:B"),
+        ("export scene --out a.h5 --format times --overwrite", "does not export"),
         ("export scene --out a.jpg", "does not export"),
         ("export scene --out a --format x", "no format"),
         ("evaluate scene --model static-8x8", "7×7"),

@@ -93,6 +93,16 @@ def test_a_still_flags_movement_drift_and_saturation(scene):
         assert "saturated" in complaints(rig.capture("static-live"))[0]
 
 
+@pytest.mark.parametrize("speed_px_s", [0, 1, 20, 100])
+def test_movement_is_told_from_noise_in_a_mostly_dark_scene(speed_px_s):
+    picture = np.full((160, 160, 3), 0.002, np.float32)
+    picture[:, 110:] = 0.8
+    picture[40:90, 30:80] = texture(50, 50)
+    with simulated(replace(Scene.flat((160, 160), 5, picture), pan_px_s=(speed_px_s, 0))) as rig:
+        rig.bench.play(True)
+        assert any("moved" in text for text in complaints(rig.capture("static-live"))) == bool(speed_px_s)
+
+
 def test_averaging_lowers_noise_and_keeps_scale():
     with simulated(Scene.flat((64, 64), 5, 0.5), None) as rig:
         one, many = (rig.capture("static-live", average).coded_frames()[0] for average in (1, 16))

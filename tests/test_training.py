@@ -116,7 +116,7 @@ def test_mirrored_batches_keep_the_parallax_convention(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
-        "1,0.5\n0,1\n1,1\n0.25,0\n",
+        "sep=,\nMy patterns,\n1,0.5\n0,1\n1,1\n0.25,0\n",
         "\ufeff1;0,5\r\n0;1\r\n\r\n1;1\r\n0,25;0",
         '"1","0.5",\n0, 1,\n1,1,\n0.25,0,\n',
         "1\t0.5\n0\t1\n1\t1\n0.25\t0\n",

@@ -135,7 +135,7 @@ class MainWindow(QMainWindow):
     def toggle_recording(self) -> None:
         if self.station.recorder:
             self.station.stop_recording()
-        elif not self.station.worker.busy:
+        else:
             self.show_source(None)
             self.station.record(*self.controls.limits, self.controls.note.text())
 

@@ -109,6 +109,8 @@ class Station(QObject):
 
     def record(self, seconds: float | None, frames: int | None, note: str) -> None:
         def job() -> None:
+            if self.recorder:  # pressed twice before the first press took effect
+                return
             path = numbered(self.preferences.folder, "recording", ".h5")
             if not self.stream:
                 self._start()

@@ -58,20 +58,17 @@ def read_light_field(
         raise LfrigError(
             f"Some of the central {central}×{central} views of {path} are black. Use a smaller grid."
         )
-    if flip or not sidecar:
-        finding = compare_axes(views)
-        views = np.flip(
-            views.swapaxes(0, 1) if finding.startswith("swapped") else views, FLIPS[flip or "none"]
+    finding = compare_axes(views)
+    views = np.flip(views.swapaxes(0, 1) if finding.startswith("swapped") else views, FLIPS[flip or "none"])
+    if finding.endswith("disagree") and not flip:
+        raise AmbiguousError(
+            f"In {path}, either the rows or the columns of views are reversed. "
+            "Say which with --flip rows or --flip columns (flip= in Python): "
+            "near things must move left as the column rises, and up as the row rises.",
+            "flip",
+            "One axis of views is reversed. Which? If depth then looks inside out, it was the other.",
+            {"Rows": "rows", "Columns": "columns"},
         )
-        if finding.endswith("disagree") and not flip:
-            raise AmbiguousError(
-                f"In {path}, either the rows or the columns of views are reversed. "
-                "Say which with --flip rows or --flip columns (flip= in Python): "
-                "near things must move left as the column rises, and up as the row rises.",
-                "flip",
-                "One axis of views is reversed. Which? If depth then looks inside out, it was the other.",
-                {"Rows": "rows", "Columns": "columns"},
-            )
     field = ArrayField(views, "linear" if linear else "srgb")
     field.warnings = warnings
     if sidecar:
