@@ -51,6 +51,7 @@ class WindowCheck:
         """`trusted` is A, B, A taken slowly enough to be sure of."""
         self._offset, self._span = offset, saturation - offset
         self._recent: deque[tuple[Frame, Array]] = deque(maxlen=3)
+        self.outdated = False  # the start was too dark or too bright to learn from, and the light is now good
         self._expected = self._contrast([(frame, self._levels(frame)) for frame in trusted])
 
     @property
@@ -67,6 +68,7 @@ class WindowCheck:
         if first.pattern != last.pattern:
             return Verdict.GAP
         contrast = self._contrast(list(self._recent))
+        self.outdated = self._expected is None and contrast is not None
         if contrast is not None and self._expected and not self.blind:
             if abs(contrast / self._expected - 1) > CONTRAST_TOLERANCE:
                 return Verdict.WRONG_PATTERN

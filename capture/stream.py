@@ -40,6 +40,7 @@ class Stream:
         self.recorder: Recorder | None = None
         self.error: Exception | None = None
         self.lost = 0
+        self.outdated = False  # starting again would now measure the leak and the contrast properly
         self.recent_verdicts: deque[Verdict] = deque(maxlen=24)
         self.changed = threading.Condition()
         self._times: deque[float] = deque(maxlen=25)
@@ -127,6 +128,7 @@ class Stream:
                 self.lost += 1
             else:
                 frame = self.newest_frame = replace(frame, verdict=check.judge(frame))
+                self.outdated = check.outdated
                 recent.append(frame)
                 self._times.append(frame.time_s)
                 self.recent_verdicts.append(frame.verdict)

@@ -73,6 +73,8 @@ def plan_training(
             "A refined network builds on a live one with the same grid and frames. "
             "Train that first, and name it with --from."
         )
+    if parents and recipe.width > parents[-1].card.recipe.width:
+        raise LfrigError("A network can be narrowed, but not widened. Leave out --from or --width.")
     if recipe.patterns == "fixed" and fixed is None and not parents:
         raise LfrigError("Fixed patterns need a source. Give a file to --patterns, or a model to --from.")
     return recipe, fixed

@@ -102,6 +102,16 @@ def test_saturation_is_shown_with_its_remedy(window, until):
     )
 
 
+def test_live_view_that_began_with_the_cap_on_measures_the_leak_later(window, until):
+    bench = window.station.rig.bench
+    bench.place(None)
+    window.station.set_live(True)
+    until(lambda: "cannot be checked" in window.notices.warning.text())
+    bench.place(bench.scene)
+    until(lambda: not window.notices.warning.text() and (stream := window.station.stream) and stream.context)
+    assert window.station.stream.context.conditions.leak == pytest.approx(0.023, abs=0.005)
+
+
 def test_captures_are_saved_at_once_and_shown(window, until, tmp_path):
     window.controls.note.setText("<b>ü</b>")
     for number in (1, 2):

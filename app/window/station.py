@@ -112,8 +112,7 @@ class Station(QObject):
             if self.recorder:  # pressed twice before the first press took effect
                 return
             path = numbered(self.preferences.folder, "recording", ".h5")
-            if not self.stream:
-                self._start()
+            self._start()  # afresh, so that the black frame is of this scene
             if not (self.rig and self.stream):
                 raise LfrigError("Recording needs a connected rig with an LCoS. Choose one in the Rig menu.")
             self.rig.check_recording(path, seconds, frames)
@@ -202,6 +201,8 @@ class Station(QObject):
                 self.wants_live = isinstance(error, DeviceLostError)
                 self.worker.run(self._halt)
             self._failed(error)
+        if stream.outdated and not recorder and not self.worker.busy:
+            self.set_live(True)
         newest = preview.newest or stream.newest_frame
         if newest is not None and newest is not self._shown and stream.context and self.watched:
             self._shown = newest
