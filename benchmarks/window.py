@@ -90,6 +90,8 @@ def soak(window, minutes):
         spin(minutes * 60 / 200 * (0.25 if change % 4 == 0 else 1.25))
         if change % 4:
             samples.append((change / 200 * minutes, memory_mb(), threading.active_count()))
+        if change % 10 == 9:
+            row("minute, MB", *samples[-1][:2])
     times, memory, threads = np.array(samples).T
     for name, chosen in (("minute two", (times >= 1) & (times < 2)), ("last minute", times >= minutes - 1)):
         row(name, f"{np.median(memory[chosen]):.0f} MB", f"{threads[chosen].max():.0f} threads")

@@ -32,6 +32,7 @@ class Card(_Versioned, allow_inf_nan=False):
     patterns: list[list[float]] = Field(description="(distinct pattern, view) transmittances")
     origin: str = "lfrig train"
     ranges: dict[str, Range] = Field(default={}, description="of each activation, for 8-bit inference")
+    plane_limits: dict[str, list[float]] = Field(default={}, description="how far each stage's planes reach")
     flow_mix: list[list[list[float]]] = []
     residual_mix: list[list[list[float]]] = []
 
@@ -68,6 +69,9 @@ class Card(_Versioned, allow_inf_nan=False):
                 (views, 3, planes - 3 - FLOWS),
             ):
                 raise ValueError("its view weights do not match its network")
+            stages = {"live": LIVE_PLANES} | ({"refiner": planes} if self.recipe.network == "refined" else {})
+            if any(len(self.plane_limits.get(stage, ())) != count for stage, count in stages.items()):
+                raise ValueError("its planes do not match its network")
         return self
 
 

@@ -143,7 +143,7 @@ class Decoder:
 
 
 def _run(network: Network, inputs: Array, planes: int) -> Planes:
-    return Planes(network(inputs, 4 * planes), network.step, float(network.zero))
+    return Planes(network(inputs, 4 * planes), network.steps, float(network.zero))
 
 
 def _exposure_gain(frames: Sequence[Array], transmittance: float) -> float:

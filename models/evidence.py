@@ -61,7 +61,7 @@ class Refinement:
     def add(self, change: Planes) -> None:
         cells = self.planes.cells
         over_rows(
-            lambda a, b: _add(cells, change.cells, change.step, change.zero, a, b),
+            lambda a, b: _add(cells, change.cells, change.steps, change.zero, a, b),
             len(change.cells),
             cells[0].size,
         )
@@ -99,11 +99,12 @@ def _mix(shots: tuple[Array, ...], mixing: Array, out: Array, first: int, last: 
 
 
 @kernel
-def _add(cells: Array, change: Array, step: float, zero: float, first: int, last: int) -> None:
-    scale, shift = np.float32(step), np.float32(-zero * step)
-    total, part = cells[first:last].reshape(-1), change[first:last].reshape(-1)
-    for index in range(len(total)):
-        total[index] += np.float32(part[index]) * scale + shift
+def _add(cells: Array, change: Array, steps: Array, zero: float, first: int, last: int) -> None:
+    for channel in range(first, last):
+        scale, shift = steps[channel // 4], np.float32(-zero * steps[channel // 4])
+        total, part = cells[channel].reshape(-1), change[channel].reshape(-1)
+        for index in range(len(total)):
+            total[index] += np.float32(part[index]) * scale + shift
 
 
 @kernel

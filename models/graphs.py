@@ -14,6 +14,7 @@ from lfrig.lightfield.arrays import Array
 Range = tuple[float, float]
 # Seven bits: without VNNI, sums of unsigned × signed 8-bit products saturate.
 WEIGHT_LEVELS = 63
+NARROWEST = 0.05  # a layer that never fires must not shrink its step until the next one's biases overflow
 
 
 def stage_graph(
@@ -34,9 +35,20 @@ def to_model(graph: onnx.GraphProto) -> onnx.ModelProto:
 
 def step_and_zero(span: Range) -> tuple[float, int]:
     """The uint8 scale and zero point that cover `span`."""
-    low, high = min(span[0], 0.0), max(span[1], 1e-6)
+    low, high = min(span[0], 0.0), max(span[1], NARROWEST)
     step = (high - low) / 255
     return step, round(-low / step)
+
+
+def with_unit_output(stored: onnx.GraphProto, stage: str, limits: Array) -> onnx.GraphProto:
+    """One stage with each output plane divided by its limit, so that all make full use of eight bits."""
+    nodes, weights = select_stage(stored, stage)
+    kernel, bias = nodes[-1].input[1:]
+    shrink = 1 / np.repeat(limits, 4)
+    weights |= {kernel: weights[kernel] * shrink[:, None, None, None], bias: weights[bias] * shrink}
+    return stage_graph(
+        stage, nodes, [numpy_helper.from_array(value, name) for name, value in weights.items()]
+    )
 
 
 def float_variant(

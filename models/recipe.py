@@ -26,6 +26,7 @@ class Recipe(BaseModel):
         default=96, ge=16, le=256, multiple_of=16, description="of the live network's finest level"
     )
     passes: int = Field(default=2, ge=1, le=8, description="of the refining network")
+    rounding: bool = Field(default=False, description="train the live network in its parent's 8-bit ranges")
     twin: bool = Field(default=False, description="refined models: decode twice, in disguise, and average")
     steps: int = Field(default=20_000, ge=1)
     batch: int = Field(default=8, ge=1)

@@ -3,26 +3,27 @@
 Only the lookups in the central image are scalar; the loops around them are shaped to vectorise.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.colour import LEVELS
 from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
-from lfrig.models.layout import COLOUR_UNIT, FLOWS, TO_RGB
+from lfrig.models.layout import COLOUR_UNIT, FLOWS, REFINED_PLANES, TO_RGB
 
 # The central image is held as three 10-bit colours in one word, so one load fetches two whole pixels.
 _DARKEST, _LEVEL = -0.125, 1 / 728
+_SHARPENING = TO_RGB * np.float32(COLOUR_UNIT)
 Scratch = tuple[Array, Array, Array, Array]
 
 
 @dataclass(frozen=True)
 class Planes:
-    """A network's output as it left it: (4 × plane, cell y, cell x), meaning `(cells - zero) × step`."""
+    """A network's output, (4 × plane, cell y, cell x), meaning `(cells - zero) × steps[plane]`."""
 
     cells: Array
-    step: float = 1.0
+    steps: Array = field(default_factory=lambda: np.ones(REFINED_PLANES, np.float32))
     zero: float = 0.0
 
 
@@ -30,7 +31,9 @@ def central_image(mean: Array, planes: Planes, image: Array | None = None) -> Ar
     """The packed image that `render` and `encode` warp."""
     out: Array = np.empty(mean.shape[1:], np.uint64) if image is None else image
     over_rows(
-        lambda a, b: _sharpen(mean, planes.cells, planes.step, planes.zero, out, a, b), len(out), out.shape[1]
+        lambda a, b: _sharpen(mean, planes.cells, planes.steps, planes.zero, out, a, b),
+        len(out),
+        out.shape[1],
     )
     return out
 
@@ -56,9 +59,9 @@ def render(
 
     def rows(first: int, last: int) -> None:
         scratch = _scratch(FLOWS + residual_mix.shape[2], out.shape[3] + 1)
-        cells, step, zero = planes.cells, planes.step, planes.zero
+        cells, steps, zero = planes.cells, planes.steps, planes.zero
         _render(
-            image, cells, step, zero, flow_mix, residual_mix, levels, out, top, left, scratch, first, last
+            image, cells, steps, zero, flow_mix, residual_mix, levels, out, top, left, scratch, first, last
         )
 
     over_rows(rows, out.shape[2], out.shape[3] * len(out))
@@ -78,11 +81,11 @@ def encode(
     def rows(first: int, last: int) -> None:
         out[:, :, first:last] = 0
         scratch = _scratch(FLOWS + summed_residual_mix.shape[2], image.shape[1])
-        cells, step, zero = planes.cells, planes.step, planes.zero
+        cells, steps, zero = planes.cells, planes.steps, planes.zero
         _encode(
             image,
             cells,
-            step,
+            steps,
             zero,
             flow_mix,
             weights,
@@ -99,11 +102,12 @@ def encode(
 
 @lean_kernel
 def _unpack_rows(
-    cells: Array, step: float, zero: float, first_plane: int, y: int, left: int, rows: Array
+    cells: Array, steps: Array, zero: float, first_plane: int, y: int, left: int, rows: Array
 ) -> None:
     """Row `y` of consecutive planes, from the even column `left` on."""
-    scale, shift = np.float32(step), np.float32(-zero * step)
     for index in range(len(rows)):
+        scale = steps[first_plane + index]
+        shift = np.float32(-zero * scale)
         channel, row = 4 * (first_plane + index) + 2 * (y & 1), rows[index]
         even, odd = cells[channel, y >> 1, left >> 1 :], cells[channel + 1, y >> 1, left >> 1 :]
         for x in range(min(len(row) // 2, len(even))):
@@ -139,7 +143,7 @@ def _pack_signed(rgb: Array, gain: float, image: Array, first: int, last: int) -
 
 @kernel
 def _sharpen(
-    mean: Array, cells: Array, step: float, zero: float, image: Array, first: int, last: int
+    mean: Array, cells: Array, steps: Array, zero: float, image: Array, first: int, last: int
 ) -> None:
     width = image.shape[1]
     planes, rgb, words = (
@@ -148,9 +152,9 @@ def _sharpen(
         np.empty(width + 1, np.uint32),
     )
     for y in range(first, last):
-        _unpack_rows(cells, step * COLOUR_UNIT, zero, 0, y, 0, planes)
+        _unpack_rows(cells, steps, zero, 0, y, 0, planes)
         for colour in range(3):
-            base, row, (a, b, c) = mean[colour, y], rgb[colour], TO_RGB[colour]
+            base, row, (a, b, c) = mean[colour, y], rgb[colour], _SHARPENING[colour]
             for x in range(width):
                 row[x] = base[x] + a * planes[0, x] + b * planes[1, x] + c * planes[2, x]
         _pack(rgb[0], rgb[1], rgb[2], words, image[y])
@@ -269,7 +273,7 @@ def _store(row: Array, levels: Array, out: Array) -> None:
 def _render(
     image: Array,
     cells: Array,
-    step: float,
+    steps: Array,
     zero: float,
     flow_mix: Array,
     residual_mix: Array,
@@ -283,7 +287,7 @@ def _render(
 ) -> None:
     skip = left & 1
     for y in range(first, last):
-        _unpack_rows(cells, step, zero, 3, top + y, left - skip, scratch[0])
+        _unpack_rows(cells, steps, zero, 3, top + y, left - skip, scratch[0])
         for view in range(len(out)):
             _warp_row(image, flow_mix[view], top + y, left - skip, scratch)
             _add_residuals(scratch[0], residual_mix[view], scratch[1][0], scratch[1][1], scratch[1][2])
@@ -295,7 +299,7 @@ def _render(
 def _encode(
     image: Array,
     cells: Array,
-    step: float,
+    steps: Array,
     zero: float,
     flow_mix: Array,
     weights: Array,
@@ -307,7 +311,7 @@ def _encode(
     last: int,
 ) -> None:
     for y in range(first, last):
-        _unpack_rows(cells, step, zero, 3, y, 0, scratch[0])
+        _unpack_rows(cells, steps, zero, 3, y, 0, scratch[0])
         disparity = scratch[0][0]
         for x in range(len(disparity)):
             disparity[x] += np.float32(nudge_px)

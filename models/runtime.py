@@ -24,6 +24,7 @@ Precision = Literal["int8", "float16", "float32"]
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # How far each network sees, in its own input's pixels. With that much overlap, tiles join exactly.
 HALO = {"live": 20, "refiner": 24, "paper": 28}
+UNIT = (-1.0, 1.0)
 TILE_PX = 500_000
 
 
@@ -66,11 +67,19 @@ class Network:
         self.precision = precision or (
             "float16" if self.provider == CUDA else "int8" if ranges else "float32"
         )
+        limits = np.array(model.card.plane_limits.get(stage, ()), np.float32)
+        step, self.zero = graphs.step_and_zero(UNIT)
+        self.steps, stored = limits * np.float32(step), model.graph
         try:
+            if ranges:
+                stored, ranges = (
+                    graphs.with_unit_output(stored, stage, limits),
+                    ranges | {f"{stage}.output": UNIT},
+                )
             if self.precision == "int8":
-                self.provider, graph = CPU, graphs.int8_variant(model.graph, stage, ranges)
+                self.provider, graph = CPU, graphs.int8_variant(stored, stage, ranges)
             else:
-                graph = graphs.float_variant(model.graph, stage, np.dtype(self.precision).type, ranges)
+                graph = graphs.float_variant(stored, stage, np.dtype(self.precision).type, ranges)
             self._session = _session(graph, self.provider)
         except Exception as error:
             raise LfrigError(
@@ -78,7 +87,6 @@ class Network:
             ) from error
         self._halo = HALO[stage]
         self._input, self._output = graph.input[0].name, graph.output[0].name
-        self.step, self.zero = graphs.step_and_zero(ranges[f"{stage}.output"]) if ranges else (1.0, 0)
 
     def __call__(self, inputs: Array, channels: int) -> Array:
         height, width = inputs.shape[1:]

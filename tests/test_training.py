@@ -35,6 +35,7 @@ def train(tmp_path, parents=(), method=None, patterns=None, report=lambda *_: No
         ({"patterns": "rotated"}, (2, 5, 5)),
         ({"network": "paper"}, (2, 5, 5)),
         ({"network": "paper", "method": "v-shape"}, (3, 5, 5)),
+        ({"parents": ["static-live"], "rounding": True, "width": 32}, (2, 5, 5)),
         ({"parents": ["dynamic"]}, (3, 5, 5)),
     ],
 )

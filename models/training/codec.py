@@ -1,6 +1,7 @@
 """Trainable cameras: patterns together with the networks that decode them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,12 +12,14 @@ from lfrig.lightfield.arrays import Array, view_offsets
 from lfrig.models import layout
 from lfrig.models.evidence import Refinement, evidence_channels
 from lfrig.models.features import STEP, ZERO
+from lfrig.models.graphs import Range
 from lfrig.models.motion import one_frame_per_pattern
 from lfrig.models.recipe import Recipe
 from lfrig.models.render import Planes
 from lfrig.models.training.batches import Batch
 from lfrig.models.training.networks import PaperNetwork, Trunk
 from lfrig.models.training.pattern_search import turned_pair
+from lfrig.models.training.quantising import rounding
 
 # A and B must differ in brightness by 5% so that a frame's pixels tell which one it is.
 BRIGHTNESS_GAP = 0.065
@@ -46,7 +49,7 @@ class Codec(nn.Module):
         """One loss for each optimiser step that this batch serves."""
         raise NotImplementedError
 
-    def run(self, network: nn.Module, inputs: Tensor) -> Tensor:
+    def run(self, network: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.half_precision):
             outputs: Tensor = network(inputs.contiguous(memory_format=torch.channels_last))
         return outputs.to(torch.float32, memory_format=torch.contiguous_format)
@@ -89,13 +92,14 @@ class WarpCodec(Codec):
             self.refiner = Trunk(evidence_channels(recipe.frames), 4 * planes, (96, 96, 128), roomy=True)
             self.live.requires_grad_(False)
             self.patterns.requires_grad_(False)
+        self.trained_ranges: dict[str, Range] = {}
         flow_mix, residual_mix = _first_mixes(recipe.grid, planes - 3 - layout.FLOWS)
         self.flow_mix, self.residual_mix = nn.Parameter(flow_mix), nn.Parameter(residual_mix)
 
     def losses(self, batch: Batch) -> Iterator[Tensor]:
         frames, header = self.merge(batch)
         features = self.features(frames, header)
-        cells, mean = self.run(self.live, features), frames.mean(1)
+        cells, mean = self.run(self._first_stage, features), frames.mean(1)
         if self.recipe.network == "live":
             yield self.loss(self.render(mean, cells, batch.views), batch)
             return
@@ -117,6 +121,10 @@ class WarpCodec(Codec):
             yield self.loss(self.render(mean, cells + change, batch.views), batch)
             for patch, part in zip(patches, _array(change), strict=True):
                 patch.add(Planes(part))
+
+    @cached_property
+    def _first_stage(self) -> Callable[[Tensor], Tensor]:
+        return rounding(self.live, "live", self.trained_ranges) if self.trained_ranges else self.live
 
     def merge(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """One frame per pattern at unit brightness, and the header channels that describe the motion."""

@@ -17,8 +17,8 @@ from lfrig.models.graphs import stage_graph
 from lfrig.models.recipe import Recipe
 from lfrig.models.training.batches import draw_batch
 from lfrig.models.training.codec import Codec, WarpCodec
-from lfrig.models.training.networks import unfold_cells
-from lfrig.models.training.quantising import choose_ranges
+from lfrig.models.training.networks import Trunk, unfold_cells
+from lfrig.models.training.quantising import choose_plane_limits, choose_ranges, trace
 
 OPERATORS = {
     torch.relu: "Relu",
@@ -47,6 +47,10 @@ def warm_start(codec: Codec, parent: ModelFile) -> None:
             if value.ndim == 4:
                 value.data.zero_()
             value.data[shared] = torch.from_numpy(stored[name][shared].astype(np.float32))
+    if new.rounding and isinstance(codec, WarpCodec):
+        codec.trained_ranges = {
+            name: span for name, span in parent.card.ranges.items() if name.startswith("live.")
+        }
     if old.timing == "still" and isinstance(codec, WarpCodec):
         # A parent that saw no motion never trained these inputs.
         for stage, start in (("live", 0), ("refiner", HEADER)):
@@ -75,10 +79,19 @@ def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -
             "flow_mix": codec.flow_mix.tolist(),
             "residual_mix": codec.residual_mix.tolist(),
             "ranges": {},
+            "plane_limits": {},
         }
+        # A refiner mends rounding, so clipping is what costs it most.
+        headroom = 1.7 if codec.recipe.network == "refined" else 1.0
         for stage, inputs in _typical_inputs(codec, pool).items():
-            extras["ranges"] |= choose_ranges(*_trace(stages[stage], stage), inputs)
+            limits = choose_plane_limits(stages[stage](inputs))
+            ranges = choose_ranges(*trace(stages[stage], stage), inputs)
+            extras["plane_limits"][stage] = [limit * headroom for limit in limits]
+            extras["ranges"] |= {
+                key: (low * headroom, high * headroom) for key, (low, high) in ranges.items()
+            }
             extras["ranges"][f"{stage}.input"] = (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
+        extras["ranges"] |= codec.trained_ranges
     card = Card(name=name, recipes=[*ancestry, codec.recipe], patterns=codec.shown().tolist(), **extras)
     return ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
 
@@ -86,8 +99,11 @@ def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -
 def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
     seen: dict[str, list[Tensor]] = {stage: [] for stage, _ in codec.named_children()}
     hooks = [
-        network.register_forward_pre_hook(lambda _, inputs, stage=stage: seen[stage].append(inputs[0]))
+        network.stem.register_forward_pre_hook(
+            lambda _, inputs, stage=stage: seen[stage].append(inputs[0].float())
+        )
         for stage, network in codec.named_children()
+        if isinstance(network, Trunk)
     ]
     rng = np.random.default_rng(0)
     for _ in range(min(8, len(pool))):
@@ -97,17 +113,9 @@ def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
     return {stage: torch.cat(inputs) for stage, inputs in seen.items()}
 
 
-def _trace(network: nn.Module, stage: str) -> tuple[fx.GraphModule, dict[object, str]]:
-    traced = fx.symbolic_trace(network)
-    steps = list(traced.graph.nodes)
-    names: dict[object, str] = {step: f"{stage}.{step.name}" for step in steps}
-    names[steps[0]], names[steps[-1].args[0]] = f"{stage}.input", f"{stage}.output"
-    return traced, names
-
-
 def to_graph(network: nn.Module, stage: str) -> onnx.GraphProto:
     """A float16 graph from `<stage>.input` to `<stage>.output`."""
-    traced, names = _trace(network, stage)
+    traced, names = trace(network, stage)
     steps = list(traced.graph.nodes)
     weights = [
         numpy_helper.from_array(value.detach().cpu().numpy().astype(np.float16), f"{stage}.{name}")
