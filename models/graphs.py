@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 import onnx
+from llvmlite.binding import get_host_cpu_features
 from onnx import TensorProto, helper, numpy_helper
 
 from lfrig.lightfield.arrays import Array
 
 Range = tuple[float, float]
-# Seven bits: without VNNI, sums of unsigned × signed 8-bit products saturate.
-WEIGHT_LEVELS = 63
+# Without VNNI, sums of unsigned × signed 8-bit products saturate, so weights get seven bits.
+WEIGHT_LEVELS = 127 if any(map(get_host_cpu_features().get, ("avx512vnni", "avxvnni"))) else 63
 NARROWEST = 0.05  # a layer that never fires must not shrink its step until the next one's biases overflow
 
 
