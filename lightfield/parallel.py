@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 
@@ -21,8 +21,8 @@ _WORTH_SHARING_PX = 50_000
 
 def kernel(function: Function, counted: bool = True) -> Function:
     """Compile to machine code, once per installation."""
-    compiler = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy", _nrt=counted)
-    return cast(Function, compiler(function))
+    options: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": counted}
+    return cast(Function, numba.njit(nogil=True, cache=True, **options)(function))
 
 
 def lean_kernel(function: Function) -> Function:

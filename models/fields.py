@@ -33,7 +33,10 @@ class WarpedField(LightField):
 
 def twin_frame(frame: Array, white: float) -> Array:
     """The same problem in disguise: a negative, with red and blue swapped, moved off the networks' grid."""
-    return np.float32(white) - np.pad(frame[..., ::-1], [(TWIN_SHIFT_PX, 0)] * 2 + [(0, 0)], "edge")
+    moved: Array = np.pad(frame[..., ::-1], [(TWIN_SHIFT_PX, 0)] * 2 + [(0, 0)], "edge")
+    moved *= -1
+    moved += np.float32(white)
+    return moved
 
 
 class TwinnedField(LightField):
