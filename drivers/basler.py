@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -34,6 +34,14 @@ def _devices() -> Sequence[Any]:
 def list_cameras() -> dict[str, str]:
     """Serial to model."""
     return {device.GetSerialNumber(): device.GetModelName() for device in _devices()}
+
+
+def _poll(ready: Callable[[], bool], timeout_s: float) -> bool:
+    """pylon's own timed wait has been seen to hang for ever on a busy computer."""
+    deadline = time.monotonic() + timeout_s
+    while not (answer := ready()) and time.monotonic() < deadline:
+        time.sleep(0.001)
+    return answer
 
 
 class _Nodes:
@@ -102,13 +110,21 @@ class BaslerCamera:
 
     def trigger(self) -> None:
         with self._translated():
+            if self.camera.CanWaitForFrameTriggerReady():
+                _poll(
+                    lambda: self.camera.WaitForFrameTriggerReady(0, self._pylon.TimeoutHandling_Return),
+                    _ARMING_S,
+                )
             self.camera.ExecuteSoftwareTrigger()
 
     def read(self, timeout_s: float) -> Exposure:
         with self._translated():
-            result = self.camera.RetrieveResult(
-                max(1, round(timeout_s * 1000)), self._pylon.TimeoutHandling_ThrowException
-            )
+            arrived = _poll(lambda: self.camera.GetGrabResultWaitObject().Wait(0), timeout_s)
+            if self.camera.IsCameraDeviceRemoved():
+                raise DeviceLostError(f"The camera {self._serial} was disconnected. Plug it back in.")
+            if not arrived:
+                raise FrameError("no frame arrived")
+            result = self.camera.RetrieveResult(0, self._pylon.TimeoutHandling_ThrowException)
             try:
                 if not result.GrabSucceeded():
                     raise FrameError("the frame arrived incomplete")
