@@ -46,8 +46,10 @@ def test_each_decoder_recovers_the_scene(name):
     truth = layered_views(96, 128, grid)
     views = decoder.decode(encode(truth, decoder.patterns, 0.002)).views()
     assert views.dtype == np.float32 and views.shape == truth.shape
-    assert psnr(views, truth) > (RIGHT_DB if count > 1 and grid == 5 else 22)
-    if count > 1:
+    if count == 1:  # one frame cannot tell near from far, so it is held only to the frame itself
+        assert psnr(views, truth) > psnr(encode(truth, decoder.patterns)[0] / decoder.patterns.mean(), truth)
+    else:
+        assert psnr(views, truth) > (RIGHT_DB if grid == 5 else 22)
         assert parallax(views) == pytest.approx((1, 1), abs=0.15)
         assert (
             max(psnr(views, wrong) for wrong in (truth[::-1], truth[:, ::-1], truth.swapaxes(0, 1)))

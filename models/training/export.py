@@ -12,6 +12,7 @@ from torch import Tensor, fx, nn
 from lfrig.lightfield.arrays import Array
 from lfrig.models import layout
 from lfrig.models.card import Card, ModelFile
+from lfrig.models.decoder import Decoder
 from lfrig.models.evidence import HEADER
 from lfrig.models.graphs import stage_graph
 from lfrig.models.recipe import Recipe
@@ -93,7 +94,26 @@ def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -
             extras["ranges"][f"{stage}.input"] = (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
         extras["ranges"] |= codec.trained_ranges
     card = Card(name=name, recipes=[*ancestry, codec.recipe], patterns=codec.shown().tolist(), **extras)
-    return ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
+    model = ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
+    if codec.recipe.network == "live":
+        remove_offset(model)
+    return model
+
+
+def remove_offset(model: ModelFile) -> None:
+    """Make a flat, dark scene decode to its own level. Rounding leaves an offset that shadows would show."""
+    decoder, level = Decoder(model), 0.05
+    clean = (
+        level * model.card.passed_patterns.mean(axis=1)[list(model.card.recipe.sequence), None, None, None]
+    )
+    frames = clean + np.random.default_rng(0).normal(0, 0.002, (len(clean), 96, 96, 3))
+    frames[0, 0, 0] = 0.5  # one bright pixel, or the decoder would raise its gain
+    offset = decoder.decode(frames).views()[:, :, 24:, 24:].mean() - level
+    stored = next(tensor for tensor in model.graph.initializer if tensor.name == "live.head.bias")
+    bias = numpy_helper.to_array(stored).copy()
+    bias[:4] -= offset / layout.COLOUR_UNIT
+    stored.CopyFrom(numpy_helper.from_array(bias, stored.name))
+    vars(model).pop("digest", None)
 
 
 def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
