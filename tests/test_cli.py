@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import fake_pyspin
 import numpy as np
@@ -159,7 +160,9 @@ def test_ctrl_c_closes_a_recording(tmp_path, limit, complete):
         "dynamic-live",
         *limit,
     ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A shell that starts tests in the background has them ignore Ctrl-C, and children inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while process.poll() is None and not (path.exists() and path.stat().st_size > 1_500_000):
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)
