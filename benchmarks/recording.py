@@ -39,7 +39,8 @@ def rates():
         with lfrig.Rig.simulated(faults=Faults(delay_refreshes=delay)) as rig:
             rig.configure(exposure_ms=exposure_ms)
             recorder = rig.record(scratch("rate.h5"), 4, overwrite=True)
-            rate = (recorder.written - 1) / lfrig.open_recording(recorder.path).index["time_s"][-1]
+            with lfrig.open_recording(recorder.path) as recording:
+                rate = recording.info()["frames_per_s"]
             row(
                 f"{exposure_ms} ms, delay {delay}",
                 float(rate),
