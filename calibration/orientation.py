@@ -43,7 +43,7 @@ def orientation(probe: Probe) -> Outcome:
     disparities = np.sort(parallax.disparities * (1 if found == parallax.orientation else -1))
     return Outcome(
         {"orientation": found},
-        NAMES[found % 4] + ", mirrored" * (found >= 4),
+        NAMES[found % 4] + (", mirrored" if found >= 4 else ""),
         curves={"target": (np.arange(len(disparities)), disparities)},
         axes=("patch", "disparity, px per view"),
     )

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.correction import SATURATED, TILES, Corrector, saturated_share
-from lfrig.calibration.result import SAFE_SETTLE_MS, Calibration
+from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
@@ -62,8 +62,8 @@ class Probe:
 
     def shot(self, image: Array, exposure_ms: float, settle_ms: float | None = None) -> tuple[Array, float]:
         self.on_exposure()
-        known = SAFE_SETTLE_MS if self.calibration.settle_ms is None else self.calibration.settle_ms
-        return self.expose(image, exposure_ms, known if settle_ms is None else settle_ms)
+        wait_ms = self.calibration.safe_settle_ms if settle_ms is None else settle_ms
+        return self.expose(image, exposure_ms, wait_ms)
 
     def signal(self, counts: Array, exposure_ms: float) -> Array:
         """Float32 (y, x, colour) above dark, in shares of the sensor's range."""

@@ -131,13 +131,13 @@ def check_pupil(probe: Probe) -> Outcome:
     reference = probe.writer.opened(np.pad([[True]], 1))
     edge = measure_edge(probe, known, 7, 32, reference, probe.steady_exposure(reference, 60))
     found, _ = analyse_edge(edge)
-    shift, growth = (
-        np.hypot(*np.subtract(found.centre_px, known.centre_px)),
-        found.diameter_px - known.diameter_px,
-    )
-    faults = ["The relay or the panel was bumped."] * bool(shift > MOVED_PX) + [
-        "The iris was touched."
-    ] * bool(abs(growth) > 2 * MOVED_PX)
+    shift = np.hypot(*np.subtract(found.centre_px, known.centre_px))
+    growth = found.diameter_px - known.diameter_px
+    faults = []
+    if shift > MOVED_PX:
+        faults.append("The relay or the panel was bumped.")
+    if abs(growth) > 2 * MOVED_PX:
+        faults.append("The iris was touched.")
     return Outcome(
         {},
         f"the pupil moved {shift:.0f} px, and its width changed by {growth:+.0f} px",

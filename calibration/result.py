@@ -13,6 +13,7 @@ from lfrig.lightfield.hdf5 import read_array
 from lfrig.lightfield.instrument import CameraState, PanelInfo, Record
 
 SAFE_SETTLE_MS = 300.0
+USEFUL_HOLD_REFRESHES = 0.85  # just under the one refresh that most panels buffer
 DEFAULT_GRID_PX = 750.0
 # Dimming every region to match one that is darker than this would cost more in noise than it gains.
 DARKEST_COMPENSATED = 0.7
@@ -30,10 +31,8 @@ class Pupil(Record):
     diameter_px: float
 
     def outline(self) -> tuple[Array, Array]:
-        turn = np.linspace(0, 2 * np.pi, 90)
-        return self.centre_px[0] + self.diameter_px / 2 * np.cos(turn), self.centre_px[
-            1
-        ] + self.diameter_px / 2 * np.sin(turn)
+        (x, y), radius, turn = self.centre_px, self.diameter_px / 2, np.linspace(0, 2 * np.pi, 90)
+        return x + radius * np.cos(turn), y + radius * np.sin(turn)
 
     def largest_grid(self, panel: PanelInfo) -> Grid:
         x, y = self.centre_px
@@ -65,6 +64,7 @@ class Calibration(Record, arbitrary_types_allowed=True):
     inverted: bool = False
     flicker_hz: float | None = None  # zero where the light is steady
     settle_ms: float | None = Field(default=None, ge=0, le=5000)
+    hold_ms: float = Field(default=0, ge=0, le=5000, description="the old pattern stays at least this long")
     pupil: Pupil | None = None
     grid: Grid | None = None
     orientation: int | None = Field(default=None, ge=0, le=7)
@@ -82,21 +82,31 @@ class Calibration(Record, arbitrary_types_allowed=True):
         return self.created.isoformat(timespec="seconds") if self.created else "none"
 
     @property
+    def safe_settle_ms(self) -> float:
+        return SAFE_SETTLE_MS if self.settle_ms is None else self.settle_ms
+
+    @property
     def hot_pixels(self) -> Array:
         return self.dark.hot_pixels if self.dark else np.empty((0, 2), np.int64)
 
-    @property
-    def missing(self) -> list[str]:
-        """What an LCoS rig needs and lacks."""
-        needs = {
-            "dark frame": self.dark,
-            "settle time": self.settle_ms,
-            "grid": self.grid,
-            "grey response": self.grey_curve,
-            "region gains": self.region_gains,
-            "orientation": self.orientation,
-        }
-        return [name for name, value in needs.items() if value is None]
+    def problems(self, camera: CameraState, panel: PanelInfo | None) -> list[str]:
+        """Why a rig with these devices does not count as calibrated. Empty if it does."""
+        if stale := self.valid_for(camera, panel)[1]:
+            return [f"The calibration is stale: {reason}. Calibrate again." for reason in stale]
+        needs: dict[str, object] = {"dark frame": self.dark}
+        if panel:
+            needs |= {
+                "settle time": self.settle_ms,
+                "grid": self.grid,
+                "grey response": self.grey_curve,
+                "region gains": self.region_gains,
+                "orientation": self.orientation,
+            }
+        missing = [name for name, value in needs.items() if value is None]
+        text = f"The rig is not calibrated: it lacks {', '.join(missing)}. Run Calibrate."
+        if "settle time" in missing:
+            text += f" Until then each pattern gets {SAFE_SETTLE_MS:.0f} ms to settle, so video is slow."
+        return [text] if missing else []
 
     def updated(self, **changes: object) -> "Calibration":
         if changes.get("grid", self.grid) != self.grid:

@@ -37,7 +37,7 @@ def all_steps(patterns: Array) -> list[Step]:
         Step("dark", "Dark and hot pixels", cap, 24, sensor.dark),
         Step("polarity", "Panel polarity", white, 8, sensor.polarity),
         Step("flicker", "Flicker", white, 23, timing.flicker),
-        Step("settle", "Settle time", white, 30, timing.settle),
+        Step("settle", "Settle time", white, 33, timing.settle),
         Step("pupil", "Pupil and grid", white, 105, pupil.pupil),
         Step("grey", "Grey response", white, 37, response.grey),
         Step("regions", "Region gains", white, 35, response.regions),

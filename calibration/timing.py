@@ -3,6 +3,7 @@
 import numpy as np
 
 from lfrig.calibration.probe import CalibrationError, Outcome, Probe, require_steady
+from lfrig.calibration.result import USEFUL_HOLD_REFRESHES
 from lfrig.lightfield.arrays import Array
 
 MAINS_HZ = (100.0, 120.0, 50.0, 60.0)
@@ -78,10 +79,19 @@ def settle(probe: Probe) -> Outcome:
         rest_ms = min(SLOWEST_MS, long + 50)
     while long < SLOWEST_MS and not all(settled(long) for _ in range(CONFIRMATIONS)):
         long += 4
-    return analyse_settle(errors, long, probe.panel.refresh_hz)
+
+    # How long the old pattern outlasts a handover, as the sensor rows that close first see it.
+    early_ms = max(0.0, 1000 * USEFUL_HOLD_REFRESHES / probe.panel.refresh_hz - exposure_ms)
+    falling = high - bands(shut, early_ms)
+    bands(shut, rest_ms)
+    rising = bands(opened, early_ms) - low
+    holds = np.min(np.maximum(falling, rising) / (high - low)) <= UNSETTLED
+    return analyse_settle(errors, long, early_ms + exposure_ms if holds else 0.0, probe.panel.refresh_hz)
 
 
-def analyse_settle(errors: dict[float, float], shortest_ms: float, refresh_hz: float) -> Outcome:
+def analyse_settle(
+    errors: dict[float, float], shortest_ms: float, hold_ms: float, refresh_hz: float
+) -> Outcome:
     if shortest_ms >= SLOWEST_MS:
         raise CalibrationError(
             f"The panel has not settled after {SLOWEST_MS:.0f} ms. "
@@ -91,7 +101,7 @@ def analyse_settle(errors: dict[float, float], shortest_ms: float, refresh_hz: f
     settle_ms = shortest_ms + 250 / refresh_hz
     delays = np.array(sorted(errors))
     return Outcome(
-        {"settle_ms": settle_ms},
+        {"settle_ms": settle_ms, "hold_ms": hold_ms},
         f"{settle_ms:.0f} ms",
         "That slows video. Turn off the display's picture processing." if settle_ms > 120 else "",
         {"worst row": (delays, np.array([errors[delay] for delay in delays]))},

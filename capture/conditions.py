@@ -92,9 +92,9 @@ class Context:
             saturated_share(counts, self.conditions.camera.saturation, self.calibration.hot_pixels)
             for counts in frames
         )
-        return [
-            f"{full:.1%} of the pixels are saturated, which breaks decoding there. Shorten the exposure."
-        ] * (full > SATURATED)
+        if full <= SATURATED:
+            return []
+        return [f"{full:.1%} of the pixels are saturated, which breaks decoding there. Shorten the exposure."]
 
     def finish(self, field: LightField) -> LightField:
         field.white_balance = self.calibration.white_balance

@@ -258,7 +258,7 @@ class _Job:
     def _orbit(self) -> Iterator[tuple[float, Array]]:
         for step in range(ORBIT_PICTURES):
             self.progress("Exporting", step + 1, ORBIT_PICTURES)
-            view = self.first.view(*orbit_viewpoint(self.first, step / ORBIT_PICTURES))
+            view = self.first.view(*orbit_viewpoint(step / ORBIT_PICTURES, self.first.grid - 1))
             yield step * ORBIT_S / ORBIT_PICTURES, self.first.picture(view, self.look.brightness)
 
     def _over_time(self) -> Iterator[tuple[float, Array]]:
@@ -295,7 +295,7 @@ def _write_times(source: Source, out: Path) -> None:
             ]
         )
         # A leading apostrophe keeps a spreadsheet from running a model's name as a formula.
-        made_by = ["'" * text.startswith(tuple("=+-@\t\r")) + text for text in made_by]
+        made_by = [f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text for text in made_by]
         verdicts = [*recording.index["verdict"][1:].tolist(), Verdict.GAP]
         for number, (row, verdict) in enumerate(zip(recording.index, verdicts, strict=False)):
             table.writerow(

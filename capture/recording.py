@@ -13,7 +13,7 @@ import numpy as np
 from lfrig.calibration.result import Calibration
 from lfrig.capture.conditions import Conditions, Context, ModelChoice
 from lfrig.capture.frames import Frame, Verdict
-from lfrig.capture.still import Capture
+from lfrig.capture.still import MAX_AVERAGE, Capture
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.field import LightField
@@ -22,7 +22,6 @@ from lfrig.models.card import ModelFile
 from lfrig.models.decoder import MAX_PIXELS
 
 MAX_FRAMES = 20_000_000
-MAX_AVERAGE = 256
 _UNSYNCED_FRAMES = 400  # more than a second's worth: after a power cut these may not have reached the disk
 
 

@@ -2,8 +2,8 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -12,21 +12,19 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from lfrig.calibration.probe import SHORTEST_MS, Outcome, Probe
+from lfrig.calibration.probe import Outcome, Probe
 from lfrig.calibration.pupil import check_pupil
-from lfrig.calibration.result import SAFE_SETTLE_MS, Calibration
-from lfrig.calibration.steps import Step, choose_steps, run_steps
+from lfrig.calibration.result import Calibration
+from lfrig.calibration.steps import run_steps
 from lfrig.calibration.store import calibrations_folder, latest_calibration, save_calibration
-from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.conditions import Conditions, Context, ModelChoice
 from lfrig.capture.devices import Devices, open_devices
-from lfrig.capture.frames import BLACK, Frame
+from lfrig.capture.measuring import Report, possible_steps, probing, require_panel, sensor_offset
 from lfrig.capture.profile import Profile
 from lfrig.capture.recorder import RESERVE_BYTES, Recorder
-from lfrig.capture.recording import MAX_AVERAGE
-from lfrig.capture.scheduler import MaskScheduler, Video, settle_ms
+from lfrig.capture.scheduler import MaskScheduler, Video, frame_period_s
 from lfrig.capture.simulation import SceneChoice, bench_devices, ideal_calibration, make_bench, suit_lamp
-from lfrig.capture.still import Capture
+from lfrig.capture.still import Capture, take_still
 from lfrig.capture.stream import Stream
 from lfrig.drivers.simulated import Bench
 from lfrig.lightfield.arrays import Array
@@ -38,8 +36,6 @@ from lfrig.models.card import ModelFile
 from lfrig.models.catalog import load_model
 
 PINHOLE_EXPOSURES = 4  # times the usual; the leak through black limits it
-MAX_STILL_BYTES = 4e9
-NO_PANEL = PanelInfo(identity="none")
 
 
 class Rig:
@@ -122,24 +118,13 @@ class Rig:
     @property
     def calibration_problems(self) -> list[str]:
         """Why the rig does not count as calibrated. Empty if it does."""
-        valid, stale = self.stored_calibration.valid_for(self.camera, self.panel)
-        if stale:
-            return [f"The calibration is stale: {reason}. Calibrate again." for reason in stale]
-        missing = valid.missing if self.panel else ["dark frame"] * (valid.dark is None)
-        if not missing or self._ideal:
-            return []
-        slow = f" Until then each pattern gets {SAFE_SETTLE_MS:.0f} ms to settle, so video is slow." * (
-            "settle time" in missing
-        )
-        return [f"The rig is not calibrated: it lacks {', '.join(missing)}. Run Calibrate.{slow}"]
+        return [] if self._ideal else self.stored_calibration.problems(self.camera, self.panel)
 
     @property
     def expected_frames_per_s(self) -> float:
-        busy_s = (self.camera.exposure_ms + self.camera.rolling_ms) / 1000
         if self.panel is None:
-            return 1 / busy_s
-        refresh_hz = self.panel.refresh_hz
-        return refresh_hz / math.ceil((busy_s + settle_ms(self.calibration) / 1000) * refresh_hz - 1e-6)
+            return 1 / self.camera.busy_s
+        return 1 / frame_period_s(self.camera, self.panel, self.calibration)
 
     def configure(self, **changes: Any) -> CameraState:
         """Change exposure_ms, gain_db, bits or roi. Returns what the camera made of it."""
@@ -168,7 +153,7 @@ class Rig:
     def capture_pinholes(self, average: int = 1, note: str = "", progress: Progress = no_progress) -> Capture:
         """Each of the 25 regions alone: a noisy but direct light field, at the brightness of `capture`."""
         file, shutter = load_model("static-live"), self._devices.shutter
-        self._require_panel()
+        require_panel(self.panel)
         self.stop()
         with shutter.borrowed():
             shutter.expose_for(self.camera.exposure_ms * PINHOLE_EXPOSURES)
@@ -237,20 +222,11 @@ class Rig:
         ask: Ask | None = None,
         steps: Sequence[str] | None = None,
         progress: Progress = no_progress,
-        report: Callable[[Step, Outcome], None] = lambda step, outcome: None,
+        report: Report = lambda step, outcome: None,
     ) -> Calibration:
         """Measure the rig, or repeat some steps, then apply and save. A failure changes nothing."""
         measured = self.measure(self.calibration if steps else Calibration(), ask, steps, progress, report)
         return self.apply(measured, set_exposure=not steps or "exposure" in steps)
-
-    def calibration_steps(self, names: Sequence[str] | None = None) -> list[Step]:
-        """Those named, or all that this aperture allows."""
-        steps = choose_steps(
-            load_model("static-live").card.distinct_patterns, names or (None if self.panel else ["dark"])
-        )
-        if any(step.name != "dark" for step in steps):
-            self._require_panel()
-        return steps
 
     def measure(
         self,
@@ -258,10 +234,10 @@ class Rig:
         ask: Ask | None,
         steps: Sequence[str] | None,
         progress: Progress,
-        report: Callable[[Step, Outcome], None],
+        report: Report,
     ) -> Calibration:
         """Run calibration steps on top of `start`, without applying them."""
-        chosen = self.calibration_steps(steps)
+        chosen = possible_steps(self.panel, steps)
 
         def relay(prompt: Prompt) -> int:
             """On the simulated bench the targets are placed whoever answers."""
@@ -302,37 +278,25 @@ class Rig:
 
     def quick_check(self) -> Outcome:
         """Whether the pupil is still where calibration found it. Any lit, still scene will do."""
-        self._require_panel()
+        require_panel(self.panel)
         with self.probe(self.calibration, self.ask) as probe:
             return check_pupil(probe)
 
-    @contextmanager
-    def probe(self, calibration: Calibration, ask: Ask) -> Iterator[Probe]:
+    def probe(self, calibration: Calibration, ask: Ask) -> AbstractContextManager[Probe]:
         """The rig as a calibration procedure sees it."""
         self.stop()
-        shutter, scheduler = self._devices.shutter, self._devices.scheduler
-
-        def expose(image: Array, exposure_ms: float, wait_ms: float) -> tuple[Array, float]:
-            shutter.expose_for(exposure_ms)
-            frame = scheduler.look(image, wait_ms)
-            return frame.pixels, frame.time_s
-
-        with shutter.borrowed():
-            yield Probe(expose, ask, self.camera, self.panel or NO_PANEL, calibration)
-
-    def _require_panel(self) -> None:
-        if self.panel is None:
-            raise LfrigError(
-                "That needs an LCoS that lfrig drives as a display. This aperture allows only the Dark step."
-            )
+        return probing(self._devices, calibration, ask)
 
     def _context(self, model: ModelFile, note: str = "") -> Context:
         calibration, patterns = self.calibration, model.card.distinct_patterns
         brightest = float(patterns.mean(axis=(1, 2)).max())
         if self.bench and self._ideal:
             suit_lamp(self.bench, brightest)
-        dark = calibration.dark
-        offset = float(dark.offset.mean()) if dark else self._offset(calibration)
+        if calibration.dark:
+            offset = float(calibration.dark.offset.mean())
+        else:
+            with probing(self._devices, calibration, self.ask) as probe:
+                offset = sensor_offset(probe)
         conditions = Conditions(
             created=datetime.now().astimezone(),
             simulated=self.bench is not None,
@@ -344,30 +308,11 @@ class Rig:
         )
         return Context(conditions, calibration, model)
 
-    def _offset(self, calibration: Calibration) -> float:
-        """Without a dark frame, the shortest exposure through the shut aperture stands in for one."""
-        shutter = self._devices.shutter
-        with shutter.borrowed():
-            shutter.expose_for(SHORTEST_MS)
-            shut = PatternWriter(self.panel or NO_PANEL, calibration).masked(False)
-            pixels = self._devices.scheduler.look(shut, settle_ms(calibration)).pixels[::3, ::3]
-        return float(pixels[pixels <= np.percentile(pixels, 99.9)].mean())
-
     def _still(
         self, model: ModelFile, patterns: Array, average: int, note: str, progress: Progress
     ) -> Capture:
-        most = min(MAX_AVERAGE, int(MAX_STILL_BYTES / self.camera.frame_bytes / (len(patterns) + 1)))
-        if not 1 <= average <= most:
-            raise LfrigError(f"Between 1 and {most} frames of this size can be averaged, not {average}.")
         self.stop()
-        context, frames = self._context(model, note), list[Frame]()
-        order = [*np.repeat([BLACK, *range(len(patterns))], average).tolist(), 0]
-        for frame in self._devices.scheduler.stills(patterns, order, context.calibration):
-            frames.append(frame)
-            progress("Capturing", len(frames), len(order))
-        black = np.array([frame.pixels for frame in frames if frame.pattern == BLACK], frames[0].pixels.dtype)
-        coded = [frame for frame in frames[:-1] if frame.pattern != BLACK]
-        return Capture(context, coded, black.reshape(-1, *self.camera.shape), frames[-1].pixels).inspected()
+        return take_still(self._devices.scheduler, self._context(model, note), patterns, average, progress)
 
     def _new_stream(self, model: ModelChoice) -> Stream:
         file = load_model(model)

@@ -1,21 +1,24 @@
 """Putting each pattern in the aperture at the right time, for each kind of aperture."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from lfrig.calibration.result import SAFE_SETTLE_MS, Calibration
+from lfrig.calibration.result import USEFUL_HOLD_REFRESHES, Calibration
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.frames import BLACK, Frame
 from lfrig.capture.shutter import Shutter
 from lfrig.drivers.protocols import Aperture, Mount
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.instrument import CameraState, PanelInfo
 
 PATIENCE_MS = 90.0  # beyond the settle time, for frames that must be right whatever the desktop is doing
+HANDOVER_REFRESHES = 0.5  # how long before the refresh that is to show it a pattern is best sent
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,11 @@ class Scheduler(Protocol):
         """One frame through a panel image. Apertures that cannot show it keep what they have."""
 
 
-def settle_ms(calibration: Calibration) -> float:
-    return SAFE_SETTLE_MS if calibration.settle_ms is None else calibration.settle_ms
+def frame_period_s(camera: CameraState, panel: PanelInfo, calibration: Calibration) -> float:
+    """Exposure and settling in whole refreshes. They overlap a little if the panel is known to lag."""
+    hold = min(calibration.hold_ms / 1000 * panel.refresh_hz, USEFUL_HOLD_REFRESHES)
+    needed = (camera.busy_s + calibration.safe_settle_ms / 1000) * panel.refresh_hz
+    return math.ceil(needed - max(0, hold - HANDOVER_REFRESHES) - 1e-6) / panel.refresh_hz
 
 
 class PanelScheduler:
@@ -49,22 +55,25 @@ class PanelScheduler:
     def stills(self, patterns: Array, order: Sequence[int], calibration: Calibration) -> Iterator[Frame]:
         images = self._images(patterns, calibration)
         for pattern, repeats in itertools.groupby(order):
-            yield self.look(images[pattern], settle_ms(calibration) + PATIENCE_MS, pattern)
+            yield self.look(images[pattern], calibration.safe_settle_ms + PATIENCE_MS, pattern)
             for _ in list(repeats)[1:]:
                 yield self._shutter.take(self._clock.now(), pattern)
 
     def video(self, patterns: Array, calibration: Calibration) -> Video:
         lead_in = list(self.stills(patterns, [BLACK, 0, 1, 0], calibration))
-        return Video(
-            lead_in, self._alternate(self._images(patterns, calibration), settle_ms(calibration) / 1000)
-        )
+        return Video(lead_in, self._alternate(self._images(patterns, calibration), calibration))
 
-    def _alternate(self, images: list[Array], settle_s: float) -> Iterator[Frame | None]:
+    def _alternate(self, images: list[Array], calibration: Calibration) -> Iterator[Frame | None]:
         """Each frame is read out while the next pattern settles."""
+        camera, panel = self._shutter.state, self.aperture.info
+        due_s = frame_period_s(camera, panel, calibration) - HANDOVER_REFRESHES / panel.refresh_hz
         self.aperture.show(images[0])
         shown = self._clock.now()
         for slot in itertools.count():
-            start = self._shutter.expose(shown + settle_s)
+            start = self._shutter.trigger(shown + calibration.safe_settle_ms / 1000)
+            end = start + camera.busy_s
+            # Early if that catches the refresh, but never so early that the exposure could see the change.
+            self._clock.sleep_until(min(end, max(shown + due_s, end - calibration.hold_ms / 1000)))
             self.aperture.show(images[(slot + 1) % 2])
             shown = self._clock.now()
             yield self._shutter.collect(slot % 2, slot, start)

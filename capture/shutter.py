@@ -58,17 +58,16 @@ class Shutter:
             self._running = False
             self.camera.stop()
 
-    def expose(self, moment: float) -> float:
-        """Trigger at `moment`, and return its true time once the last row has closed."""
+    def trigger(self, moment: float) -> float:
+        """Start an exposure at `moment`, and return its true time."""
         self.arm()
         self.clock.sleep_until(moment)
         self.camera.trigger()
-        start = self.clock.now()
-        self.clock.sleep_until(start + (self.state.exposure_ms + self.state.rolling_ms) / 1000)
-        return start
+        return self.clock.now()
 
     def collect(self, pattern: int, slot: int, time_s: float) -> Frame | None:
         """The frame of the last trigger, or None if it was lost."""
+        self.clock.sleep_until(time_s + self.state.busy_s)
         try:
             # A stale buffer shows by its id. The frame that is due waits behind it.
             for _ in range(MOST_FAILURES):
@@ -91,6 +90,6 @@ class Shutter:
 
     def take(self, moment: float, pattern: int = 0) -> Frame:
         """A frame of an aperture that is not changing, tried until one arrives."""
-        while (frame := self.collect(pattern, 0, self.expose(moment))) is None:
+        while (frame := self.collect(pattern, 0, self.trigger(moment))) is None:
             pass
         return frame

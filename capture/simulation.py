@@ -48,7 +48,7 @@ def bench_devices(bench: Bench) -> Devices:
 
 def ideal_calibration(bench: Bench) -> Calibration:
     """The defaults already suit an aligned bench, but for their cautious settle time."""
-    return Calibration(settle_ms=bench.faults.settle_ms)
+    return Calibration(settle_ms=bench.faults.settle_ms, hold_ms=bench.faults.delay_ms)
 
 
 def suit_lamp(bench: Bench, brightest_mean: float) -> None:

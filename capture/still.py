@@ -9,12 +9,17 @@ import numpy as np
 
 from lfrig.capture.conditions import Context, ModelChoice
 from lfrig.capture.container import FrameWriter
-from lfrig.capture.frames import Frame
+from lfrig.capture.frames import BLACK, Frame
+from lfrig.capture.scheduler import Scheduler
 from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.files import refuse_existing, replacing, require_space
+from lfrig.lightfield.prompts import Progress
 from lfrig.models.limits import beyond_limits
 
+MAX_AVERAGE = 256
+MAX_STILL_BYTES = 4e9
 LAMP_DRIFT = 0.01
 WORST_NOISE_POWER = 1e-4  # the median of a squared block difference, past the decoders' noisiest
 MOVED_PX = 0.25
@@ -79,6 +84,22 @@ class Capture:
         return replace(self, context=replace(self.context, conditions=conditions))
 
 
+def take_still(
+    scheduler: Scheduler, context: Context, patterns: Array, average: int, progress: Progress
+) -> Capture:
+    camera = context.conditions.camera
+    most = min(MAX_AVERAGE, int(MAX_STILL_BYTES / camera.frame_bytes / (len(patterns) + 1)))
+    if not 1 <= average <= most:
+        raise LfrigError(f"Between 1 and {most} frames of this size can be averaged, not {average}.")
+    order, frames = [*np.repeat([BLACK, *range(len(patterns))], average).tolist(), 0], list[Frame]()
+    for frame in scheduler.stills(patterns, order, context.calibration):
+        frames.append(frame)
+        progress("Capturing", len(frames), len(order))
+    black = np.array([frame.pixels for frame in frames if frame.pattern == BLACK], frames[0].pixels.dtype)
+    coded = [frame for frame in frames[:-1] if frame.pattern != BLACK]
+    return Capture(context, coded, black.reshape(-1, *camera.shape), frames[-1].pixels).inspected()
+
+
 def _changes(first: Array, again: Array) -> list[str]:
     """Compare two frames of one pattern, in blocks large enough to average the noise away."""
     first, again = (
@@ -88,9 +109,11 @@ def _changes(first: Array, again: Array) -> list[str]:
     if first.max() < 0.01:
         return ["The frames are black. Take the lens cap off, add light, or lengthen the exposure."]
     ratio = float(again.mean() / first.mean())
-    found = [
-        f"The light changed by {ratio - 1:+.1%} during the capture. Steady the lamp and capture again."
-    ] * (abs(ratio - 1) > LAMP_DRIFT)
+    found = []
+    if abs(ratio - 1) > LAMP_DRIFT:
+        found.append(
+            f"The light changed by {ratio - 1:+.1%} during the capture. Steady the lamp and capture again."
+        )
     if _moved_share(first * ratio, again) > MOVED_SHARE:
         found.append(
             "The scene moved during the capture, and that reads as depth. Hold it still, or record instead."

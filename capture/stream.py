@@ -116,7 +116,7 @@ class Stream:
         check = WindowCheck(conditions.offset, conditions.camera.saturation, video.lead_in[1:])
         changes = {
             "leak": leak_share(video.lead_in, context),
-            "warnings": conditions.warnings + (_BLIND,) * check.blind,
+            "warnings": (*conditions.warnings, _BLIND) if check.blind else conditions.warnings,
         }
         self.context = context = replace(context, conditions=conditions.model_copy(update=changes))
         self.black = video.lead_in[0].pixels[None]

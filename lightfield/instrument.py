@@ -44,6 +44,11 @@ class CameraState(Record):
         return self.roi[3], self.roi[2]
 
     @property
+    def busy_s(self) -> float:
+        """From a trigger until the last row has closed."""
+        return (self.exposure_ms + self.rolling_ms) / 1000
+
+    @property
     def frame_bytes(self) -> int:
         return self.roi[2] * self.roi[3] * self.bits // 8
 

@@ -162,7 +162,8 @@ def test_another_camera_or_panel_voids_it(calibrated):
     assert stored.valid_for(camera.model_copy(update={"serial": "9"}), PANEL)[0] == lfrig.Calibration()
     valid, (reason,) = stored.valid_for(camera, PANEL.model_copy(update={"identity": "other"}))
     assert valid.dark and valid.grid is None and "other" in reason
-    assert stored.updated(grid=Grid(centre_px=(600, 500), side_px=500)).missing == ["region gains"]
+    moved = stored.updated(grid=Grid(centre_px=(600, 500), side_px=500))
+    assert "it lacks region gains." in moved.problems(stored.camera, stored.panel)[0]
 
 
 def test_the_dark_frame_serves_any_exposure(calibrated):

@@ -182,6 +182,8 @@ def test_format_1_opens_and_decodes(tmp_path, monkeypatch, installed):
         monkeypatch.setattr(catalog, "shipped_names", list)
     with lfrig.open_recording(shutil.copy(FIXTURES / "format-1.h5", tmp_path)) as recording:
         field = recording.light_field(2)
-        assert len(recording) == 5 and recording.complete and recording.context.calibration.missing == []
+        assert len(recording) == 5 and recording.complete
+        calibration = recording.context.calibration
+        assert calibration.problems(calibration.camera, calibration.panel) == []
     assert matched_psnr(field.views(), layered_views(96, 128)) > RIGHT_DB
     assert field.provenance["decoder"].split()[0] == ("dynamic" if installed else "dynamic-live")

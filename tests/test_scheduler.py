@@ -110,12 +110,23 @@ def test_averaging_lowers_noise_and_keeps_scale():
     assert many.std() == pytest.approx(one.std() / 4, rel=0.1)
 
 
+@pytest.mark.parametrize("measured", [False, True])
 @pytest.mark.parametrize(
-    ("exposure_ms", "delay", "refreshes"), [(40, 2, 5), (10, 1, 2), (50, 3, 6), (20, 5, 7)]
+    ("exposure_ms", "delay", "refreshes"),
+    [(40, 2, 5), (10, 1, 2), (50, 2, 5), (100, 5, 11), (25, 3, 5), (40, 0, 3)],
 )
-def test_each_frame_takes_the_fewest_whole_refreshes(scene, exposure_ms, delay, refreshes):
-    with simulated(scene, delay_refreshes=delay) as rig:
-        times = [frame.time_s for frame in islice(video(rig, exposure_ms).frames, 10)]
+def test_each_frame_takes_the_fewest_refreshes_and_sees_one_pattern(measured, exposure_ms, delay, refreshes):
+    with simulated(Scene.flat((48, 48), 5, 0.5), delay_refreshes=delay) as rig:
+        if measured:
+            calibration = rig.calibrate(steps=["dark", "polarity", "flicker", "settle"])
+            assert 0.8 * min(delay, 1) <= calibration.hold_ms * 0.06 <= delay
+        trigger, clock = rig.bench.camera.trigger, rig.bench.clock
+        rig.bench.camera.trigger = lambda: clock.sleep_until(clock.now() + 0.001) or trigger()  # a slow link
+        running, times = video(rig, exposure_ms), []
+        pure = [rig.bench.transmitted(frame.time_s, exposure_ms) for frame in running.lead_in[1:3]]
+        for frame in islice(running.frames, 10):
+            assert np.allclose(rig.bench.transmitted(frame.time_s, exposure_ms), pure[frame.pattern])
+            times.append(frame.time_s)
     assert np.diff(times) * 60 == pytest.approx(refreshes)
 
 

@@ -234,9 +234,8 @@ def test_the_guided_run_can_be_cancelled_carried_on_and_adjusted(launch, until):
     dialog.grid.numbers[2].setValue(500)
     dialog.grid.save()
     until(lambda: rig.calibration.grid.side_px == 500)
-    assert rig.calibration.grid.centre_px[0] == pytest.approx(x + 5) and rig.calibration.missing == [
-        "region gains"
-    ]
+    assert rig.calibration.grid.centre_px[0] == pytest.approx(x + 5)
+    assert "it lacks region gains." in rig.calibration_problems[0]
     dialog.reject()
 
 

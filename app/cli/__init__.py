@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from lfrig.app.cli import files, models, rig
+from lfrig.app.cli import files, models, rig, training
 from lfrig.app.log import explain, start_logging
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -21,7 +21,7 @@ for command in (
     files.view,
     files.info,
     models.patterns,
-    models.train,
+    training.train,
     models.evaluate,
 ):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""Commands that list, make and score decoders."""
+"""Commands that list, convert and score decoders."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +8,6 @@ import typer
 
 from lfrig.app.cli import common
 from lfrig.app.cli.common import print_json, print_table, progress_bar, warn
-from lfrig.lightfield.errors import LfrigError
 
 catalog = typer.Typer(rich_markup_mode=None)
 
@@ -115,97 +114,3 @@ def evaluate(
                 for row in [*rows, {"scene": "mean"} | mean]
             ]
         )
-
-
-def train(
-    out: Annotated[Path, typer.Option(help="The .onnx file to write. The same command again resumes.")],
-    scenes: Annotated[
-        list[Path] | None, typer.Argument(help="Your own light fields. By default, procedural scenes.")
-    ] = None,
-    parents: Annotated[
-        list[str] | None,
-        typer.Option("--from", help="Start from this model, and its options. Later ones override."),
-    ] = None,
-    network: Annotated[str | None, typer.Option(help="live, refined (needs --from) or paper.")] = None,
-    width: Annotated[int | None, typer.Option(help="The live network's channels. Fewer are faster.")] = None,
-    passes: Annotated[int | None, typer.Option(help="Of the refining network.")] = None,
-    rounding: Annotated[bool | None, typer.Option(help="Finish a live network (--from) for 8 bits.")] = None,
-    twin: Annotated[bool | None, typer.Option(help="Have a refined model decode twice and average.")] = None,
-    grid: Annotated[int | None, typer.Option(help="Views per side.")] = None,
-    frames: Annotated[int | None, typer.Option(help="Distinct patterns, 1 to 4.")] = None,
-    pattern_choice: Annotated[
-        str | None,
-        typer.Option("--patterns", help="free, rotated, fixed, or a .npy or .csv file to fix them to."),
-    ] = None,
-    method: Annotated[str | None, typer.Option(help="static, single, 2-S, 2-D or v-shape.")] = None,
-    motion: Annotated[float | None, typer.Option(help="The fastest motion, in pixels per frame.")] = None,
-    disparity: Annotated[
-        float | None, typer.Option(help="The largest disparity, in pixels per view.")
-    ] = None,
-    calibration: Annotated[Path | None, typer.Option(help="Tune to this calibration's dark regions.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Batches to train on.")] = None,
-    batch: Annotated[int | None, typer.Option(help="Patches in a batch.")] = None,
-    patches: Annotated[int | None, typer.Option(help="Patches to draw from.")] = None,
-    patch_px: Annotated[int | None, typer.Option(help="A patch's side.")] = None,
-    learning_rate: Annotated[float | None, typer.Option(help="At its peak.")] = None,
-    seed: Annotated[int | None, typer.Option(help="For scenes, batches and first weights.")] = None,
-    flip: common.Flip = None,
-    overwrite: common.Overwrite = False,
-) -> None:
-    """Train a decoder and its patterns."""
-    from importlib.util import find_spec
-
-    if not (find_spec("torch") and find_spec("skimage")):
-        raise LfrigError(
-            'Training needs PyTorch and scikit-image. Install them with `pip install ".[train]"`.'
-        )
-    import numpy as np
-    import platformdirs
-
-    from lfrig.calibration.store import read_calibration
-    from lfrig.calibration.writer import shortfall
-    from lfrig.lightfield.files import refuse_existing
-    from lfrig.lightfield.formats.reading import expand_scenes, read_light_field
-    from lfrig.models.catalog import load_model
-    from lfrig.models.planning import plan_training
-    from lfrig.models.training.loop import train as run
-
-    refuse_existing(out, overwrite)
-    ancestors = [load_model(name) for name in parents or ["static"] * bool(calibration)]
-    paths = expand_scenes(scenes or [])
-    options = {
-        "network": network,
-        "width": width,
-        "passes": passes,
-        "twin": twin,
-        "rounding": rounding,
-        "grid": grid,
-        "frames": frames,
-        "motion_px": motion,
-        "disparity_px": disparity,
-        "steps": steps,
-        "batch": batch,
-        "patches": patches,
-        "patch_px": patch_px,
-        "learning_rate": learning_rate,
-        "seed": seed,
-        "scenes": tuple(path.name for path in paths),
-    }
-    recipe, fixed = plan_training(
-        ancestors, method, pattern_choice or ("fixed" if calibration else None), options
-    )
-    if calibration:
-        passed = shortfall(read_calibration(calibration), recipe.grid)
-        recipe = recipe.model_copy(update={"transmittance": tuple(passed.ravel().tolist())})
-    fields = [read_light_field(path, flip=flip, central=recipe.grid).views(np.uint8) for path in paths]
-    with progress_bar() as progress:
-        run(
-            recipe,
-            out,
-            platformdirs.user_cache_path("lfrig"),
-            parents=ancestors,
-            patterns=fixed,
-            fields=[views.reshape(-1, *views.shape[2:]) for views in fields],
-            report=progress,
-        )
-    typer.echo(f"Wrote {out}")

@@ -25,6 +25,7 @@ from lfrig.calibration.probe import Outcome
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import Step
 from lfrig.capture.comparison import compare_with_pinholes
+from lfrig.capture.measuring import possible_steps
 from lfrig.capture.rig import Rig
 from lfrig.lightfield.errors import CancelledError
 from lfrig.lightfield.prompts import Prompt
@@ -101,7 +102,7 @@ class CalibrationDialog(QDialog):
         super().__init__(parent)
         look.having(self, windowTitle="Calibrate")
         self.resize(980, 620)
-        self._station, self._worker, self._steps = station, station.worker, rig.calibration_steps()
+        self._station, self._worker, self._steps = station, station.worker, possible_steps(rig.panel)
         self._draft = rig.calibration
         self._outcomes: dict[str, Outcome] = {}
         self._todo: list[str] = []
@@ -259,7 +260,7 @@ class CalibrationDialog(QDialog):
         self.findings.display(
             prompt.text,
             Outcome({}, "", picture=prompt.picture),
-            f"This is the simulated bench. {aside}" * self._simulated,
+            f"This is the simulated bench. {aside}" if self._simulated else "",
         )
         for index, choice in enumerate(self.choices):
             choice.setVisible(index < len(prompt.choices))

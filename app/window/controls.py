@@ -23,7 +23,7 @@ from lfrig.app.describe import recording_counts, recording_plan
 from lfrig.app.window import look
 from lfrig.app.window.drawing import Subject
 from lfrig.app.window.station import PINHOLES, Station
-from lfrig.capture.recording import MAX_AVERAGE
+from lfrig.capture.still import MAX_AVERAGE
 from lfrig.models.catalog import shipped_names
 
 OTHER = "Other .onnx file…"

@@ -87,7 +87,8 @@ class ExportDialog(QDialog):
         suffix = (
             self.kind.currentData()[1] if single or self.form in ("npy", "movie", "orbit", "times") else ""
         )
-        span = (f"-{self.first.value()}" + f"-{self.last.value()}" * (not single)) * self._video
+        frames = f"-{self.first.value()}" if single else f"-{self.first.value()}-{self.last.value()}"
+        span = frames if self._video else ""
         self.path.setText(f"{self._stem}-{self.form}{span}{suffix}")
 
     def _browse(self) -> None:

@@ -206,10 +206,13 @@ class MainWindow(QMainWindow):
     def _chips(self, warnings: list[str]) -> list[Chip]:
         station, source = self.station, self.review.source
         chips = [(f"● REC {station.recorder.elapsed_s:.0f} s", look.ALARM)] if station.recorder else []
-        chips += [("SATURATED", look.ALARM)] * any("saturated" in warning for warning in warnings)
+        if any("saturated" in warning for warning in warnings):
+            chips.append(("SATURATED", look.ALARM))
         if source:
-            simulated = source.recording is not None and source.recording.context.conditions.simulated
-            return [*chips, ("FILE", look.NEUTRAL), *[("SIMULATED", look.ACCENT)] * simulated]
+            chips.append(("FILE", look.NEUTRAL))
+            if source.recording is not None and source.recording.context.conditions.simulated:
+                chips.append(("SIMULATED", look.ACCENT))
+            return chips
         if station.choice:
             chips.append(("SIMULATED", look.ACCENT) if station.choice.simulated else ("REAL RIG", look.GOOD))
         if station.lost or station.rig is None:

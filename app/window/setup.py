@@ -158,7 +158,7 @@ class SetupDialog(QDialog):
             screens = [*screens, chosen]  # unplugged for now, but still the choice
         self.screens.clear()
         for screen in screens if len(screens) > 1 else ():
-            self.screens.addItem(screen.label + " (main screen)" * screen.primary, screen)
+            self.screens.addItem(f"{screen.label} (main screen)" if screen.primary else screen.label, screen)
         others = [index for index, screen in enumerate(screens) if not screen.primary]
         self.screens.setCurrentIndex(
             (chosen.find_in(screens) or 0) if chosen else others[0] if others else -1

@@ -1,6 +1,5 @@
 """The one viewer for live video, captures and files."""
 
-import math
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -13,7 +12,7 @@ from lfrig.app.window import look
 from lfrig.app.window.canvas import Canvas
 from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, draw, readout
 from lfrig.app.window.workers import Worker
-from lfrig.lightfield.formats.pictures import DISPARITY_RANGE_PX
+from lfrig.lightfield.formats.pictures import DISPARITY_RANGE_PX, orbit_viewpoint
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 DRAG_PX = 300  # from one side of the aperture to the other
@@ -150,8 +149,7 @@ class Viewer(QWidget):
 
     def _circle(self) -> None:
         self._orbit_tick += 1
-        angle = 2 * math.pi * self._orbit_tick / ORBIT_TICKS
-        self.change(viewpoint=(0.5 + math.sin(angle) / 2, 0.5 + math.cos(angle) / 2))
+        self.change(viewpoint=orbit_viewpoint(self._orbit_tick / ORBIT_TICKS))
 
     def _point(self, x: float, y: float) -> None:
         self.change(crosshair=(x, y))

@@ -52,6 +52,7 @@ def disparity_picture(disparity: Array) -> Array:
     return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
 
 
-def orbit_viewpoint(field: LightField, turns: float) -> tuple[float, float]:
+def orbit_viewpoint(turns: float, span: float = 1.0) -> tuple[float, float]:
+    """The (row, column) on a circle that touches 0 and `span` along both axes."""
     angle = 2 * math.pi * turns
-    return field.centre * (1 + math.sin(angle)), field.centre * (1 + math.cos(angle))
+    return span * (1 + math.sin(angle)) / 2, span * (1 + math.cos(angle)) / 2

@@ -1,0 +1,55 @@
+"""Lending the devices to calibration procedures."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from lfrig.calibration.probe import SHORTEST_MS, Outcome, Probe
+from lfrig.calibration.result import Calibration
+from lfrig.calibration.steps import Step, choose_steps
+from lfrig.capture.devices import Devices
+from lfrig.lightfield.arrays import Array
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.instrument import PanelInfo
+from lfrig.lightfield.prompts import Ask
+from lfrig.models.catalog import load_model
+
+Report = Callable[[Step, Outcome], None]
+NO_PANEL = PanelInfo(identity="none")
+
+
+def require_panel(panel: PanelInfo | None) -> None:
+    if panel is None:
+        raise LfrigError(
+            "That needs an LCoS that lfrig drives as a display. This aperture allows only the Dark step."
+        )
+
+
+def possible_steps(panel: PanelInfo | None, names: Sequence[str] | None = None) -> list[Step]:
+    """Those named, or all that the aperture allows."""
+    patterns = load_model("static-live").card.distinct_patterns
+    steps = choose_steps(patterns, names or (None if panel else ["dark"]))
+    if any(step.name != "dark" for step in steps):
+        require_panel(panel)
+    return steps
+
+
+@contextmanager
+def probing(devices: Devices, calibration: Calibration, ask: Ask) -> Iterator[Probe]:
+    """The devices as a procedure sees them. The camera gets its settings back afterwards."""
+    shutter = devices.shutter
+
+    def expose(image: Array, exposure_ms: float, wait_ms: float) -> tuple[Array, float]:
+        shutter.expose_for(exposure_ms)
+        frame = devices.scheduler.look(image, wait_ms)
+        return frame.pixels, frame.time_s
+
+    with shutter.borrowed():
+        yield Probe(expose, ask, shutter.state, devices.panel or NO_PANEL, calibration)
+
+
+def sensor_offset(probe: Probe) -> float:
+    """Without a dark frame, the shortest exposure through the shut aperture stands in for one."""
+    pixels = probe.shot(probe.writer.masked(False), SHORTEST_MS)[0][::3, ::3]
+    return float(pixels[pixels <= np.percentile(pixels, 99.9)].mean())
