@@ -1,6 +1,7 @@
 """Writing files without ever leaving a half-written one under its real name."""
 
 import re
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,8 @@ Stored = TypeVar("Stored", bound=BaseModel)
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path`, with the same suffix, that takes its place once the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".partial-{path.name}")
+    # Unique, so that two writers of one path never mix their bytes.
+    draft = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
     try:
         yield draft
         draft.replace(path)

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from lfrig.lightfield.arrays import Array, view_offsets
 from lfrig.lightfield.colour import convert
 from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import require_space
+from lfrig.lightfield.files import replacing, require_space
 from lfrig.lightfield.layers import random_layers, render_layers
 from lfrig.models.evaluation import shift
 from lfrig.models.recipe import Recipe
@@ -49,13 +49,12 @@ def build_pool(
         photos = [getattr(skimage.data, name)() for name in PHOTOS]
         require_space(path, math.prod(shape))
         cache.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".part")
-        pool = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
-        for index in range(recipe.patches):
-            pool[index] = _invent(rng, recipe, times, photos)
-            progress(index + 1)
-        del pool
-        partial.replace(path)
+        with replacing(path) as draft:
+            pool = np.lib.format.open_memmap(draft, "w+", np.uint8, shape)
+            for index in range(recipe.patches):
+                pool[index] = _invent(rng, recipe, times, photos)
+                progress(index + 1)
+            del pool  # Windows cannot rename a mapped file
     return np.asarray(np.load(path, mmap_mode="r"))
 
 
