@@ -7,7 +7,7 @@ import numpy as np
 
 from lfrig.lightfield.arrays import Array, view_offsets
 from lfrig.lightfield.colour import LEVELS
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.lightfield.parallel import add_scaled, kernel, lean_kernel, over_rows
 
 MAX_DISPARITY_PX = 64
 SEARCHED = np.arange(-4.5, 4.6, 0.25, dtype=np.float32)
@@ -15,15 +15,16 @@ _WINDOW_PX = 7
 
 
 def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
-    offsets = view_offsets(math.isqrt(len(stack)))
-    radii = np.hypot(*offsets.T)
+    grid = math.isqrt(len(stack))
+    offsets = view_offsets(grid)
+    radii = np.hypot(*offsets.T).reshape(grid, grid)
     # A soft rim, so that the blur grows smoothly with the aperture.
     weights = (
         np.ones_like(radii) if aperture is None else np.clip(max(aperture, radii.min()) + 1 - radii, 0, 1)
     )
     weights = (weights / weights.sum() / LEVELS[stack.dtype][0]).astype(np.float32)
     out: Array = np.zeros(stack.shape[1:], np.float32)
-    shifts = offsets * np.float32(-disparity)
+    shifts = offsets[:grid, 1] * np.float32(-disparity)
     over_rows(lambda a, b: _shift_and_add(stack, shifts, weights, out, a, b), out.shape[1], out.shape[2])
     return out
 
@@ -71,37 +72,48 @@ def estimate_disparity(stack: Array) -> Array:
     return out
 
 
-@kernel
+@lean_kernel
 def add_shifted(plane: Array, y: float, shift: float, weight: float, out: Array) -> None:
     """out[x] += weight × plane(y, x + shift), bilinear, with the edges repeated."""
-    height, width = plane.shape
-    row, whole = math.floor(y), math.floor(shift)
-    upper, lower = plane[min(max(row, 0), height - 1)], plane[min(max(row + 1, 0), height - 1)]
-    down, across = y - row, shift - whole
-    a, b = np.float32(weight * (1 - down) * (1 - across)), np.float32(weight * (1 - down) * across)
-    c, d = np.float32(weight * down * (1 - across)), np.float32(weight * down * across)
+    row = math.floor(y)
+    _add_shifted_row(plane[min(max(row, 0), len(plane) - 1)], shift, weight * (row + 1 - y), out)
+    _add_shifted_row(plane[min(max(row + 1, 0), len(plane) - 1)], shift, weight * (y - row), out)
+
+
+@lean_kernel
+def _add_shifted_row(row: Array, shift: float, weight: float, out: Array) -> None:
+    width, whole = len(row), math.floor(shift)
+    near, far = np.float32(weight * (whole + 1 - shift)), np.float32(weight * (shift - whole))
     start = min(max(0, -whole), width)
     stop = max(start, min(width, width - 1 - whole))
-    inside, above, below = out[start:stop], upper[start + whole :], lower[start + whole :]
+    inside, source = out[start:stop], row[start + whole :]
     for x in range(len(inside)):
-        inside[x] += a * above[x] + b * above[x + 1] + c * below[x] + d * below[x + 1]
-    out[:start] += (a + b) * upper[0] + (c + d) * lower[0]
-    out[stop:] += (a + b) * upper[-1] + (c + d) * lower[-1]
+        inside[x] += near * source[x] + far * source[x + 1]
+    for x in range(start):
+        out[x] += weight * row[0]
+    for x in range(stop, width):
+        out[x] += weight * row[-1]
 
 
 @kernel
 def _shift_and_add(stack: Array, shifts: Array, weights: Array, out: Array, first: int, last: int) -> None:
+    """A row of views shares its vertical shift, so each of their lines is read once and summed first."""
+    grid, height = len(shifts), out.shape[1]
+    line = np.empty(out.shape[2], np.float32)
     for colour in range(len(out)):
-        for y in range(first, last):
-            for view in range(len(stack)):
-                if weights[view]:
-                    add_shifted(
-                        stack[view, colour],
-                        y + shifts[view, 0],
-                        shifts[view, 1],
-                        weights[view],
-                        out[colour, y],
-                    )
+        for row in range(grid):
+            whole = math.floor(shifts[row])
+            down = np.float32(shifts[row] - whole)
+            for y in range(first, last + 1):
+                line[:] = 0
+                for column in range(grid):
+                    if weights[row, column]:
+                        source = stack[row * grid + column, colour, min(max(y + whole, 0), height - 1)]
+                        _add_shifted_row(source, shifts[column], weights[row, column], line)
+                if y > first:
+                    add_scaled(line, down, out[colour, y - 1])
+                if y < last:
+                    add_scaled(line, np.float32(1) - down, out[colour, y])
 
 
 @kernel

@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from lfrig.lightfield.arrays import Array
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 _CORES = os.cpu_count() or 1
@@ -40,3 +42,10 @@ def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> Non
     pieces = min(rows, 4 * _CORES)
     edges = [rows * piece // pieces for piece in range(pieces + 1)]
     list(_POOL.map(work, edges, edges[1:]))
+
+
+@lean_kernel
+def add_scaled(row: Array, weight: float, total: Array) -> None:
+    """`total += weight * row` for kernels, without the temporary array."""
+    for x in range(len(total)):
+        total[x] += weight * row[x]

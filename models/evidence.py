@@ -11,7 +11,7 @@ come last, so that one network can start another's training.
 import numpy as np
 
 from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.lightfield.parallel import add_scaled, kernel, over_rows
 from lfrig.models.features import mixed_row, opponent_row, store_row, to_byte
 from lfrig.models.layout import COLOUR_UNIT, ERROR_GAIN, HEADER_CHANNELS, REFINED_PLANES
 from lfrig.models.render import Planes, central_image, encode, pack_signed
@@ -115,8 +115,7 @@ def _mean_or_difference(pictures: Array, index: int, colour: int, y: int, out: A
     for frame in range(count):
         weight = np.float32(1 / count if index == 0 else 0.5 * (frame == index - 1) - 0.5 * (frame == index))
         opponent_row(pictures[frame, 0, y], pictures[frame, 1, y], pictures[frame, 2, y], colour, spare)
-        for x in range(len(out)):
-            out[x] += weight * spare[x]
+        add_scaled(spare, weight, out)
 
 
 @kernel

@@ -7,6 +7,7 @@ from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.colour import LEVELS
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.lightfield.recycling import recycled_empty
 from lfrig.models.layout import COLOUR_UNIT
 from lfrig.models.render import Planes, render
 
@@ -25,7 +26,7 @@ class WarpedField(LightField):
         self._mixes = mixes[0], mixes[1] * np.float32(COLOUR_UNIT)
 
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
-        out = np.empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
+        out = recycled_empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
         flow_mix, residual_mix = (np.einsum("pv,vab->pab", blend, mix) for mix in self._mixes)
         render(self._image, self._compact, flow_mix, residual_mix, out, ys.start, xs.start, self.gain)
         return out
@@ -47,7 +48,7 @@ class TwinnedField(LightField):
         self._first, self._twin = first, twin
 
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
-        out: Array = np.empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
+        out = recycled_empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
         unit, low, high = LEVELS[out.dtype]
         bias = unit * self._first.gain / 2 + 0.5 * (out.dtype.kind != "f")
         levels, rows = (

@@ -82,10 +82,10 @@ def float_variant(
 
 
 def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> onnx.GraphProto:
-    """uint8 in and out, in the quantise-dequantise form that ONNX Runtime fuses."""
+    """Channels-last uint8 in and out, in the quantise-dequantise form that ONNX Runtime fuses."""
     originals, weights = select_stage(stored, stage)
     constants: dict[str, Array] = {}
-    nodes = []
+    nodes = [helper.make_node("Transpose", ["run.input"], [f"{stage}.input"], perm=[0, 3, 1, 2])]
     # A ReLU is free once its input's range starts at zero.
     rectified = {node.input[0]: node.output[0] for node in originals if node.op_type == "Relu"}
     spans = dict(ranges)
@@ -130,8 +130,9 @@ def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range
             node,
             helper.make_node("QuantizeLinear", [node.output[0], *_scale(output, spans, constants)], [output]),
         ]
+    nodes.append(helper.make_node("Transpose", [f"{stage}.output"], ["run.output"], perm=[0, 2, 3, 1]))
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
-    return stage_graph(stage, nodes, tensors, TensorProto.UINT8)
+    return stage_graph("run", nodes, tensors, TensorProto.UINT8)
 
 
 def _unfold_cells(

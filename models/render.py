@@ -9,7 +9,7 @@ import numpy as np
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.colour import LEVELS
-from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
+from lfrig.lightfield.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.models.layout import COLOUR_UNIT, FLOWS, REFINED_PLANES, TO_RGB
 
 # The central image is held as three 10-bit colours in one word, so one load fetches two whole pixels.
@@ -324,7 +324,5 @@ def _encode(
                 continue
             _warp_row(image, flow_mix[view], y, 0, scratch)
             for index in range(len(weights)):
-                for colour in range(3):
-                    total, row, weight = out[index, colour, y], scratch[1][colour], weights[index, view]
-                    for x in range(len(total) if weight else 0):
-                        total[x] += weight * row[x]
+                for colour in range(3 if weights[index, view] else 0):
+                    add_scaled(scratch[1][colour], weights[index, view], out[index, colour, y])

@@ -2,19 +2,24 @@
 
 import ctypes
 import functools
+import itertools
 import logging
+import math
 import os
 import sys
-from typing import Literal
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
 
 from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.parallel import over_rows
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
 
@@ -25,7 +30,7 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 # How far each network sees, in its own input's pixels. With that much overlap, tiles join exactly.
 HALO = {"live": 20, "refiner": 24, "paper": 28}
 UNIT = (-1.0, 1.0)
-TILE_PX = 500_000
+TILE_SIDE = 720  # in a network's own pixels: its activations then take a few hundred MB
 
 
 def _session(graph: onnx.GraphProto, provider: str) -> onnxruntime.InferenceSession:
@@ -86,26 +91,56 @@ class Network:
                 f"The model {model.card.name} is damaged: its {stage} network does not load."
             ) from error
         self._halo = HALO[stage]
-        self._input, self._output = graph.input[0].name, graph.output[0].name
 
     def __call__(self, inputs: Array, channels: int) -> Array:
-        height, width = inputs.shape[1:]
-        rows = max(4 * self._halo, TILE_PX // width // 4 * 4)
-        if height <= rows:
-            return self._run(inputs, channels)
-        out = np.empty((channels, height, width), inputs.dtype)
-        for top in range(0, height, rows):
-            start = max(0, top - self._halo)
-            result = self._run(inputs[:, start : top + rows + self._halo], channels)
-            out[:, top : top + rows] = result[:, top - start : top - start + rows]
+        if max(inputs.shape[1:]) <= TILE_SIDE:
+            return self._tile(inputs, channels)
+        out = np.empty((channels, *inputs.shape[1:]), inputs.dtype)
+        for down, across in itertools.product(*(_spans(extent, self._halo) for extent in inputs.shape[1:])):
+            result = self._tile(inputs[:, down.read, across.read], channels)
+            out[:, down.written, across.written] = result[:, down.kept, across.kept]
         return out
 
-    def _run(self, inputs: Array, channels: int) -> Array:
+    def _tile(self, inputs: Array, channels: int) -> Array:
+        inputs, size = np.ascontiguousarray(inputs), inputs.shape[1:]
+        if self.precision != "int8":
+            return self._run(inputs, (channels, *size))
+        # ONNX Runtime would reorder the channels itself, but on one core.
+        cells = _transposed(inputs.reshape(len(inputs), -1)).reshape(*size, -1)
+        return _transposed(self._run(cells, (*size, channels)).reshape(-1, channels)).reshape(channels, *size)
+
+    def _run(self, inputs: Array, shape: tuple[int, ...]) -> Array:
         """Bound, so that the result is written straight into host memory from whichever device made it."""
-        out = np.empty((channels, *inputs.shape[1:]), inputs.dtype)
+        out, batch = np.empty(shape, inputs.dtype), inputs[None]
         binding = self._session.io_binding()
-        inputs = np.ascontiguousarray(inputs[None])
-        binding.bind_cpu_input(self._input, inputs)
-        binding.bind_output(self._output, "cpu", 0, out.dtype, (1, *out.shape), out.ctypes.data)
+        binding.bind_cpu_input("run.input", batch)
+        binding.bind_output("run.output", "cpu", 0, out.dtype, (1, *shape), out.ctypes.data)
         self._session.run_with_iobinding(binding)
         return out
+
+
+class _Span(NamedTuple):
+    read: slice
+    kept: slice  # of what was read
+    written: slice
+
+
+def _spans(extent: int, halo: int) -> Iterator[_Span]:
+    """Tiles of equal length along one axis, each starting on the networks' coarsest grid."""
+    length = 4 * math.ceil(extent / math.ceil(extent / TILE_SIDE) / 4)
+    for start in range(0, extent, length):
+        margin, stop = min(start, halo), start + length
+        yield _Span(slice(start - margin, stop + halo), slice(margin, margin + length), slice(start, stop))
+
+
+def _transposed(matrix: Array) -> Array:
+    out = np.empty(matrix.shape[::-1], matrix.dtype)
+
+    def part(first: int, last: int) -> None:
+        if len(matrix) > len(out):
+            cv2.transpose(matrix[first:last], out[:, first:last])
+        else:
+            cv2.transpose(matrix[:, first:last], out[first:last])
+
+    over_rows(part, max(matrix.shape), 1)
+    return out

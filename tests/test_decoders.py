@@ -6,8 +6,12 @@ import pytest
 from helpers import RIGHT_DB, encode, layered_views, parallax, plane_views, psnr, texture
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import lfrig
+from lfrig.lightfield import recycling
+from lfrig.lightfield.arrays import view_offsets
+from lfrig.lightfield.field import ArrayField
 from lfrig.models import runtime
 from lfrig.models.catalog import WEIGHTS, shipped_model, shipped_names
 from lfrig.models.evaluation import evaluate, shift, ssim
@@ -95,9 +99,9 @@ def test_any_size_decodes_a_flat_scene_to_its_borders(height, width, colour, nam
 @pytest.mark.parametrize("name", ["static", "static-live"])
 def test_tiles_leave_no_seam(name, monkeypatch):
     decoder = lfrig.load_decoder(name)
-    frames = encode(layered_views(700, 40), decoder.patterns, 0.005)
+    frames = encode(layered_views(300, 170), decoder.patterns, 0.005)
     whole = decoder.decode(frames).views()
-    monkeypatch.setattr(runtime, "TILE_PX", 1)
+    monkeypatch.setattr(runtime, "TILE_SIDE", 60)
     assert np.array_equal(decoder.decode(frames).views(), whole)
 
 
@@ -110,6 +114,26 @@ def test_the_gpu_graphs_agree_with_eight_bits(name, precision, scene):
     assert psnr(wide.decode(frames).views(), scene.views()) == pytest.approx(
         psnr(decoder.decode(frames).views(), scene.views()), abs=0.3
     )
+
+
+def test_views_that_are_still_held_are_never_overwritten(scene, monkeypatch):
+    monkeypatch.setattr(recycling, "WORTH_KEEPING_BYTES", range(1, 1 << 30))
+    decoder = lfrig.load_decoder("static-live")
+    frames = encode(scene.views(), decoder.patterns, 0.005)
+    held = decoder.decode(frames).views()[2, 3, ::2].T
+    expected, address = held.copy(), decoder.decode(frames / 2).views().ctypes.data
+    assert decoder.decode(frames / 3).views().ctypes.data == address
+    assert np.array_equal(held, expected)
+
+
+@pytest.mark.parametrize(("grid", "disparity"), [(5, 0.37), (5, -2.6), (8, 1.3), (5, 60)])
+def test_refocusing_is_the_mean_of_the_shifted_views(grid, disparity):
+    views = np.random.default_rng(0).random((grid, grid, 240, 230), np.float32)
+    shifted = [
+        ndimage.shift(view, offset * disparity, order=1, mode="nearest")
+        for view, offset in zip(views.reshape(-1, 240, 230), view_offsets(grid), strict=True)
+    ]
+    assert np.allclose(ArrayField(views).refocus(disparity), np.mean(shifted, axis=0), atol=2e-4)
 
 
 def test_a_dim_scene_decodes_as_well_as_a_bright_one(scene):
