@@ -55,7 +55,9 @@ def numbered(folder: Path, stem: str, suffix: str, tail: str = "") -> Path:
 
 def read_json(path: Path, model: type[Stored]) -> Stored:
     try:
-        return model.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+        return model.model_validate_json(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise LfrigError(f"{path} cannot be used (it is not UTF-8 text). Save it as UTF-8.") from None
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

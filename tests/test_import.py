@@ -1,3 +1,5 @@
+import json
+
 import cv2
 import h5py
 import numpy as np
@@ -189,3 +191,19 @@ def test_a_tiff_stack_is_video_whose_phase_comes_from_its_pixels(tmp_path, scene
     for index in (3, 4):
         with pytest.raises(lfrig.LfrigError, match="do not alternate"):
             source.light_field(index)
+
+
+@pytest.mark.parametrize(
+    ("change", "encoding", "cause"),
+    [
+        ({"white_balance": [float("nan"), 1, 1]}, "utf-8", "white_balance.0"),
+        ({"format_version": 2}, "utf-8", "format_version"),
+        ({"source": "Müller"}, "cp1252", "not UTF-8"),
+    ],
+)
+def test_a_sidecar_that_would_be_misread_is_refused(tmp_path, scene, change, encoding, cause):
+    lfrig.export(scene, tmp_path / "a.npy")
+    sidecar = tmp_path / "a.npy.json"
+    sidecar.write_text(json.dumps(json.loads(sidecar.read_text()) | change, ensure_ascii=False), encoding)
+    with pytest.raises(lfrig.LfrigError, match=cause):
+        lfrig.read_light_field(tmp_path / "a.npy")

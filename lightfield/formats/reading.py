@@ -49,9 +49,7 @@ def read_light_field(
     sidecar = read_sidecar(path)
     views, suffix = _load(path, grid, central)
     encoding = gamma or (sidecar.encoding if sidecar else None)
-    warnings = (
-        f"{path.name} does not say whether it is linear. It is taken as sRGB; --gamma linear changes that.",
-    ) * (not encoding and suffix == ".png" and views.dtype == np.uint16)
+    stored_type = views.dtype
     linear = encoding == "linear" if encoding else views.dtype != np.uint8 and suffix != ".png"
     views = _scaled(path, views, white or (1.0 if sidecar and views.dtype.kind == "f" else None))
     if central and not all(view.any() for row in views for view in row) and views.any():
@@ -70,7 +68,11 @@ def read_light_field(
             {"Rows": "rows", "Columns": "columns"},
         )
     field = ArrayField(views, "linear" if linear else "srgb")
-    field.warnings = warnings
+    if not encoding and suffix == ".png" and stored_type == np.uint16:
+        field.warnings = (
+            f"{path.name} does not say whether it is linear. It is taken as sRGB; "
+            "--gamma linear changes that.",
+        )
     if sidecar:
         field.provenance, field.white_balance = sidecar.provenance, sidecar.white_balance
     return field

@@ -1,19 +1,20 @@
 """The JSON beside each export, which says what made it and how its values are encoded."""
 
 from pathlib import Path
+from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveFloat
 
 from lfrig.lightfield.colour import NEUTRAL, Encoding
 from lfrig.lightfield.files import read_json
 
 
-class Sidecar(BaseModel):
-    format_version: int = 1
+class Sidecar(BaseModel, allow_inf_nan=False):
+    format_version: Literal[1] = 1
     format: str
     source: str
     encoding: Encoding
-    white_balance: tuple[float, float, float] = NEUTRAL
+    white_balance: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = NEUTRAL
     provenance: dict[str, str] = {}
     options: dict[str, object] = {}
     frames: list[int] = []  # of the recording, in the order written
