@@ -18,10 +18,8 @@ GOOD_AGREEMENT = 0.6
 
 def compare_with_pinholes(rig: Rig, progress: Progress = no_progress) -> Outcome:
     """Decoded beside direct. What is compared is how the views differ from each other: the parallax."""
-    decoded, direct = (
-        rig.capture(progress=progress).light_field(),
-        rig.capture_pinholes(progress=progress).light_field(),
-    )
+    decoded = rig.capture(progress=progress).light_field()
+    direct = rig.capture_pinholes(progress=progress).light_field()
     ours, theirs = _smooth_grey(decoded), _smooth_grey(direct)
     decibels = psnr(ours, theirs * (ours.mean() / theirs.mean()))
     ours, theirs = (views / views.mean(axis=(1, 2), keepdims=True) for views in (ours, theirs))

@@ -1,6 +1,5 @@
 """Exporting a source. Long exports check the disk first, stream, and carry on after an interruption."""
 
-import csv
 import io
 import math
 import os
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.capture.frames import Verdict
+from lfrig.capture.frame_times import write_frame_times
 from lfrig.capture.recording import Recording
 from lfrig.capture.sources import HDF5_SUFFIXES, Source
 from lfrig.lightfield.arrays import Array
@@ -65,7 +64,7 @@ def export(
         chosen = [index for index in chosen if index in wanted]
     if form == "times":
         refuse_existing(out, overwrite)
-        _write_times(source, out)
+        write_frame_times(source, out)
         return ()
     if not chosen:
         raise LfrigError(
@@ -215,11 +214,9 @@ class _Job:
         np.lib.format.write_array_header_1_0(
             header, {"descr": "<f4", "fortran_order": False, "shape": (len(self.frames), *self.first.shape)}
         )
-        draft, earlier, size = (
-            self.out.with_name(f"{self.out.name}.partial"),
-            self._earlier(False),
-            4 * math.prod(self.first.shape),
-        )
+        draft = self.out.with_name(f"{self.out.name}.partial")
+        earlier = self._earlier(False)
+        size = 4 * math.prod(self.first.shape)
         resuming = earlier is not None and earlier.frames == self.frames and draft.exists()
         done = max(0, draft.stat().st_size - header.tell()) // size if resuming else 0
         self._require_space(len(self.frames) - done)
@@ -268,45 +265,4 @@ class _Job:
             yield (
                 times[index] - times[self.frames[0]],
                 field.picture(field.view(field.centre, field.centre), self.look.brightness),
-            )
-
-
-def _write_times(source: Source, out: Path) -> None:
-    recording = source.recording
-    if recording is None:
-        raise LfrigError("Only lfrig's own captures and recordings have frame times.")
-    decodable, made_by = (
-        set(source.frames),
-        [recording.context.model.card.name, recording.context.calibration.label],
-    )
-    with replacing(out) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(
-            [
-                "frame",
-                "slot",
-                "time_s",
-                "pattern",
-                "camera_id",
-                "has_light_field",
-                "window",
-                "decoder",
-                "calibration",
-            ]
-        )
-        # A leading apostrophe keeps a spreadsheet from running a model's name as a formula.
-        made_by = [f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text for text in made_by]
-        verdicts = [*recording.index["verdict"][1:].tolist(), Verdict.GAP]
-        for number, (row, verdict) in enumerate(zip(recording.index, verdicts, strict=False)):
-            table.writerow(
-                [
-                    number,
-                    row["slot"],
-                    f"{row['time_s']:.6f}",
-                    row["pattern"],
-                    row["camera_id"],
-                    int(number in decodable),
-                    Verdict(verdict).name.lower(),
-                    *made_by,
-                ]
             )

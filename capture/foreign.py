@@ -49,10 +49,8 @@ def open_coded_pictures(
         for path in inputs
         for file in (_in_natural_order(list_images(path)) if path.is_dir() else [path])
     ]
-    if len(files) > 4:
-        files = (
-            _in_natural_order(files) if len({file.parent for file in files}) == 1 else files
-        )  # shells sort 10 before 2
+    if len(files) > 4 and len({file.parent for file in files}) == 1:
+        files = _in_natural_order(files)  # shells sort 10 before 2
     pages = [
         (file, page)
         for file in files
@@ -101,9 +99,10 @@ def open_coded_pictures(
             if dynamic
             else decoder.decode(frames[::-1] if swapped else frames)
         )
-        field.warnings += (warning,) * bool(warning) + (
-            "By their brightness the frames were B, A. They were swapped.",
-        ) * (swapped and not dynamic)
+        if warning:
+            field.warnings += (warning,)
+        if swapped and not dynamic:
+            field.warnings += ("By their brightness the frames were B, A. They were swapped.",)
         field.provenance["calibration"] = "none"
         return field
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lfrig.calibration.correction import Corrector
 from lfrig.calibration.result import Calibration
 from lfrig.capture.conditions import Conditions, Context, ModelChoice
 from lfrig.capture.frames import Frame, Verdict
@@ -159,11 +160,11 @@ class Recording:
             frames,
             self.black,
             repeat,
-            self.context.model.card.recipe.grid * (self.kind == "pinholes"),
+            self.context.model.card.recipe.grid if self.kind == "pinholes" else 0,
         )
 
     @cached_property
-    def _corrector(self) -> Any:
+    def _corrector(self) -> Corrector:
         return self.context.corrector()
 
     def info(self) -> dict[str, Any]:

@@ -85,10 +85,8 @@ class LightField(ABC):
 
     def disparity_at(self, x: int, y: int) -> float:
         """Quickly, from the neighbourhood alone."""
-        ys, xs = (
-            range(max(0, y - 32), min(self.height, y + 33)),
-            range(max(0, x - 32), min(self.width, x + 33)),
-        )
+        ys = range(max(0, y - 32), min(self.height, y + 33))
+        xs = range(max(0, x - 32), min(self.width, x + 33))
         nearby = focus.estimate_disparity(
             self._planes(np.eye(self.grid**2, dtype=np.float32), ys, xs, np.int16)
         )

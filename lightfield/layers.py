@@ -58,11 +58,9 @@ def random_layers(
     lens_blur = rng.uniform(0.3, 0.9) if rng.random() < 0.5 else rng.uniform(0.9, 1.7)
     defocus = rng.uniform(0, 0.6) * (rng.random() < 0.5)
     speed = motion_px * rng.choice([0, 0.15, 0.5, 0.5, 1])
-    velocity, together, shutter = (
-        rng.uniform(-speed, speed, 2),
-        rng.random() < 0.5,
-        max(0, rng.uniform(-0.6, 0.6)),
-    )
+    velocity = rng.uniform(-speed, speed, 2)
+    together = rng.random() < 0.5
+    shutter = max(0, rng.uniform(-0.6, 0.6))
     ramp = np.linspace(-1, 1, side, dtype=np.float32)
     layers = []
     for index, depth in enumerate(depths):

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from lfrig.lightfield.arrays import Array
 
@@ -45,7 +46,7 @@ def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> Non
 
 
 @lean_kernel
-def add_scaled(row: Array, weight: float, total: Array) -> None:
+def add_scaled(row: Array, weight: float | np.float32, total: Array) -> None:
     """`total += weight * row` for kernels, without the temporary array."""
     for x in range(len(total)):
         total[x] += weight * row[x]

@@ -328,11 +328,9 @@ class Camera:
 class CameraList:
     def __init__(self):
         self._cameras = [Camera(device) for device in _devices if device.bench.plugged_in]
-        self.GetSize, self.GetByIndex, self.Clear = (
-            self._cameras.__len__,
-            self._cameras.__getitem__,
-            self._cameras.clear,
-        )
+        self.GetSize = self._cameras.__len__
+        self.GetByIndex = self._cameras.__getitem__
+        self.Clear = self._cameras.clear
 
     def GetBySerial(self, serial):
         require(serial == SERIAL and self._cameras, -1009, "no such camera")

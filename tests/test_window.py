@@ -1,4 +1,6 @@
+import threading
 import time
+from pathlib import Path
 
 import fake_pyspin
 import numpy as np
@@ -10,10 +12,12 @@ from PySide6.QtWidgets import QInputDialog, QMessageBox
 
 import lfrig
 from lfrig.app.rigs import RigChoice
+from lfrig.app.window import files
 from lfrig.app.window.drawing import CLIPPED, IN_FOCUS, Subject, ViewState, draw, readout
 from lfrig.app.window.main import MainWindow
 from lfrig.app.window.preferences import Preferences
 from lfrig.capture.profile import Profile
+from lfrig.capture.sources import Source
 from lfrig.drivers.simulated import Bench, Mishaps, Scene
 
 VIEWS = np.rint(layered_views(96, 128) * 255).astype(np.uint8)
@@ -264,3 +268,15 @@ def test_settings_persist_and_damage_is_survived(launch, home):
     (home / "layout.ini").write_text("[General]\ngeometry=oops\n")
     assert "settings.json" in launch(rig=False).notices.error.text()
     assert (home / "settings-damaged-0001.json").read_text() == "{oops"
+
+
+def test_a_slow_import_shows_progress_and_can_be_cancelled(window, until, scene, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(files, "open_source", lambda path: release.wait(20) and Source.of_field(scene))
+    window.files.open(Path("slow.npy"))
+    until(window.status.cancel.isVisible)
+    assert window.status.progress.text() == "Opening"
+    window.status.cancel.click()
+    release.set()
+    until(lambda: not window.files.opener.busy)
+    assert window.review.source is None and window.status.currentMessage() == "Cancelled."

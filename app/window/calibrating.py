@@ -47,10 +47,8 @@ class Findings(QWidget):
         self.headline, self.remedy = look.plain_label(), look.plain_label()
         self.headline.setStyleSheet("font-size: 17px; font-weight: bold")
         self.remedy.setStyleSheet("font-size: 15px")
-        self._plot, self._picture = (
-            pg.PlotWidget(background=None, enableMenu=False),
-            QLabel(alignment=Qt.AlignmentFlag.AlignCenter),
-        )
+        self._plot = pg.PlotWidget(background=None, enableMenu=False)
+        self._picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self._picture.setMinimumSize(1, 1)
         self._stack = QStackedWidget()
         self._stack.addWidget(self._picture)
@@ -106,11 +104,9 @@ class CalibrationDialog(QDialog):
         self._draft = rig.calibration
         self._outcomes: dict[str, Outcome] = {}
         self._todo: list[str] = []
-        self.list, self.findings, self._progress = (
-            QListWidget(),
-            Findings(),
-            look.having(QProgressBar(), visible=False),
-        )
+        self.list = QListWidget()
+        self.findings = Findings()
+        self._progress = look.having(QProgressBar(), visible=False)
         self.list.setFixedWidth(210)
         self.list.setSpacing(3)
         self.list.addItems([step.title for step in self._steps])

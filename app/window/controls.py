@@ -24,6 +24,7 @@ from lfrig.app.window import look
 from lfrig.app.window.drawing import Subject
 from lfrig.app.window.station import PINHOLES, Station
 from lfrig.capture.still import MAX_AVERAGE
+from lfrig.lightfield.colour import convert
 from lfrig.models.catalog import shipped_names
 
 OTHER = "Other .onnx file…"
@@ -78,10 +79,8 @@ class Controls(QWidget):
             toolTip="Frames averaged for each pattern",
         )
         self.average.valueChanged.connect(lambda value: setattr(preferences, "average", value))
-        self.until, self.amount = (
-            look.having(QComboBox(), toolTip="When a recording ends"),
-            QSpinBox(minimum=1, maximum=10**7, value=preferences.record_amount),
-        )
+        self.until = look.having(QComboBox(), toolTip="When a recording ends")
+        self.amount = QSpinBox(minimum=1, maximum=10**7, value=preferences.record_amount)
         for key, text in UNTIL.items():
             self.until.addItem(text, key)
         self.until.setCurrentIndex(self.until.findData(preferences.record_until))
@@ -94,10 +93,8 @@ class Controls(QWidget):
         self._folder = look.button("", self._choose_folder)
         self._folder.setIcon(look.icon("folder-outline"))
         self._show_folder()
-        self._pattern, self._pattern_name = (
-            look.having(QLabel(), toolTip="The pattern in the aperture"),
-            QLabel(alignment=Qt.AlignmentFlag.AlignCenter),
-        )
+        self._pattern = look.having(QLabel(), toolTip="The pattern in the aperture")
+        self._pattern_name = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self._pattern.setFixedSize(72, 72)
         self._pattern.setFrameShape(QLabel.Shape.Box)
         self._pattern_name.setFixedWidth(18)
@@ -162,20 +159,12 @@ class Controls(QWidget):
             self.plan.setText(recording_plan(rig, station.preferences.folder, *self.limits))
         if stream and stream.context and stream.newest_frame:
             shown = 1 - stream.newest_frame.pattern
-            self._pattern.setPixmap(
-                look.pixmap(
-                    (stream.context.model.card.distinct_patterns[shown] * 255).astype(np.uint8), 70, 70, False
-                )
-            )
+            pattern = stream.context.model.card.distinct_patterns[shown]
+            self._pattern.setPixmap(look.pixmap(convert(pattern, np.uint8), 70, 70, smooth=False))
             self._pattern_name.setText("AB"[shown])
         if coded := [counts[::7, ::7].ravel() for name, counts in subject.raw.items() if name != "Black"][:2]:
-            self._bins.setData(
-                np.log1p(
-                    np.bincount(
-                        np.concatenate(coded).astype(np.int64) * 63 // subject.saturation, minlength=64
-                    )
-                )
-            )
+            bins = np.concatenate(coded).astype(np.int64) * 63 // subject.saturation
+            self._bins.setData(np.log1p(np.bincount(bins, minlength=64)))
 
     def _read_back(self) -> None:
         if rig := self._station.rig:
@@ -185,19 +174,16 @@ class Controls(QWidget):
                 box.blockSignals(False)
 
     def _chooser(self, setting: str, names: list[str], tip: str) -> QComboBox:
-        preferences, box = (
-            self._station.preferences,
-            look.having(QComboBox(minimumContentsLength=12), toolTip=tip),
-        )
+        preferences = self._station.preferences
+        box = look.having(QComboBox(minimumContentsLength=12), toolTip=tip)
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.addItems([*dict.fromkeys([*names, getattr(preferences, setting)]), OTHER])
         box.setCurrentText(getattr(preferences, setting))
 
         def chosen(name: str) -> None:
             if name == OTHER:
-                name = QFileDialog.getOpenFileName(self, "Choose a decoder", "", "lfrig models (*.onnx)")[
-                    0
-                ] or getattr(preferences, setting)
+                name, _ = QFileDialog.getOpenFileName(self, "Choose a decoder", "", "lfrig models (*.onnx)")
+                name = name or getattr(preferences, setting)
                 if box.findText(name) < 0:
                     box.insertItem(0, name)
                 box.setCurrentText(name)

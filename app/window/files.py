@@ -1,6 +1,6 @@
 """Opening and exporting, from the window."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,14 @@ class Files(QObject):
             self.open(Path(name))
 
     def open(self, path: Path, **options: Any) -> None:
+        def job() -> Source:
+            with ExitStack() as cancelled:
+                self.opener.progress("Opening", 0, 0)
+                source = cancelled.enter_context(closing(open_source(path, **options)))
+                self.opener.progress("Opening", 0, 0)
+                cancelled.pop_all()
+            return source
+
         def opened(source: Source) -> None:
             self._window.preferences.remember(path)
             self._window.show_source(source)
@@ -56,7 +64,7 @@ class Files(QObject):
             )
             question.open()
 
-        self.opener.run(lambda: open_source(path, **options), opened, failed)
+        self.opener.run(job, opened, failed)
 
     def export(self) -> ExportDialog | None:
         window = self._window

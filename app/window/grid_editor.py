@@ -52,10 +52,8 @@ class GridEditor(QWidget):
         view.setAspectLocked(True)
         view.invertY(True)
         view.plot([0, panel.width, panel.width, 0, 0], [0, 0, panel.height, panel.height, 0], pen=look.ICON)
-        self._pupil, self._lines = (
-            view.plot(pen=pg.mkPen("#f5a524", width=2)),
-            view.plot(pen=look.ACCENT, connect="pairs"),
-        )
+        self._pupil = view.plot(pen=pg.mkPen("#f5a524", width=2))
+        self._lines = view.plot(pen=look.ACCENT, connect="pairs")
         self.square = pg.ROI((0, 0), (100, 100), pen=pg.mkPen(look.ACCENT, width=2), aspectLocked=True)
         self.square.addScaleHandle((1, 1), (0.5, 0.5), lockAspect=True)
         view.addItem(self.square)
@@ -65,12 +63,10 @@ class GridEditor(QWidget):
             )
             for limit in (panel.width, panel.height, panel.height)
         ]
-        self._map, self._picture, self.message = (
-            QLabel(),
-            QLabel(),
-            look.plain_label(
-                "Drag the grid over the pupil (orange). Ctrl with the arrows, + and − nudges it."
-            ),
+        self._map = QLabel()
+        self._picture = QLabel()
+        self.message = look.plain_label(
+            "Drag the grid over the pupil (orange). Ctrl with the arrows, + and − nudges it."
         )
         self._map.setFixedSize(220, 220)
         self._picture.setFixedSize(220, 130)

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QVBoxLayout
 
 from lfrig.app.log import explain
 from lfrig.app.rigs import RigChoice
-from lfrig.app.window import look
-from lfrig.app.window.banner import Chip, Chips, Notices
+from lfrig.app.window import look, summary
+from lfrig.app.window.banner import Chips, Notices
 from lfrig.app.window.calibrating import CalibrationDialog
 from lfrig.app.window.controls import Controls
 from lfrig.app.window.files import Files
@@ -44,7 +44,7 @@ class MainWindow(QMainWindow):
         self.setWindowIcon(look.icon("camera-iris", look.ACCENT))
         self.viewer, self.review, self.files = Viewer(), Review(), Files(self)
         self.chips, self.notices, self.controls = Chips(), Notices(), Controls(self.station)
-        self.status = Status([self.station.worker, self.files.exporter])
+        self.status = Status([self.station.worker, self.files.opener, self.files.exporter])
         self._calibrating = False
 
         self.setCentralWidget(centre := QWidget())
@@ -164,18 +164,12 @@ class MainWindow(QMainWindow):
         look.apply_theme(theme)
 
     def refresh(self) -> None:
-        station, menus, source, field = (
-            self.station,
-            self.menus,
-            self.review.source,
-            self.viewer.subject.field,
-        )
-        rig, stream, preview, recording = (
-            station.rig,
-            station.stream,
-            station.preview,
-            station.recorder is not None,
-        )
+        station = self.station
+        menus = self.menus
+        source = self.review.source
+        field = self.viewer.subject.field
+        rig = station.rig
+        recording = station.recorder is not None
         usable = rig is not None and not station.lost
         for action in (menus.capture, menus.calibrate):
             action.setEnabled(usable and not recording)
@@ -188,47 +182,9 @@ class MainWindow(QMainWindow):
         menus.export.setEnabled(source is not None or field is not None)
         warnings = [*source.warnings, *(field.warnings if field else ())] if source else station.warnings()
         self.notices.show_warnings(warnings)
-        self.chips.display(self._chips(warnings))
+        self.chips.display(summary.chips(station, source, warnings))
         self.controls.refresh(self.viewer.subject)
-        rates = [field.provenance.get("decoder", "").split(" (")[0] if field else ""]
-        if stream and preview and preview.newest is None:
-            rates = ["Starting the decoder. The very first start compiles it, which takes half a minute."]
-        elif stream and preview:
-            rates += [
-                f"capture {stream.frames_per_s:.1f}/s",
-                f"decode {preview.fields_per_s:.1f}/s",
-                f"lost {stream.lost}",
-            ]
-        elif source and self.review.best.busy:
-            rates.append("refining…")
-        self.status.rates.setText("   ·   ".join(filter(None, rates)))
-
-    def _chips(self, warnings: list[str]) -> list[Chip]:
-        station, source = self.station, self.review.source
-        chips = [(f"● REC {station.recorder.elapsed_s:.0f} s", look.ALARM)] if station.recorder else []
-        if any("saturated" in warning for warning in warnings):
-            chips.append(("SATURATED", look.ALARM))
-        if source:
-            chips.append(("FILE", look.NEUTRAL))
-            if source.recording is not None and source.recording.context.conditions.simulated:
-                chips.append(("SIMULATED", look.ACCENT))
-            return chips
-        if station.choice:
-            chips.append(("SIMULATED", look.ACCENT) if station.choice.simulated else ("REAL RIG", look.GOOD))
-        if station.lost or station.rig is None:
-            return [
-                *chips,
-                ("CONNECTING", look.NEUTRAL)
-                if station.worker.busy and not station.lost
-                else ("DISCONNECTED", look.ALARM),
-            ]
-        chips.append(
-            ("NOT CALIBRATED", look.CAUTION)
-            if station.rig.calibration_problems
-            else ("CALIBRATED", look.GOOD)
-        )
-        preview = station.preview
-        return [*chips, (preview.decoder.provider.split()[0], look.NEUTRAL)] if preview else chips
+        self.status.rates.setText(summary.activity(station, self.review, self.viewer))
 
     def _saved(self, path: Path) -> None:
         self.say(f"Saved {path}")

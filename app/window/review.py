@@ -65,10 +65,8 @@ class Review(QWidget):
         self.quick, self.best = Worker("review", self), Worker("best", self)
         self.timeline, self._position = Timeline(Qt.Orientation.Horizontal), QLabel()
         self._play = look.button("", self.toggle_play, "Play or pause (Space)")
-        back, forward = (
-            look.button("", lambda: self.step(-1), "Previous frame (,)"),
-            look.button("", lambda: self.step(1), "Next frame (.)"),
-        )
+        back = look.button("", lambda: self.step(-1), "Previous frame (,)")
+        forward = look.button("", lambda: self.step(1), "Next frame (.)")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 2)
         for widget, name in ((back, "skip-previous"), (self._play, "play"), (forward, "skip-next")):

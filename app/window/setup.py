@@ -54,10 +54,8 @@ class SetupDialog(QDialog):
         super().__init__(parent)
         look.having(self, windowTitle="Set up the rig", minimumWidth=620)
         self.worker = Worker("setup", self)
-        self.vendor, self.aperture = (
-            _combo(VENDORS),
-            _combo(APERTURES),
-        )
+        self.vendor = _combo(VENDORS)
+        self.aperture = _combo(APERTURES)
         self.bits = _combo({16: "16 bits", 8: "8 bits"})
         self.serial, self.screens = QComboBox(editable=True), QComboBox()
         self.roi = [

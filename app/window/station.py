@@ -89,11 +89,9 @@ class Station(QObject):
         self.use(job, lambda _: self.connected.emit())
 
     def capture(self, note: str) -> None:
-        model, average, folder = (
-            self.preferences.still_model,
-            self.preferences.average,
-            self.preferences.folder,
-        )
+        model = self.preferences.still_model
+        average = self.preferences.average
+        folder = self.preferences.folder
 
         def job(rig: Rig) -> Path:
             if model == PINHOLES:

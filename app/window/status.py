@@ -9,11 +9,9 @@ from lfrig.app.window.workers import Worker
 class Status(QStatusBar):
     def __init__(self, workers: list[Worker]) -> None:
         super().__init__()
-        self.rates, self.readout, self.progress = (
-            QLabel(),
-            QLabel(),
-            look.having(QProgressBar(), maximumWidth=260, visible=False),
-        )
+        self.rates = QLabel()
+        self.readout = QLabel()
+        self.progress = look.having(QProgressBar(), maximumWidth=260, visible=False)
         self._working: Worker | None = None
         self.cancel = look.button("Cancel", lambda: self._working.cancel() if self._working else None)
         self.cancel.hide()

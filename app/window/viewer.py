@@ -38,11 +38,9 @@ class Viewer(QWidget):
         self.state, self.subject = ViewState(), Subject(None, {})
         self.drawing: Drawing | None = None
         self.worker, self._focuser = Worker("drawing", self), Worker("focus", self)
-        self.canvas, self.tabs, self._hint = (
-            Canvas(),
-            QTabBar(drawBase=False),
-            look.having(QElidingLabel(), enabled=False),
-        )
+        self.canvas = Canvas()
+        self.tabs = QTabBar(drawBase=False)
+        self._hint = look.having(QElidingLabel(), enabled=False)
         self._hint.setMinimumWidth(1)
         self._raw = look.having(QComboBox(), toolTip="Which raw frame to show")
         self._raw.textActivated.connect(lambda name: self.change(raw=name))

@@ -34,11 +34,9 @@ class SimulatedPanel:
 
     def play(self, images: Sequence[Array], period_s: float) -> None:
         """Behave as a panel that loops a stored sequence and triggers the camera for each image."""
-        self._sequence, self._period_s, self._next_s = (
-            itertools.cycle(images),
-            period_s,
-            self._bench.clock.now(),
-        )
+        self._sequence = itertools.cycle(images)
+        self._period_s = period_s
+        self._next_s = self._bench.clock.now()
 
     def next_trigger(self, not_before: float) -> float | None:
         while self._sequence:

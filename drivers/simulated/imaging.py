@@ -95,11 +95,9 @@ def _add_sprite(
         top, left = math.floor(corners[view, 0]), math.floor(corners[view, 1])
         first, last = max(0, left), min(out.shape[1], left + width)
         for y in range(max(0, top), min(len(out), top + height) if first < last else 0):
-            shares, down, across = (
-                weights[min(y, len(weights) - 1), view],
-                y - corners[view, 0],
-                left - corners[view, 1],
-            )
+            shares = weights[min(y, len(weights) - 1), view]
+            down = y - corners[view, 0]
+            across = left - corners[view, 1]
             one, other = sites[y & 1, first & 1], sites[y & 1, 1 - (first & 1)]
             alpha[:], evens[:], odds[:] = 0, 0, 0
             add_shifted(planes[3], down, across, 1 / 65535, alpha)

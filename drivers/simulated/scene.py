@@ -82,10 +82,8 @@ class Scene:
         side = min(width // 5, height // 3)
         sprites = []
         for lane, (letter, disparity, colour) in enumerate(_DISCS):
-            home, swing = (
-                np.array([(lane + 0.5) * width / 3 - side / 2, (0.2 + 0.17 * lane) * height]),
-                width / 20,
-            )
+            home = np.array([(lane + 0.5) * width / 3 - side / 2, (0.2 + 0.17 * lane) * height])
+            swing = width / 20
 
             def corner(
                 time: float, home: Array = home, lane: int = lane, swing: float = swing

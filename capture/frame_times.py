@@ -1,0 +1,32 @@
+"""A recording's frames as a table."""
+
+import csv
+from pathlib import Path
+
+from lfrig.capture.frames import Verdict
+from lfrig.capture.sources import Source
+from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.files import replacing
+
+COLUMNS = "frame,slot,time_s,pattern,camera_id,has_light_field,window,decoder,calibration"
+
+
+def write_frame_times(source: Source, out: Path) -> None:
+    recording = source.recording
+    if recording is None:
+        raise LfrigError("Only lfrig's own captures and recordings have frame times.")
+    decodable, context = set(source.frames), recording.context
+    made_by = [_as_text(context.model.card.name), context.calibration.label]
+    # A row's verdict is on the window that ends with it.
+    windows = [Verdict(verdict) for verdict in recording.index["verdict"][1:]] + [Verdict.GAP]
+    with replacing(out) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(COLUMNS.split(","))
+        for number, (row, window) in enumerate(zip(recording.index, windows, strict=False)):
+            taken = [row["slot"], f"{row['time_s']:.6f}", row["pattern"], row["camera_id"]]
+            table.writerow([number, *taken, int(number in decodable), window.name.lower(), *made_by])
+
+
+def _as_text(cell: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell
