@@ -40,3 +40,10 @@ def row(*cells):
         "|",
         flush=True,
     )
+
+
+def table(columns):
+    """From {heading: {feature: seconds}}."""
+    row("", *columns)
+    for feature in next(iter(columns.values())):
+        row(feature, *(f"{column[feature]:.3g}" for column in columns.values()))

@@ -4,34 +4,18 @@ Usage: recording.py [rates] [long[=MINUTES]] [kills]
 """
 
 import sys
-import time
 from itertools import count
 
 from common import memory_mb, row, scratch, seconds
 
 # isort: split
 import numpy as np
+from inputs import write_quickly
 from kill_recorder import kill_and_check
 
 import lfrig
-from lfrig.capture.frames import Frame, Verdict
 from lfrig.capture.preview import Preview
-from lfrig.capture.recorder import Recorder
-from lfrig.drivers.simulated import Faults, Scene
-
-
-def write_quickly(rig, frames):
-    capture = rig.capture("dynamic-live")
-    recorder = Recorder(scratch("fast.h5"), capture.context, capture.black, frames=frames, overwrite=True)
-    start = time.perf_counter()
-    for index in range(frames):
-        recorder.offer(
-            Frame(capture.frames[index % 2].pixels, index % 2, index, index / 12, index, Verdict.GOOD)
-        )
-        while recorder.captured - recorder.written > 20:
-            time.sleep(0.001)
-    recorder.wait()
-    return frames / (time.perf_counter() - start)
+from lfrig.drivers.simulated import Faults
 
 
 def rates():
@@ -47,13 +31,7 @@ def rates():
                 f"{rate / rig.expected_frames_per_s:.1%} of {rig.expected_frames_per_s:.2f}",
             )
     with lfrig.Rig.simulated() as rig:
-        row("recorder alone, frames/s", write_quickly(rig, 900))
-    with lfrig.Rig.simulated(Scene.procedural((48, 64))) as rig:
-        write_quickly(rig, 43_200)
-    row(
-        "opening an hour of small frames, s",
-        f"{seconds(lambda: lfrig.open_recording(scratch('fast.h5')).close()):.3f}",
-    )
+        row("recorder alone, frames/s", write_quickly(rig, 900, scratch("fast.h5")))
 
 
 def long(minutes=10):

@@ -1,75 +1,97 @@
-"""Features through Python and the command line, from 320×240 to 20 megapixels."""
+"""Seconds for each feature through Python and the command line, on small and large inputs.
+
+Usage: sizes.py [decoders] [stills[=HOW_MANY_SIZES]] [recordings] [commands]
+"""
 
 import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from common import memory_mb, row, scratch, seconds
+from common import memory_mb, row, scratch, seconds, table
 
 # isort: split
 import numpy as np
+from inputs import LENGTHS, SHAPES, recording_file
 
 import lfrig
 from lfrig.drivers.simulated import Scene
 
-SHAPES = [(240, 320), (1036, 1384), (3648, 5472)]
+
+def once(work):
+    return seconds(work, 1, warm=False)
+
+
+def command(*words):
+    arguments = [sys.executable, "-m", "lfrig", *map(str, words)]
+    return once(lambda: subprocess.run(arguments, check=True, capture_output=True))
 
 
 def decode_alone(name, shape):
     decoder = lfrig.load_decoder(name)
     frames = np.random.default_rng(0).random((len(decoder.patterns), *shape, 3), np.float32)
-    decoder.decode(frames[:, :64, :64]).views(np.uint8)
-    return seconds(lambda: decoder.decode(frames).views(np.uint8), 1, warm=shape[0] < 2000), memory_mb(
-        "VmHWM"
-    )
+    taken = seconds(lambda: decoder.decode(frames).views(np.uint8), 3 if "live" in name else 1)
+    return f"{taken:.3g} s, {memory_mb('VmHWM') / 1000:.2f} GB"
 
 
-def command(*words):
-    return seconds(
-        lambda: subprocess.run(
-            [sys.executable, "-m", "lfrig", *map(str, words)], check=True, capture_output=True
-        ),
-        1,
-        warm=False,
-    )
+def decoders():
+    row("", *SHAPES)
+    for name in ("static-live", "dynamic-live", "static"):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+            row(name, *pool.map(decode_alone, [name] * len(SHAPES), SHAPES.values()))
 
 
-def features(shape):
+def still_features(shape):
+    path, views = scratch("still.h5"), scratch("views")
     with lfrig.Rig.simulated(Scene.procedural(shape)) as rig:
-        taken = {"capture and save": seconds(lambda: rig.capture().save(scratch("a.h5"), overwrite=True), 1)}
+        taken = {"capture and save": seconds(lambda: rig.capture().save(path, overwrite=True), 1)}
         field = rig.capture().light_field("static-live")
     taken["one view and both EPIs"] = seconds(lambda: (field.view(1.5, 2), field.epi(y=9), field.epi(x=9)), 3)
     taken["refocus"] = seconds(lambda: field.refocus(1.3), 3)
-    taken["disparity"] = seconds(field.disparity, 1, warm=False)
-    taken["export PNG views"] = seconds(
-        lambda: lfrig.export(field, scratch("views"), overwrite=True), 1, warm=False
-    )
-    taken["import PNG views"] = seconds(
-        lambda: lfrig.read_light_field(scratch("views"), flip="none"), 1, warm=False
-    )
-    taken["`lfrig info`"] = command("info", scratch("a.h5"))
-    taken["`lfrig decode` to PNG"] = command(
-        "decode", scratch("a.h5"), "--out", scratch("views"), "--overwrite"
+    taken["disparity"] = once(field.disparity)
+    taken["export PNG views"] = once(lambda: lfrig.export(field, views, overwrite=True))
+    taken["import PNG views"] = once(lambda: lfrig.read_light_field(views))
+    taken["export an orbit movie"] = once(lambda: lfrig.export(field, scratch("orbit.mp4"), overwrite=True))
+    taken["`lfrig info`"] = command("info", path)
+    taken["`lfrig decode` to PNG views"] = command("decode", path, "--out", views, "--overwrite")
+    return taken
+
+
+def stills(count=3):
+    still_features((64, 64))
+    table({name: still_features(shape) for name, shape in list(SHAPES.items())[: int(count)]})
+
+
+def recording_features(frames):
+    path = recording_file(frames)
+    taken = {"open": seconds(lambda: lfrig.open_recording(path).close())}
+    with lfrig.open_recording(path) as recording:
+        taken["decode one frame"] = seconds(lambda: recording.light_field(frames // 2).views())
+    taken["`lfrig info`"] = command("info", path)
+    taken["`lfrig export` frame times"] = command("export", path, "--out", scratch("t.csv"), "--overwrite")
+    taken["`lfrig decode` 8 frames"] = command(
+        "decode", path, "--frames", "1:9", "--out", scratch("part.npy"), "--overwrite"
     )
     return taken
 
 
+def recordings():
+    table({name: recording_features(frames) for name, frames in LENGTHS.items()})
+
+
+def commands():
+    row("`lfrig --help`", command("--help"))
+    row("`lfrig models`", command("models"))
+    row("`lfrig capture --simulate`", command("capture", scratch("new.h5"), "--simulate"))
+    row(
+        "`lfrig record --simulate --seconds 2`",
+        command("record", scratch("a.h5"), "--simulate", "--seconds", 2),
+    )
+    row("`lfrig calibrate --misaligned 1`", command("calibrate", "--misaligned", 1))
+
+
 if __name__ == "__main__":
-    row("", *(f"{width}×{height}" for height, width in SHAPES))
-    for name in ("static-live", "dynamic-live", "static"):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            row(
-                name,
-                *(
-                    f"{time:.3f} s, {peak / 1000:.2f} GB"
-                    for time, peak in pool.map(decode_alone, [name] * 3, SHAPES)
-                ),
-            )
-    features((64, 64))
-    columns = [features(shape) for shape in SHAPES]
-    for feature in columns[0]:
-        row(feature, *(f"{column[feature]:.3f} s" for column in columns))
-    row("`lfrig --help`", f"{command('--help'):.2f} s")
-    row("`lfrig capture --simulate`", f"{command('capture', scratch('b.h5'), '--simulate'):.2f} s")
-    row("`lfrig calibrate --misaligned 1`", f"{command('calibrate', '--misaligned', 1):.2f} s")
+    parts = {part.__name__: part for part in (decoders, stills, recordings, commands)}
+    for chosen in sys.argv[1:] or parts:
+        name, *options = chosen.split("=")
+        parts[name](*options)

@@ -1,6 +1,6 @@
 """The real window on the simulated bench. It needs a display; Xvfb will do.
 
-Usage: window.py [soak[=MINUTES]]
+Usage: window.py [files | soak[=MINUTES]]
 """
 
 import time
@@ -9,12 +9,14 @@ STARTED = time.perf_counter()
 
 import sys
 import threading
+from functools import partial
 from itertools import cycle
 
-from common import memory_mb, row
+from common import memory_mb, row, table
 
 # isort: split
 import numpy as np
+from inputs import LENGTHS, SHAPES, capture_file, recording_file
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 
 from lfrig.app.rigs import RigChoice
@@ -79,6 +81,42 @@ def interact(window):
             row(f"{name}, {'live' if live else 'paused'}, frames/s", drawings(window, 3, move))
 
 
+def until_drawn(window, action, ready=lambda drawing: True):
+    """Seconds from `action` to the next drawing that is `ready`."""
+    start, before = time.perf_counter(), window.viewer.drawing
+    action()
+    while window.viewer.drawing is before or not ready(window.viewer.drawing):
+        spin(0.002)
+    return time.perf_counter() - start
+
+
+def open_file(window, path):
+    shown = window.viewer.subject
+
+    def refined(drawing):
+        return "-live" not in drawing.subject.field.provenance["decoder"]
+
+    first = until_drawn(window, lambda: window.files.open(path), lambda new: new.subject is not shown)
+    return {"open, first picture": first, "open, best decoder": first + until_drawn(window, list, refined)}
+
+
+def look_at_capture(window, shape):
+    window.viewer.change(mode="View")
+    spin(0.5)
+    taken = open_file(window, capture_file(shape))
+    taken["move the viewpoint"] = until_drawn(window, lambda: window.viewer.change(viewpoint=(0.2, 0.7)))
+    for mode in ("Refocus", "Mosaic", "Disparity", "Raw"):
+        taken[f"the {mode} tab"] = until_drawn(window, partial(window.viewer.change, mode=mode))
+    return taken
+
+
+def look_at_recording(window, frames):
+    window.viewer.change(mode="View")
+    spin(0.5)
+    taken = open_file(window, recording_file(frames))
+    return taken | {"seek": until_drawn(window, lambda: window.review.timeline.setValue(frames - 3))}
+
+
 def soak(window, minutes):
     """200 stops, starts and decoder changes."""
     station, models, samples = window.station, cycle(["static-live", "dynamic-live"]), []
@@ -99,9 +137,14 @@ def soak(window, minutes):
 
 
 if __name__ == "__main__":
-    application, main = open_window(RigChoice(simulate=True))
-    if sys.argv[1:]:
-        soak(main, float(sys.argv[1].partition("=")[2] or 30))
+    part, _, minutes = "".join(sys.argv[1:]).partition("=")
+    application, main = open_window(None if part == "files" else RigChoice(simulate=True))
+    if part == "files":
+        look_at_capture(main, (64, 64))
+        table({name: look_at_capture(main, shape) for name, shape in SHAPES.items()})
+        table({name: look_at_recording(main, frames) for name, frames in LENGTHS.items()})
+    elif part == "soak":
+        soak(main, float(minutes or 30))
     else:
         interact(main)
     main.close()
