@@ -17,7 +17,7 @@ from lfrig.models.graphs import Range, select_stage, stage_graph, to_model
 from lfrig.models.layout import FLOWS, LIVE_PLANES, REFINED_PLANES
 from lfrig.models.recipe import Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "lfrig"
 MAX_BYTES = 500_000_000
 
@@ -41,6 +41,11 @@ class Card(_Versioned, allow_inf_nan=False):
         return self.recipes[-1]
 
     @property
+    def levelled(self) -> bool:
+        """Networks of format 1 take their features as they are."""
+        return self.format_version > 1
+
+    @property
     def distinct_patterns(self) -> Array:
         """(pattern, V, V), as they are to be shown."""
         return np.array(self.patterns, np.float32).reshape(-1, self.recipe.grid, self.recipe.grid)
@@ -60,10 +65,8 @@ class Card(_Versioned, allow_inf_nan=False):
         if np.shape(self.patterns) != (self.recipe.frames, self.recipe.grid**2):
             raise ValueError("its patterns do not match its grid and frame count")
         if self.recipe.network != "paper":
-            views, planes = (
-                self.recipe.grid**2,
-                LIVE_PLANES if self.recipe.network == "live" else REFINED_PLANES,
-            )
+            views = self.recipe.grid**2
+            planes = LIVE_PLANES if self.recipe.network == "live" else REFINED_PLANES
             if (np.shape(self.flow_mix), np.shape(self.residual_mix)) != (
                 (views, 2, FLOWS),
                 (views, 3, planes - 3 - FLOWS),

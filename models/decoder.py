@@ -14,7 +14,8 @@ from lfrig.models.card import ModelFile
 from lfrig.models.evidence import Refinement
 from lfrig.models.features import describe_motion, extract_features, require_finite
 from lfrig.models.fields import TWIN_SHIFT_PX, TwinnedField, WarpedField, twin_frame
-from lfrig.models.render import Planes, central_image
+from lfrig.models.levelling import level
+from lfrig.models.render import Planes, Warp, central_image
 from lfrig.models.runtime import CUDA, Network, Precision
 
 MAX_PIXELS = 70_000_000
@@ -60,12 +61,10 @@ class Decoder:
         return field
 
     def _check(self, given: Array | Sequence[Array], phase: int) -> list[Array]:
-        frames, count = (
-            [np.asarray(frame) for frame in np.atleast_1d(given)]
-            if isinstance(given, np.ndarray)
-            else [np.asarray(frame) for frame in given],
-            len(self.recipe.sequence),
-        )
+        frames = [
+            np.asarray(frame) for frame in (np.atleast_1d(given) if isinstance(given, np.ndarray) else given)
+        ]
+        count = len(self.recipe.sequence)
         shapes = {frame.shape for frame in frames}
         shape = next(iter(shapes), ())
         if (
@@ -129,21 +128,23 @@ class Decoder:
         features, mean = extract_features(shots, mixing)
         if self.recipe.timing != "still":
             describe_motion(features, phase, mismatch, float(gains[phase]))
-        planes = _run(self._networks[0], features, layout.LIVE_PLANES)
+        contrast = level(features) if self.card.levelled else np.ones(features.shape[1:], np.float32)
+
+        def run(network: Network, inputs: Array, planes: int) -> Planes:
+            return Planes(network(inputs, 4 * planes), contrast, network.steps, float(network.zero))
+
+        planes = run(self._networks[0], features, layout.LIVE_PLANES)
         if self.recipe.network == "refined":
             refinement = Refinement(shots, mixing, features, mean, planes, self._distinct, *self._mixes)
             for _ in range(self.recipe.passes):
-                refinement.add(_run(self._networks[1], refinement.evidence(), layout.REFINED_PLANES))
+                refinement.add(run(self._networks[1], refinement.evidence(), layout.REFINED_PLANES))
             planes = refinement.planes
-        return WarpedField(shape, central_image(mean, planes), planes, self._mixes, 1 / exposure)
+        return WarpedField(shape, Warp(central_image(mean, planes), planes, *self._mixes), 1 / exposure)
 
     @cached_property
     def _mixes(self) -> tuple[Array, Array]:
-        return np.array(self.card.flow_mix, np.float32), np.array(self.card.residual_mix, np.float32)
-
-
-def _run(network: Network, inputs: Array, planes: int) -> Planes:
-    return Planes(network(inputs, 4 * planes), network.steps, float(network.zero))
+        residual_mix = np.array(self.card.residual_mix, np.float32) * np.float32(layout.COLOUR_UNIT)
+        return np.array(self.card.flow_mix, np.float32), residual_mix
 
 
 def _exposure_gain(frames: Sequence[Array], transmittance: float) -> float:

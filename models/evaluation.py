@@ -60,10 +60,8 @@ def decoded_trials(
 ) -> Iterator[Array]:
     """The decoded views for each velocity and phase. The second frame is the scored instant."""
     rng = np.random.default_rng(seed)
-    coded, sequence = (
-        photograph(views, decoder.card.passed_patterns.reshape(-1, *views.shape[:2])),
-        decoder.recipe.sequence,
-    )
+    coded = photograph(views, decoder.card.passed_patterns.reshape(-1, *views.shape[:2]))
+    sequence = decoder.recipe.sequence
     for dx, dy in velocities:
         for phase in decoder.recipe.phases:
             times = np.arange(len(sequence)) - min(1, len(sequence) - 1)

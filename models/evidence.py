@@ -11,10 +11,10 @@ come last, so that one network can start another's training.
 import numpy as np
 
 from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.parallel import add_scaled, kernel, over_rows
+from lfrig.lightfield.parallel import kernel, over_rows
 from lfrig.models.features import mixed_row, opponent_row, store_row, to_byte
-from lfrig.models.layout import COLOUR_UNIT, ERROR_GAIN, HEADER_CHANNELS, REFINED_PLANES
-from lfrig.models.render import Planes, central_image, encode, pack_signed
+from lfrig.models.layout import ERROR_GAIN, HEADER_CHANNELS, REFINED_PLANES
+from lfrig.models.render import Planes, Warp, central_image, encode, pack_signed
 
 _GRADIENT = 4 * REFINED_PLANES
 HEADER = _GRADIENT + 8
@@ -45,47 +45,37 @@ class Refinement:
         self._frames = np.empty((len(shots), *mean.shape), np.float32)
         over_rows(lambda a, b: _mix(shots, mixing, self._frames, a, b), mean.shape[1], mean.shape[2])
         self._mean, self._flow_mix = mean, flow_mix
-        self._work, self._image = (
-            np.empty((3, *self._frames.shape), np.float32),
-            np.empty(mean.shape[1:], np.uint64),
-        )
+        self._work = np.empty((3, *self._frames.shape), np.float32)
+        self._image = np.empty(mean.shape[1:], np.uint64)
         self._weights = patterns / patterns.sum(axis=1, keepdims=True)
-        self._coded_residuals = np.tensordot(self._weights, residual_mix * np.float32(COLOUR_UNIT), 1)
+        self._coded_residuals = np.tensordot(self._weights, residual_mix, 1)
         self._evidence = np.empty((evidence_channels(len(shots)), *features.shape[1:]), np.uint8)
         self._evidence[HEADER:_PER_PATTERN] = features[:HEADER_CHANNELS]
         per_pattern = self._evidence[_PER_PATTERN:].reshape(len(shots), 36, *features.shape[1:])
         per_pattern[:, :12] = features[HEADER_CHANNELS:].reshape(len(shots), 12, *features.shape[1:])
-        self.planes = Planes(np.zeros((_GRADIENT, *features.shape[1:]), np.float32))
+        self.planes = Planes(np.zeros((_GRADIENT, *features.shape[1:]), np.float32), first.contrast)
         self.add(first)
 
     def add(self, change: Planes) -> None:
         cells = self.planes.cells
-        over_rows(
-            lambda a, b: _add(cells, change.cells, change.steps, change.zero, a, b),
-            len(change.cells),
-            cells[0].size,
-        )
+        over_rows(lambda a, b: _add(cells, change, a, b), len(change.cells), cells[0].size)
 
     def evidence(self) -> Array:
         """uint8 (channel, cell y, cell x). Valid until the next call."""
-        planes, flow_mix, weights, residuals = (
-            self.planes,
-            self._flow_mix,
-            self._weights,
-            self._coded_residuals,
-        )
-        errors, slopes, carried = self._work
+        planes, (errors, slopes, carried) = self.planes, self._work
         image = central_image(self._mean, planes, self._image)
-        encode(image, planes, flow_mix, weights, residuals, errors)
-        encode(image, planes, flow_mix, weights, residuals, slopes, _NUDGE_PX)
+        forward = Warp(image, planes, self._flow_mix, self._coded_residuals)
+        backward = Warp(image, planes, -self._flow_mix, self._coded_residuals[:, :, :0].copy())
+        encode(forward, self._weights, errors)
+        encode(forward, self._weights, slopes, _NUDGE_PX)
         slopes -= errors
         np.subtract(self._frames, errors, out=errors)
-        for error, shares, out in zip(errors, weights, carried, strict=True):
+        for error, shares, out in zip(errors, self._weights, carried, strict=True):
             pack_signed(error, _PACKING_GAIN, image)
-            encode(image, planes, -flow_mix, shares[None], residuals[:, :, :0].copy(), out[None])
+            encode(backward, shares[None], out[None])
         carried -= 0.5
         over_rows(
-            lambda a, b: _describe(planes.cells, errors, carried, slopes, self._evidence, a, b),
+            lambda a, b: _describe(planes, errors, carried, slopes, self._evidence, a, b),
             *planes.cells.shape[1:],
         )
         return self._evidence
@@ -99,30 +89,35 @@ def _mix(shots: tuple[Array, ...], mixing: Array, out: Array, first: int, last: 
 
 
 @kernel
-def _add(cells: Array, change: Array, steps: Array, zero: float, first: int, last: int) -> None:
+def _add(cells: Array, change: Planes, first: int, last: int) -> None:
     for channel in range(first, last):
-        scale, shift = steps[channel // 4], np.float32(-zero * steps[channel // 4])
-        total, part = cells[channel].reshape(-1), change[channel].reshape(-1)
+        scale = change.steps[channel // 4]
+        shift = np.float32(-change.zero * scale)
+        total, part = cells[channel].reshape(-1), change.cells[channel].reshape(-1)
         for index in range(len(total)):
             total[index] += np.float32(part[index]) * scale + shift
 
 
 @kernel
-def _mean_or_difference(pictures: Array, index: int, colour: int, y: int, out: Array, spare: Array) -> None:
-    """The features' basis: the mean of the frames, then differences between neighbours."""
+def _mean_or_difference(
+    pictures: Array, index: int, colour: int, y: int, gains: Array, out: Array, spare: Array
+) -> None:
+    """The features' basis: the mean of the frames, then differences between neighbours. Levelled."""
     count = len(pictures)
     out[:] = 0
     for frame in range(count):
         weight = np.float32(1 / count if index == 0 else 0.5 * (frame == index - 1) - 0.5 * (frame == index))
         opponent_row(pictures[frame, 0, y], pictures[frame, 1, y], pictures[frame, 2, y], colour, spare)
-        add_scaled(spare, weight, out)
+        for x in range(len(out)):
+            out[x] += weight * gains[x] * spare[x]
 
 
 @kernel
 def _describe(
-    cells: Array, errors: Array, carried: Array, slopes: Array, evidence: Array, first: int, last: int
+    planes: Planes, errors: Array, carried: Array, slopes: Array, evidence: Array, first: int, last: int
 ) -> None:
-    width = errors.shape[3]
+    cells, width = planes.cells, errors.shape[3]
+    gains = np.empty(width, np.float32)
     row, spare = np.empty(width, np.float32), np.empty(width, np.float32)
     pull, strength = np.empty(width, np.float32), np.empty(width, np.float32)
     for channel in range(len(cells)):
@@ -131,17 +126,20 @@ def _describe(
             out[x] = to_byte(values[x])
     for y in range(2 * first, 2 * last):
         pull[:], strength[:] = 0, 0
+        contrast = planes.contrast[y >> 1]
+        for x in range(len(contrast)):
+            gains[2 * x] = gains[2 * x + 1] = np.float32(1) / contrast[x]
         for index in range(len(errors)):
             for colour in range(3):
                 channel = _PER_PATTERN + 36 * index + 12 + 4 * colour
-                _mean_or_difference(carried, index, colour, y, row, spare)
+                _mean_or_difference(carried, index, colour, y, gains, row, spare)
                 store_row(row, 2 * ERROR_GAIN / _PACKING_GAIN, evidence, channel + 12, y)
-                _mean_or_difference(errors, index, colour, y, row, spare)
+                _mean_or_difference(errors, index, colour, y, gains, row, spare)
                 store_row(row, ERROR_GAIN, evidence, channel, y)
                 # The mean frame's slope says little: sharpening the image would explain it as well.
                 if index or len(errors) == 1:
                     error = row.copy()
-                    _mean_or_difference(slopes, index, colour, y, row, spare)
+                    _mean_or_difference(slopes, index, colour, y, gains, row, spare)
                     for x in range(width):
                         pull[x] += error[x] * row[x]
                         strength[x] += row[x] * row[x]

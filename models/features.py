@@ -8,7 +8,7 @@ from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
 from lfrig.models import layout
 from lfrig.models.graphs import step_and_zero
-from lfrig.models.layout import DETAIL_GAIN, DIFFERENCE_GAIN, HEADER_CHANNELS, OPPONENT
+from lfrig.models.layout import DETAIL_GAIN, DIFFERENCE_GAIN, HEADER_CHANNELS, OPPONENT, PHASE_CHANNEL
 
 STEP, ZERO = step_and_zero((-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT))
 
@@ -40,14 +40,14 @@ def extract_features(frames: tuple[Array, ...], mixing: Array) -> tuple[Array, A
         cv2.boxFilter(plane, -1, (reach, reach), plane, normalize=False, borderType=cv2.BORDER_CONSTANT)
     shares = (1 / across).astype(np.float32), (1 / down).astype(np.float32)
     over_rows(lambda a, b: _detail(mean, local, *shares, features, a, b), height // 2, 2 * width)
-    features[3:HEADER_CHANNELS] = ZERO
+    features[PHASE_CHANNEL:HEADER_CHANNELS] = ZERO
     return features, mean
 
 
 def describe_motion(features: Array, phase: int, mismatch: Array | None, gain: float) -> None:
-    features[3] = to_byte(1.0 - 2 * phase)
+    features[PHASE_CHANNEL] = to_byte(1.0 - 2 * phase)
     if mismatch is not None:
-        _store_plane(mismatch, gain * DIFFERENCE_GAIN, features, 4)
+        _store_plane(mismatch, gain * DIFFERENCE_GAIN, features, layout.MISMATCH_CHANNEL)
 
 
 @kernel

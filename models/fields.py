@@ -8,8 +8,7 @@ from lfrig.lightfield.colour import LEVELS
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.parallel import kernel, over_rows
 from lfrig.lightfield.recycling import recycled_empty
-from lfrig.models.layout import COLOUR_UNIT
-from lfrig.models.render import Planes, render
+from lfrig.models.render import Warp, render
 
 TWIN_SHIFT_PX = 3
 _STRIP_VALUES = 400_000
@@ -18,17 +17,15 @@ _STRIP_VALUES = 400_000
 class WarpedField(LightField):
     """A central image with flows and residuals."""
 
-    def __init__(
-        self, shape: tuple[int, ...], image: Array, planes: Planes, mixes: tuple[Array, Array], gain: float
-    ) -> None:
+    def __init__(self, shape: tuple[int, ...], warp: Warp, gain: float) -> None:
         super().__init__(shape, "linear")
-        self._image, self._compact, self.gain = image, planes, gain
-        self._mixes = mixes[0], mixes[1] * np.float32(COLOUR_UNIT)
+        self._warp, self.gain = warp, gain
 
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
         out = recycled_empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
-        flow_mix, residual_mix = (np.einsum("pv,vab->pab", blend, mix) for mix in self._mixes)
-        render(self._image, self._compact, flow_mix, residual_mix, out, ys.start, xs.start, self.gain)
+        image, planes, *mixes = self._warp
+        blended = (np.einsum("pv,vab->pab", blend, mix) for mix in mixes)
+        render(Warp(image, planes, *blended), out, (ys.start, xs.start), self.gain)
         return out
 
 
@@ -51,10 +48,8 @@ class TwinnedField(LightField):
         out = recycled_empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
         unit, low, high = LEVELS[out.dtype]
         bias = unit * self._first.gain / 2 + 0.5 * (out.dtype.kind != "f")
-        levels, rows = (
-            np.array([unit / 2, bias, low, high], np.float32),
-            max(1, _STRIP_VALUES // out[:, :, 0].size),
-        )
+        levels = np.array([unit / 2, bias, low, high], np.float32)
+        rows = max(1, _STRIP_VALUES // out[:, :, 0].size)
 
         def moved(span: range) -> range:
             return range(span.start + TWIN_SHIFT_PX, span.stop + TWIN_SHIFT_PX)
@@ -75,10 +70,8 @@ class TwinnedField(LightField):
 def _combine(own: Array, twin: Array, levels: Array, out: Array, top: int) -> None:
     scale, bias, low, high = levels
     for view, colour, y in np.ndindex(own.shape[:3]):
-        plus, minus, row = (
-            own[view, colour, y],
-            twin[view, own.shape[1] - 1 - colour, y],
-            out[view, colour, top + y],
-        )
+        plus = own[view, colour, y]
+        minus = twin[view, own.shape[1] - 1 - colour, y]
+        row = out[view, colour, top + y]
         for x in range(len(row)):
             row[x] = min(max((plus[x] - minus[x]) * scale + bias, low), high)

@@ -158,6 +158,21 @@ def _unfold_cells(
     return nodes
 
 
+def reach(stored: onnx.GraphProto, stage: str) -> int:
+    """How far the network sees, in its input's pixels. Tiles that overlap by that much join exactly."""
+    nodes, weights = select_stage(stored, stage)
+    seen = {f"{stage}.input": (0, 1)}  # each tensor's reach, and the size of its pixels
+    for node in nodes:
+        far, size = max(seen[name] for name in node.input if name in seen)
+        if node.op_type == "Conv":
+            far += weights[node.input[1]].shape[-1] // 2 * size
+            size *= next((item.ints[0] for item in node.attribute if item.name == "strides"), 1)
+        elif node.op_type == "DepthToSpace":
+            size //= 2
+        seen[node.output[0]] = far, size
+    return seen[f"{stage}.output"][0]
+
+
 def select_stage(stored: onnx.GraphProto, stage: str) -> tuple[list[onnx.NodeProto], dict[str, Array]]:
     nodes = [node for node in stored.node if node.output[0].startswith(f"{stage}.")]
     used = {name for node in nodes for name in node.input}

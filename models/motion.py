@@ -192,12 +192,10 @@ def _align(
                     at, i = np.uint64(y * stride + 3 * left + x), 16 * y + x
                     sums[at], differences[at] = early[i] + late[i], late[i] - early[i]
         for y in range(min(BLOCK_PX, height - top)):
-            row, grey, total, difference = (
-                mean[top + y],
-                mismatch[top + y],
-                sums[y * stride :],
-                differences[y * stride :],
-            )
+            row = mean[top + y]
+            grey = mismatch[top + y]
+            total = sums[y * stride :]
+            difference = differences[y * stride :]
             for x in range(len(row)):
                 row[x] = total[x] * np.float32(0.5)
             for x in range(width):

@@ -22,13 +22,12 @@ from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.parallel import over_rows
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
+from lfrig.models.layout import ALIGNMENT_PX
 
 onnxruntime.disable_telemetry_events()  # in case the caller imported it first
 
 Precision = Literal["int8", "float16", "float32"]
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-# How far each network sees, in its own input's pixels. With that much overlap, tiles join exactly.
-HALO = {"live": 20, "refiner": 24, "paper": 28}
 UNIT = (-1.0, 1.0)
 TILE_SIDE = 720  # in a network's own pixels: its activations then take a few hundred MB
 
@@ -36,6 +35,7 @@ TILE_SIDE = 720  # in a network's own pixels: its activations then take a few hu
 def _session(graph: onnx.GraphProto, provider: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.enable_mem_pattern = False  # it would allocate every activation a second time
     # Otherwise idle workers keep spinning on the cores that rendering needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     data = graphs.to_model(graph).SerializeToString()
@@ -77,20 +77,17 @@ class Network:
         self.steps, stored = limits * np.float32(step), model.graph
         try:
             if ranges:
-                stored, ranges = (
-                    graphs.with_unit_output(stored, stage, limits),
-                    ranges | {f"{stage}.output": UNIT},
-                )
+                stored = graphs.with_unit_output(stored, stage, limits)
+                ranges = ranges | {f"{stage}.output": UNIT}
             if self.precision == "int8":
                 self.provider, graph = CPU, graphs.int8_variant(stored, stage, ranges)
             else:
                 graph = graphs.float_variant(stored, stage, np.dtype(self.precision).type, ranges)
-            self._session = _session(graph, self.provider)
+            self._session, self._halo = _session(graph, self.provider), _whole(graphs.reach(stored, stage))
         except Exception as error:
             raise LfrigError(
                 f"The model {model.card.name} is damaged: its {stage} network does not load."
             ) from error
-        self._halo = HALO[stage]
 
     def __call__(self, inputs: Array, channels: int) -> Array:
         if max(inputs.shape[1:]) <= TILE_SIDE:
@@ -126,11 +123,17 @@ class _Span(NamedTuple):
 
 
 def _spans(extent: int, halo: int) -> Iterator[_Span]:
-    """Tiles of equal length along one axis, each starting on the networks' coarsest grid."""
-    length = 4 * math.ceil(extent / math.ceil(extent / TILE_SIDE) / 4)
+    """Tiles of equal length along one axis."""
+    length = _whole(extent / math.ceil(extent / TILE_SIDE))
     for start in range(0, extent, length):
         margin, stop = min(start, halo), start + length
         yield _Span(slice(start - margin, stop + halo), slice(margin, margin + length), slice(start, stop))
+
+
+def _whole(length: float) -> int:
+    """Rounded up, so that tiles start on the networks' coarsest grid."""
+    cells = ALIGNMENT_PX // 2
+    return cells * math.ceil(length / cells)
 
 
 def _transposed(matrix: Array) -> Array:

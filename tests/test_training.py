@@ -87,9 +87,8 @@ def test_the_runtime_computes_what_was_trained(name, scene):
     batch = Batch(torch.from_numpy(frames).movedim(-1, 1)[None], None, torch.arange(25), np.zeros(1, int))
     with torch.no_grad():
         merged, header = codec.merge(batch)
-        trained = codec.render(
-            merged.mean(1), codec.run(codec.live, codec.features(merged, header)), batch.views
-        )
+        features, contrast = codec.features(merged, header)
+        trained = codec.render(merged.mean(1), codec.run(codec.live, features), contrast, batch.views)
     assert (
         psnr(
             trained[0].movedim(1, -1).numpy(),

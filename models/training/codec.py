@@ -55,9 +55,9 @@ class Codec(nn.Module):
         return outputs.to(torch.float32, memory_format=torch.contiguous_format)
 
     def loss(self, views: Tensor, batch: Batch) -> Tensor:
-        """Each patch's root mean squared error, so that easy and hard scenes both count, as in mean PSNR."""
-        error = functional.mse_loss(views, batch.truth, reduction="none").flatten(1).mean(1)
-        loss = (error + 1e-5).sqrt().mean()
+        """The fourth root of each quarter patch's squared error: easy places count, as in mean PSNR."""
+        error = functional.mse_loss(views, batch.truth, reduction="none").flatten(1, 2).mean(1, keepdim=True)
+        loss = 0.3 * (functional.adaptive_avg_pool2d(error, 2) + 2e-5).pow(0.25).mean()
         if self.recipe.patterns == "free" and self.recipe.frames == 2:
             means = self.patterns.mean(1)
             loss = loss + 0.05 * torch.relu(BRIGHTNESS_GAP - (means[0] - means[1]).abs() / means.max())
@@ -76,7 +76,7 @@ class PaperCodec(Codec):
 
 
 class WarpCodec(Codec):
-    """The differentiable twin of `models.features` and `models.render`. See `models.layout`."""
+    """The differentiable twin of `models.features`, `models.levelling` and `models.render`."""
 
     opponent: Tensor
     to_rgb: Tensor
@@ -87,9 +87,9 @@ class WarpCodec(Codec):
         self.register_buffer("to_rgb", torch.from_numpy(layout.TO_RGB), persistent=False)
         features, refined = layout.feature_channels(recipe.frames), recipe.network == "refined"
         planes = layout.REFINED_PLANES if refined else layout.LIVE_PLANES
-        self.live = Trunk(features, 4 * layout.LIVE_PLANES, (recipe.width, 64, 96), roomy=False)
+        self.live = Trunk(features, 4 * layout.LIVE_PLANES, recipe.width, 64, roomy=False)
         if refined:
-            self.refiner = Trunk(evidence_channels(recipe.frames), 4 * planes, (96, 96, 128), roomy=True)
+            self.refiner = Trunk(evidence_channels(recipe.frames), 4 * planes, 96, 96, roomy=True)
             self.live.requires_grad_(False)
             self.patterns.requires_grad_(False)
         self.trained_ranges: dict[str, Range] = {}
@@ -98,19 +98,21 @@ class WarpCodec(Codec):
 
     def losses(self, batch: Batch) -> Iterator[Tensor]:
         frames, header = self.merge(batch)
-        features = self.features(frames, header)
+        features, contrast = self.features(frames, header)
         cells, mean = self.run(self._first_stage, features), frames.mean(1)
         if self.recipe.network == "live":
-            yield self.loss(self.render(mean, cells, batch.views), batch)
+            yield self.loss(self.render(mean, cells, contrast, batch.views), batch)
             return
         # Each pass is a step of its own: gradients do not flow between them.
-        camera = [_array(value) for value in (self.passed(), self.flow_mix, self.residual_mix)]
+        camera = [
+            _array(value) for value in (self.passed(), self.flow_mix, self.residual_mix * layout.COLOUR_UNIT)
+        ]
         quantised = (features / STEP + ZERO).round().clamp(0, 255).byte()
         unmixed = np.eye(self.recipe.frames, dtype=np.float32)
         patches = [
-            Refinement(tuple(shots), unmixed, inputs, average, Planes(first), *camera)
-            for shots, inputs, average, first in zip(
-                *map(_array, (frames.movedim(2, -1), quantised, mean, cells)), strict=True
+            Refinement(tuple(shots), unmixed, inputs, average, Planes(first, scale[0]), *camera)
+            for shots, inputs, average, first, scale in zip(
+                *map(_array, (frames.movedim(2, -1), quantised, mean, cells, contrast)), strict=True
             )
         ]
         for _ in range(self.recipe.passes):
@@ -118,9 +120,9 @@ class WarpCodec(Codec):
             evidence = evidence.contiguous(memory_format=torch.channels_last).float().sub_(ZERO).mul_(STEP)
             change = self.run(self.refiner, evidence)
             cells = torch.from_numpy(np.stack([patch.planes.cells for patch in patches])).to(mean.device)
-            yield self.loss(self.render(mean, cells + change, batch.views), batch)
+            yield self.loss(self.render(mean, cells + change, contrast, batch.views), batch)
             for patch, part in zip(patches, _array(change), strict=True):
-                patch.add(Planes(part))
+                patch.add(Planes(part, patch.planes.contrast))
 
     @cached_property
     def _first_stage(self) -> Callable[[Tensor], Tensor]:
@@ -150,7 +152,8 @@ class WarpCodec(Codec):
             frames = torch.stack(merged)
         return frames / means[:, None, None, None], header
 
-    def features(self, frames: Tensor, header: Tensor) -> Tensor:
+    def features(self, frames: Tensor, header: Tensor) -> tuple[Tensor, Tensor]:
+        """Levelled, with the contrast that they were divided by."""
         colours = (self.opponent @ frames.flatten(3)).view_as(frames)
         mean, reach = colours.mean(1), layout.LOCAL_MEAN_CELLS
         local = functional.avg_pool2d(
@@ -164,10 +167,12 @@ class WarpCodec(Codec):
         )
         parts = [local[:, :1] * 2 - 1, local[:, 1:] * 2, header, detail * layout.DETAIL_GAIN]
         parts.append(differences * layout.DIFFERENCE_GAIN)
-        return torch.cat(parts, 1).clamp(-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
+        return _level(torch.cat(parts, 1).clamp(-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT))
 
-    def render(self, mean: Tensor, cells: Tensor, views: Tensor) -> Tensor:
-        planes = functional.pixel_shuffle(cells, 2)
+    def render(self, mean: Tensor, cells: Tensor, contrast: Tensor, views: Tensor) -> Tensor:
+        scales = contrast.repeat(1, cells.shape[1], 1, 1)
+        scales[:, 4 * 3 : 4 * (3 + layout.FLOWS)] = 1
+        planes = functional.pixel_shuffle(cells * scales, 2)
         count, _, height, width = planes.shape
         sharpening, flows, residuals = planes.flatten(2).split(
             [3, layout.FLOWS, planes.shape[1] - 3 - layout.FLOWS], 1
@@ -191,6 +196,18 @@ class WarpCodec(Codec):
         )
         rendered = torch.baddbmm(warped.flatten(1, 2), mix.expand(count, -1, -1), residuals)
         return rendered.view(count, 3, -1, height, width).transpose(1, 2)
+
+
+def _level(features: Tensor) -> tuple[Tensor, Tensor]:
+    power = features[:, layout.HEADER_CHANNELS :].detach().square().mean(1, keepdim=True)
+    for _ in range(2):
+        padded = functional.pad(power, [layout.CONTRAST_CELLS // 2] * 4, "replicate")
+        power = functional.avg_pool2d(padded, layout.CONTRAST_CELLS, 1)
+    contrast = (power * layout.CONTRAST_GAIN**2 + layout.LEAST_CONTRAST**2).sqrt()
+    levelled = features / contrast
+    levelled[:, : layout.MISMATCH_CHANNEL] = features[:, : layout.MISMATCH_CHANNEL]
+    levelled[:, layout.CONTRAST_CHANNEL] = 1 - 0.5 / contrast[:, 0]
+    return levelled.clamp(-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT), contrast
 
 
 def _array(value: Tensor) -> Array:

@@ -56,7 +56,9 @@ def warm_start(codec: Codec, parent: ModelFile) -> None:
         # A parent that saw no motion never trained these inputs.
         for stage, start in (("live", 0), ("refiner", HEADER)):
             if f"{stage}.stem.weight" in stored and hasattr(codec, stage):
-                getattr(codec, stage).stem.weight.data[:, start + 3 : start + layout.HEADER_CHANNELS] = 0
+                getattr(codec, stage).stem.weight.data[
+                    :, start + layout.PHASE_CHANNEL : start + layout.CONTRAST_CHANNEL
+                ] = 0
 
 
 def _narrow(stored: dict[str, Array], width: int) -> None:
@@ -93,7 +95,9 @@ def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -
             }
             extras["ranges"][f"{stage}.input"] = (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
         extras["ranges"] |= codec.trained_ranges
-    card = Card(name=name, recipes=[*ancestry, codec.recipe], patterns=codec.shown().tolist(), **extras)
+    card = Card(
+        name=name, recipes=[*dict.fromkeys(ancestry), codec.recipe], patterns=codec.shown().tolist(), **extras
+    )
     model = ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
     if codec.recipe.network == "live":
         remove_offset(model)

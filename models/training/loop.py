@@ -49,7 +49,7 @@ def train(
     codec.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     codec.half_precision = _has_bfloat16(device)
     optimiser = Optimiser(
-        codec.named_parameters(),
+        codec,
         recipe.learning_rate,
         torch.bfloat16 if codec.half_precision else torch.float32,
     )

@@ -26,19 +26,14 @@ class Block(nn.Module):
 class Trunk(nn.Module):
     """A gated U-Net. Given the disparity the best decoder is a linear filter; the gates choose it."""
 
-    def __init__(self, inputs: int, outputs: int, widths: tuple[int, int, int], roomy: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, fine: int, middle: int, roomy: bool) -> None:
         """A `roomy` trunk first mixes its many inputs down, and has a 3×3 layer after the gates."""
         super().__init__()
-        fine, middle, coarse = widths
         self.stem = conv(inputs, fine, 1 if roomy else 3)
         self.filters = conv(fine, fine) if roomy else nn.Identity()
         self.probe = conv(fine, fine, 1)
         self.down = conv(fine, middle, 2, 2, 1.4)
-        self.before = Block(middle)
-        self.lower = conv(middle, coarse, 2, 2)
-        self.bottom = Block(coarse)
-        self.raise_ = conv(coarse, 4 * middle, 1, scale=0.5)
-        self.after = Block(middle)
+        self.before, self.after = Block(middle), Block(middle)
         self.up = conv(middle, 4 * fine, 1, scale=0.5)
         self.gate = conv(middle, 4 * fine, 1, scale=0.5)
         self.mix = conv(fine, fine, 3 if roomy else 1)
@@ -47,8 +42,7 @@ class Trunk(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         linear = self.stem(features)
         fine = torch.relu(self.probe(linear))
-        middle = self.before(self.down(fine))
-        middle = self.after(middle + unfold_cells(self.raise_(self.bottom(self.lower(middle)))))
+        middle = self.after(self.before(self.down(fine)))
         gated = self.filters(linear) * unfold_cells(self.gate(middle)) + unfold_cells(self.up(middle))
         return self.head(gated + torch.relu(self.mix(gated + fine)))  # type: ignore[no-any-return]
 

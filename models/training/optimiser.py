@@ -1,57 +1,102 @@
-"""Muon for convolution kernels, Adam for the rest."""
+"""SOAP (Vyas et al. 2024): Adam, in the principal axes of each layer's gradients.
 
-from collections.abc import Iterable
+Neighbouring pixels are so alike that plain Adam learns fine detail very slowly.
+"""
+
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+MOMENTUM, MEMORY = 0.95, 0.99
+STEPS_PER_AXES = 100
+KERNEL_SHARE = 0.5  # of the learning rate
+
 
 class Optimiser:
-    """Muon steps along the orthogonalised momentum, which suits short runs better than Adam."""
-
-    def __init__(self, named: Iterable[tuple[str, nn.Parameter]], rate: float, dtype: torch.dtype) -> None:
-        trained = {name: value for name, value in named if value.requires_grad}
-        self.kernels = [value for name, value in trained.items() if value.ndim == 4 and ".head." not in name]
-        self.momenta = [torch.zeros_like(kernel) for kernel in self.kernels]
-        self.rate, self.dtype = rate, dtype
-        shares = {
-            name: 0.3 if name == "patterns" else 0.1
-            for name, value in trained.items()
-            if all(value is not kernel for kernel in self.kernels)
-        }
-        groups = [{"params": [trained[name]], "share": share} for name, share in shares.items()]
-        self.adam = torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)
+    def __init__(self, model: nn.Module, rate: float, dtype: torch.dtype) -> None:
+        self._layers = [
+            _Layer(module, dtype)
+            for module in model.modules()
+            if isinstance(module, nn.Conv2d) and module.weight.requires_grad
+        ]
+        groups = [
+            {"params": [value], "share": 0.4 if name == "patterns" else 0.15}
+            for name, value in model.named_parameters(recurse=False)
+            if value.requires_grad
+        ]
+        self._adam = torch.optim.Adam(groups, betas=(0.9, MEMORY), fused=True) if groups else None
+        self._model, self._rate, self._steps = model, rate, 0
 
     def state(self) -> dict[str, Any]:
-        return {"adam": self.adam.state_dict(), "momenta": self.momenta}
+        layers = [layer.state for layer in self._layers]
+        return {"adam": self._adam and self._adam.state_dict(), "layers": layers, "steps": self._steps}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.adam.load_state_dict(state["adam"])
-        self.momenta = state["momenta"]
+        if self._adam:
+            self._adam.load_state_dict(state["adam"])
+        for layer, saved in zip(self._layers, state["layers"], strict=True):
+            layer.state = saved
+        self._steps = state["steps"]
 
     @torch.no_grad()
     def step(self, schedule: float) -> None:
-        rate = self.rate * schedule
-        for group in self.adam.param_groups:
-            group["lr"] = rate * group["share"]
-        self.adam.step()
-        self.adam.zero_grad()
-        for kernel, momentum in zip(self.kernels, self.momenta, strict=True):
-            assert kernel.grad is not None
-            momentum.lerp_(kernel.grad, 0.05)
-            direction = kernel.grad.lerp_(momentum, 0.95).permute(0, 2, 3, 1)
-            update = _orthogonalise(direction.flatten(1).to(self.dtype)).reshape(direction.shape)
-            kernel.mul_(1 - rate * 0.02).sub_(update.permute(0, 3, 1, 2), alpha=rate)
-            kernel.grad = None
+        rate = self._rate * schedule
+        self._steps += 1
+        if self._adam:
+            for group in self._adam.param_groups:
+                group["lr"] = rate * group["share"]
+            self._adam.step()
+        for layer in self._layers:
+            layer.step(rate * KERNEL_SHARE, self._steps)
+        self._model.zero_grad()
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps that push every singular value towards one."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = matrix.T if tall else matrix
-    x = x / (x.norm() + 1e-12)
-    for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return x.T if tall else x
+class _Layer:
+    """A convolution as one matrix, its bias the last column."""
+
+    def __init__(self, layer: nn.Conv2d, dtype: torch.dtype) -> None:
+        assert layer.bias is not None
+        self._weight, self._bias, self._dtype = layer.weight, layer.bias, dtype
+        rows, columns = len(layer.weight), layer.weight[0].numel() + 1
+        zeros = layer.weight.new_zeros
+        self.state = {
+            "mean": zeros(rows, columns),
+            "power": zeros(rows, columns),
+            "left spread": zeros(rows, rows),
+            "right spread": zeros(columns, columns),
+            "left": torch.eye(rows).to(layer.weight.device, dtype),
+            "right": torch.eye(columns).to(layer.weight.device, dtype),
+        }
+
+    def step(self, rate: float, count: int) -> None:
+        assert self._weight.grad is not None and self._bias.grad is not None
+        state, kernel = self.state, self._weight.permute(0, 2, 3, 1)
+        gradient = torch.cat([self._weight.grad.permute(0, 2, 3, 1).flatten(1), self._bias.grad[:, None]], 1)
+        if count < 40 or count % 4 == 0:
+            state["left spread"].addmm_(gradient, gradient.T, beta=0.98)
+            state["right spread"].addmm_(gradient.T, gradient, beta=0.98)
+        if count % STEPS_PER_AXES == 0 or count in (1, 4, 12, 40):
+            self._turn_axes()
+        turned = (state["left"].T @ gradient.to(self._dtype) @ state["right"]).float()
+        state["mean"].lerp_(turned, max(1 - MOMENTUM, 1 / count))
+        state["power"].lerp_(turned.square_(), max(1 - MEMORY, 1 / count))
+        direction = state["mean"] * (state["power"] + 1e-24).rsqrt_()
+        update = state["left"] @ direction.to(self._dtype) @ state["right"].T
+        kernel.mul_(1 - rate * 0.05).sub_(update[:, :-1].reshape(kernel.shape), alpha=rate)
+        self._bias.sub_(update[:, -1], alpha=rate)
+
+    def _turn_axes(self) -> None:
+        """One round of power iteration on each side, carrying the moments over to the new axes."""
+        state, turns = self.state, []
+        for side in ("left", "right"):
+            old = state[side].float()
+            pulled = state[f"{side} spread"] @ old
+            pulled /= pulled.norm() + 1e-30
+            order = (old * pulled).sum(0).argsort(descending=True)
+            new: Tensor = torch.linalg.qr((pulled + 1e-7 * old)[:, order]).Q
+            state[side] = new.to(self._dtype)
+            turns.append(old.T @ new)
+        left, right = turns
+        state["mean"] = left.T @ state["mean"] @ right
+        state["power"] = left.square().T @ state["power"] @ right.square()

@@ -8,7 +8,7 @@ from torch import Tensor, fx, nn
 from lfrig.models.graphs import Range, step_and_zero
 
 # The activations around the gates, where nearly all that rounding costs is lost.
-SENSITIVE = {"stem", "after_second", "add_3", "gate", "mul", "up", "add_4", "add_6"}
+SENSITIVE = {"stem", "after_second", "add_1", "gate", "mul", "up", "add_2", "add_4"}
 SHARES = torch.linspace(0.1, 1, 19)
 
 
