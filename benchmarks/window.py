@@ -129,7 +129,7 @@ def soak(window, minutes):
         if change % 4:
             samples.append((change / 200 * minutes, memory_mb(), threading.active_count()))
         if change % 10 == 9:
-            row("minute, MB", *samples[-1][:2])
+            row("minute, MB", samples[-1][0], round(np.median([sample[1] for sample in samples[-8:]])))
     times, memory, threads = np.array(samples).T
     for name, chosen in (("minute two", (times >= 1) & (times < 2)), ("last minute", times >= minutes - 1)):
         row(name, f"{np.median(memory[chosen]):.0f} MB", f"{threads[chosen].max():.0f} threads")

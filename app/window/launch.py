@@ -1,20 +1,17 @@
 """Starting the application."""
 
-import ctypes
 import gc
 import os
-import platform
 import signal
 import sys
 
 from PySide6.QtWidgets import QApplication
 
 from lfrig.app.rigs import RigChoice
+from lfrig.app.window.heap import share_one_heap
 from lfrig.app.window.main import MainWindow
 from lfrig.capture.sources import Source
 from lfrig.lightfield.errors import LfrigError
-
-M_ARENA_MAX = -8
 
 
 def run(choice: RigChoice | None, source: Source | None = None) -> None:
@@ -30,9 +27,7 @@ def open_window(choice: RigChoice | None, source: Source | None = None) -> tuple
         raise LfrigError(
             "There is no display for the window. Use a desktop, or a command from `lfrig --help`."
         )
-    if platform.libc_ver()[0] == "glibc":
-        # By default each new thread gets a heap of its own, and each heap keeps the frames freed in it.
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    share_one_heap()
     application = QApplication(["lfrig"])
     window = MainWindow(choice, source)
     sys.excepthook = lambda kind, error, trace: window.report(error)

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from lfrig.app.rigs import RigChoice
 from lfrig.app.window.drawing import Subject
+from lfrig.app.window.heap import return_free_memory
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.workers import Callback, Worker
 from lfrig.capture.frames import Verdict
@@ -168,6 +169,7 @@ class Station(QObject):
             self.rig.stop(reason)
         if preview:
             preview.stop()
+            return_free_memory()
 
     def _close_rig(self) -> None:
         self._halt("the window was closed")
