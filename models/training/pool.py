@@ -15,9 +15,11 @@ from lfrig.lightfield.colour import convert
 from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.files import replacing, require_space
 from lfrig.lightfield.layers import random_layers, render_layers
+from lfrig.lightfield.textures import log_uniform
 from lfrig.models.evaluation import shift
 from lfrig.models.recipe import Recipe
 
+VERSION = 2  # of the procedural scenes, so that a cache of older ones is not used
 # scikit-image documents each of these as CC0 or public domain, and carries them in its wheel.
 PHOTOS = (
     "astronaut",
@@ -43,7 +45,7 @@ def build_pool(
     rng = np.random.default_rng(recipe.seed)
     if fields:
         return np.stack([_cut(rng, fields[i % len(fields)], recipe, times) for i in range(recipe.patches)])
-    key = hashlib.sha256(repr((shape, recipe.seed, recipe.disparity_px, recipe.motion_px)).encode())
+    key = hashlib.sha256(repr((VERSION, shape, recipe.seed, recipe.disparity_px, recipe.motion_px)).encode())
     path = cache / f"patches-{key.hexdigest()[:12]}.npy"
     if not path.exists():
         photos = [getattr(skimage.data, name)() for name in PHOTOS]
@@ -67,27 +69,31 @@ def _invent(rng: Generator, recipe: Recipe, times: Sequence[int], photos: Sequen
     views = np.stack([render_layers(layers, offsets, size, time) for time in times])
     if imperfect:
         _fringe(rng, views, offsets)
-        views += _grain(rng, recipe.grid, size) * np.sqrt(np.abs(views) + np.float32(0.1))
+        grain = _grain(rng, offsets, size, rng.uniform(0.3, 3), rng.uniform(0, 0.8)) * rng.uniform(
+            0.002, 0.016
+        )
+        if rng.random() < 0.6:  # coloured and nearly the same in all views, as demosaicing lenslets leaves
+            grain += _grain(rng, offsets, size, log_uniform(rng, 5, 40), 0) * rng.uniform(0.003, 0.028)
+        views += grain * np.sqrt(np.abs(views) + np.float32(0.1))
     return np.moveaxis(convert(views, np.uint8), -1, 2)
 
 
 def _fringe(rng: Generator, views: Array, offsets: Array) -> None:
     """Axial chromatic aberration: red and blue focus at slightly other depths than green."""
-    for colour, disparity in zip((0, 2), rng.normal(0, 0.3 * rng.random(), 2), strict=True):
+    for colour, disparity in zip((0, 2), rng.normal(0, 0.45 * rng.random(), 2), strict=True):
         for moment in views:
             for view, (dy, dx) in zip(moment, offsets * -disparity, strict=True):
                 view[..., colour] = shift(view[..., colour], dx, dy)
 
 
-def _grain(rng: Generator, grid: int, size: int) -> Array:
-    """Noise that neighbouring pixels, views and colours partly share."""
-    white = rng.standard_normal((grid * grid * size, size, 3), dtype=np.float32)
-    mixing = (np.eye(3) * rng.uniform(0.3, 1) + rng.uniform(0, 0.5)).astype(np.float32)
-    grain = cv2.GaussianBlur(cv2.transform(white, mixing), (0, 0), rng.uniform(0.4, 1.1))
-    offsets = view_offsets(grid)
-    sharing = np.exp(-((offsets[:, None] - offsets) ** 2).sum(-1) / np.float32(rng.uniform(0.3, 3)))
-    grain = (sharing @ grain.reshape(grid * grid, -1)).reshape(-1, size, size, 3)
-    return np.asarray(grain * np.float32(rng.uniform(0.002, 0.016) / grain.std()))
+def _grain(rng: Generator, offsets: Array, size: int, spread: float, greyness: float) -> Array:
+    """Unit noise that neighbouring pixels partly share, as do views within `spread` squared steps."""
+    white = rng.standard_normal((len(offsets) * size, size, 3), dtype=np.float32)
+    mixing = (np.eye(3) * rng.uniform(0.5, 1, 3) + greyness).astype(np.float32)
+    grain = cv2.GaussianBlur(cv2.transform(white, mixing), (0, 0), rng.uniform(0.4, 1.0))
+    sharing = np.exp(-((offsets[:, None] - offsets) ** 2).sum(-1) / spread).astype(np.float32)
+    grain = (sharing @ grain.reshape(len(offsets), -1)).reshape(-1, size, size, 3)
+    return np.asarray(grain / grain.std())
 
 
 def _cut(rng: Generator, views: Array, recipe: Recipe, times: Sequence[int]) -> Array:
