@@ -54,5 +54,5 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or shipped_names():
         decoder = lfrig.load_decoder(name)
         frames = coded_frames(decoder)
-        taken = seconds(lambda d=decoder, f=frames: d.decode(f).views(np.uint8), 21 if "live" in name else 3)
+        taken = seconds(lambda d=decoder, f=frames: d.decode(f).views(np.uint8), 101 if "live" in name else 5)
         row(name, decoder.provider, f"{taken * 1000:.0f} ms", f"{baseline / taken:.1f}×")
