@@ -202,7 +202,7 @@ def test_files_that_are_not_models_are_refused_by_name_and_cause(tmp_path):
     cases = {
         "not a whole ONNX": b"hello there",
         "no aperture patterns": with_card(),
-        "newer lfrig": with_card(format_version=2),
+        "newer lfrig": with_card(format_version=99),
         "do not match": with_card(patterns=[[1]]),
     }
     for cause, data in cases.items():
