@@ -4,6 +4,7 @@ Usage: sizes.py [decoders] [stills[=HOW_MANY_SIZES]] [recordings] [commands]
 """
 
 import multiprocessing
+import os
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -28,10 +29,15 @@ def command(*words):
 
 
 def decode_alone(name, shape):
+    """Seconds, with the core-seconds that the system took to supply memory, and the peak of that."""
     decoder = lfrig.load_decoder(name)
     frames = np.random.default_rng(0).random((len(decoder.patterns), *shape, 3), np.float32)
-    taken = seconds(lambda: decoder.decode(frames).views(np.uint8), 3 if "live" in name else 1)
-    return f"{taken:.3g} s, {memory_mb('VmHWM') / 1000:.2f} GB"
+    repeats = 5 if "live" in name else 1
+    decoder.decode(frames).views(np.uint8)
+    before = os.times().system
+    taken = seconds(lambda: decoder.decode(frames).views(np.uint8), repeats, warm=False)
+    system = (os.times().system - before) / repeats
+    return f"{taken:.3g} s ({system:.2f}), {memory_mb('VmHWM') / 1000:.2f} GB"
 
 
 def decoders():
