@@ -73,6 +73,12 @@ def plan_training(
             "A refined network builds on a live one with the same grid and frames. "
             "Train that first, and name it with --from."
         )
+    if parents and (recipe.network == "refined" or recipe.rounding) and not parents[-1].card.levelled:
+        raise LfrigError(
+            f"{parents[-1].card.name} is a model of format 1, whose live network cannot be built on as it "
+            "is. "
+            "Train that on first, with --network live."
+        )
     if parents and recipe.width > parents[-1].card.recipe.width:
         raise LfrigError("A network can be narrowed, but not widened. Leave out --from or --width.")
     if recipe.patterns == "fixed" and fixed is None and not parents:

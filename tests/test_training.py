@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -50,6 +52,15 @@ def test_every_configuration_exports_a_model_that_decodes(tmp_path, options, sha
     assert decoder.recipe.steps == 2
     if options.get("network") == "paper" and shape[0] == 2:
         assert sum(np.prod(tensor.dims) for tensor in decoder.model.graph.initializer) == 702_885
+
+
+def test_a_live_network_of_format_1_is_not_frozen_under_levelled_features():
+    with lfrig.open_recording(Path(__file__).parent / "fixtures" / "format-1.h5") as recording:
+        old = recording.context.model
+    assert plan_training([old], None, None, {})[0].network == "live"
+    for options in ({"network": "refined"}, {"rounding": True}):
+        with pytest.raises(lfrig.LfrigError, match="format 1"):
+            plan_training([old], None, None, options)
 
 
 def test_training_learns(tmp_path, scene):

@@ -56,9 +56,8 @@ def warm_start(codec: Codec, parent: ModelFile) -> None:
         # A parent that saw no motion never trained these inputs.
         for stage, start in (("live", 0), ("refiner", HEADER)):
             if f"{stage}.stem.weight" in stored and hasattr(codec, stage):
-                getattr(codec, stage).stem.weight.data[
-                    :, start + layout.PHASE_CHANNEL : start + layout.CONTRAST_CHANNEL
-                ] = 0
+                stem = getattr(codec, stage).stem.weight.data
+                stem[:, start + layout.PHASE_CHANNEL : start + layout.CONTRAST_CHANNEL] = 0
 
 
 def _narrow(stored: dict[str, Array], width: int) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 MOMENTUM, MEMORY = 0.95, 0.99
 STEPS_PER_AXES = 100
+FIRST_TURNS = (1, 4, 12, 40)  # the axes settle quickly at first
 KERNEL_SHARE = 0.5  # of the learning rate
 
 
@@ -73,10 +74,10 @@ class _Layer:
         assert self._weight.grad is not None and self._bias.grad is not None
         state, kernel = self.state, self._weight.permute(0, 2, 3, 1)
         gradient = torch.cat([self._weight.grad.permute(0, 2, 3, 1).flatten(1), self._bias.grad[:, None]], 1)
-        if count < 40 or count % 4 == 0:
+        if count < FIRST_TURNS[-1] or count % 4 == 0:
             state["left spread"].addmm_(gradient, gradient.T, beta=0.98)
             state["right spread"].addmm_(gradient.T, gradient, beta=0.98)
-        if count % STEPS_PER_AXES == 0 or count in (1, 4, 12, 40):
+        if count % STEPS_PER_AXES == 0 or count in FIRST_TURNS:
             self._turn_axes()
         turned = (state["left"].T @ gradient.to(self._dtype) @ state["right"]).float()
         state["mean"].lerp_(turned, max(1 - MOMENTUM, 1 / count))
