@@ -17,6 +17,7 @@ class Status(QStatusBar):
         self.cancel.hide()
         for widget in (self.progress, self.cancel, self.readout, self.rates):
             self.addPermanentWidget(widget)
+        self.setContentsMargins(0, 0, 6, 0)
         self.setMinimumHeight(self.cancel.sizeHint().height() + 6)
         for worker in workers:
             worker.progressed.connect(self._advance)

@@ -39,7 +39,7 @@ def activity(station: Station, review: Review, viewer: Viewer) -> str:
     parts = [field.provenance.get("decoder", "").split(" (")[0] if field else ""]
     if stream and preview:
         if preview.newest is None:
-            return "Starting the decoder. The very first start compiles it, which takes a while."
+            return "Starting the decoder. The very first start compiles it, in about ten seconds."
         parts += [f"capture {stream.frames_per_s:.1f}/s", f"decode {preview.fields_per_s:.1f}/s"]
         parts.append(f"lost {stream.lost}")
     elif review.quick.busy:
