@@ -75,9 +75,8 @@ def plan_training(
         )
     if parents and (recipe.network == "refined" or recipe.rounding) and not parents[-1].card.levelled:
         raise LfrigError(
-            f"{parents[-1].card.name} is a model of format 1, whose live network cannot be built on as it "
-            "is. "
-            "Train that on first, with --network live."
+            f"{parents[-1].card.name} is a model of format 1, whose live network cannot be built on as "
+            "it is. Train that on first, with --network live."
         )
     if parents and recipe.width > parents[-1].card.recipe.width:
         raise LfrigError("A network can be narrowed, but not widened. Leave out --from or --width.")

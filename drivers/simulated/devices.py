@@ -139,11 +139,7 @@ class SimulatedCamera:
         if self._started is None or self._happens(mishaps.lost_trigger):
             return
         self._frame_id += 1
-        ready = (
-            start
-            + (self._state.exposure_ms + self._state.rolling_ms) / 1000
-            + 0.7 * self._happens(mishaps.late)
-        )
+        ready = start + self._state.busy_s + 0.7 * self._happens(mishaps.late)
         if not self._happens(mishaps.dropped):
             self._pending.append(
                 _Pending(self._frame_id, start, ready, not self._happens(mishaps.incomplete))
