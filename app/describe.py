@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lfrig.capture.recorder import Recorder
 from lfrig.capture.rig import Rig
-from lfrig.lightfield.files import free_bytes
+from lfrig.core.files import free_bytes
 
 
 def recording_plan(rig: Rig, path: Path, seconds: float | None, frames: int | None) -> str:

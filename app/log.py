@@ -4,8 +4,8 @@ import logging
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.home import home
+from lfrig.core.errors import LfrigError
+from lfrig.core.home import home
 
 
 def log_path() -> Path:

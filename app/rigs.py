@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lfrig.capture.profile import Profile
 from lfrig.capture.rig import Rig
-from lfrig.lightfield.prompts import Ask, ask_in_terminal
+from lfrig.core.prompts import Ask, ask_in_terminal
 
 
 @dataclass(frozen=True)

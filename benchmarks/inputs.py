@@ -6,9 +6,9 @@ from common import scratch
 
 # isort: split
 import lfrig
-from lfrig.capture.frames import Frame, Verdict
 from lfrig.capture.recorder import Recorder
 from lfrig.drivers.simulated import Scene
+from lfrig.storage.frames import Frame, Verdict
 
 SHAPES = {"320×240": (240, 320), "1384×1036": (1036, 1384), "5472×3648": (3648, 5472)}
 LENGTHS = {"10 frames": 10, "An hour": 43_200}

@@ -14,10 +14,10 @@ import numpy as np
 import lfrig
 from lfrig.capture.comparison import score_on_bench
 from lfrig.lightfield import textures
-from lfrig.lightfield.arrays import view_offsets
 from lfrig.lightfield.formats.images import write_image
 from lfrig.lightfield.formats.pictures import view_with_epis
 from lfrig.lightfield.formats.reading import expand_scenes
+from lfrig.lightfield.grid import view_offsets
 from lfrig.lightfield.layers import Layer, random_layers, render_layers
 from lfrig.models.catalog import shipped_names
 from lfrig.models.evaluation import VELOCITIES, decoded_trials, photograph, psnr

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel
 from lfrig.lightfield.instrument import Bayer
-from lfrig.lightfield.parallel import kernel
 
 _DEMOSAIC = {
     "RGGB": cv2.COLOR_BayerRGGB2RGB,

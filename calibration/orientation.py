@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.probe import CalibrationError, Outcome, Probe
-from lfrig.lightfield.arrays import Array, reorient, view_offsets
-from lfrig.lightfield.prompts import Prompt
+from lfrig.core.arrays import Array
+from lfrig.core.prompts import Prompt
+from lfrig.lightfield.grid import reorient, view_offsets
 
 PAIRS = (((2, 0), (2, 4)), ((0, 2), (4, 2)))  # panel regions: left and right, top and bottom
 TILES = 4

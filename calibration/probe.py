@@ -10,10 +10,10 @@ import numpy as np
 from lfrig.calibration.correction import SATURATED, TILES, Corrector, saturated_share
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.prompts import Ask
 from lfrig.lightfield.instrument import CameraState, PanelInfo
-from lfrig.lightfield.prompts import Ask
 
 # (panel image, exposure_ms, settle_ms) to raw counts and the time of the trigger.
 Expose = Callable[[Array, float, float], tuple[Array, float]]

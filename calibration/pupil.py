@@ -11,7 +11,7 @@ import numpy as np
 
 from lfrig.calibration.probe import CalibrationError, Outcome, Probe, middle
 from lfrig.calibration.result import Pupil
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import PanelInfo
 
 BARS = 10

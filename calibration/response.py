@@ -6,7 +6,7 @@ import numpy as np
 
 from lfrig.calibration.probe import Outcome, Probe, middle, require_steady
 from lfrig.calibration.result import DARKEST_COMPENSATED
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 # Closer together at the ends, where a curve may be steep.
 LEVELS = np.array([0, 1, 2, 4, 8, 14, 22, *range(32, 225, 16), 233, 241, 247, 251, 253, 254, 255])

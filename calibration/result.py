@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 from pydantic import Field
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.hdf5 import read_array
 from lfrig.lightfield.instrument import CameraState, PanelInfo, Record

@@ -5,7 +5,7 @@ import numpy as np
 
 from lfrig.calibration.probe import CalibrationError, Outcome, Probe, middle, require_steady, whole_periods
 from lfrig.calibration.result import Dark
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import CameraState
 
 DARK_EXPOSURES_MS = (1.0, 100.0)

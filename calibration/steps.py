@@ -7,9 +7,9 @@ from functools import partial
 
 from lfrig.calibration import orientation, pupil, response, sensor, timing
 from lfrig.calibration.probe import Outcome, Probe
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.prompts import Progress, Prompt
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.prompts import Progress, Prompt
 
 TARGETS = {
     "cap": Prompt("cap", "Put the lens cap on."),

@@ -5,9 +5,9 @@ from pathlib import Path
 import h5py
 
 from lfrig.calibration.result import Calibration
-from lfrig.lightfield.files import numbered, replacing
+from lfrig.core.files import numbered, replacing
+from lfrig.core.home import home
 from lfrig.lightfield.hdf5 import open_stamped, reading, stamp
-from lfrig.lightfield.home import home
 
 
 def calibrations_folder() -> Path:

@@ -4,7 +4,7 @@ import numpy as np
 
 from lfrig.calibration.probe import CalibrationError, Outcome, Probe, require_steady
 from lfrig.calibration.result import USEFUL_HOLD_REFRESHES
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 MAINS_HZ = (100.0, 120.0, 50.0, 60.0)
 BURST = 20

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.result import DARKEST_COMPENSATED, DEFAULT_GRID_PX, Calibration, Grid
-from lfrig.lightfield.arrays import Array, reorient
+from lfrig.core.arrays import Array
+from lfrig.lightfield.grid import reorient
 from lfrig.lightfield.instrument import PanelInfo
 
 

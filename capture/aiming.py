@@ -7,7 +7,7 @@ import numpy as np
 
 from lfrig.calibration.result import Grid
 from lfrig.capture.rig import Rig
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.colour import to_picture
 from lfrig.models.catalog import load_model
 

@@ -5,11 +5,11 @@ import numpy as np
 
 from lfrig.calibration.probe import Outcome
 from lfrig.capture.rig import Rig
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
+from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import to_linear
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.pictures import view_with_epis
-from lfrig.lightfield.prompts import Progress, no_progress
 from lfrig.models.decoder import Decoder
 from lfrig.models.evaluation import Score, psnr, ssim
 

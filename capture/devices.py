@@ -11,15 +11,15 @@ from lfrig.capture.profile import CameraKind, Profile
 from lfrig.capture.scheduler import MaskScheduler, PanelScheduler, Scheduler
 from lfrig.capture.sequence import SequenceScheduler
 from lfrig.capture.shutter import Shutter
+from lfrig.core.errors import LfrigError
+from lfrig.core.home import home
+from lfrig.core.prompts import Ask
 from lfrig.drivers import basler, spinnaker
 from lfrig.drivers.clock import Clock
 from lfrig.drivers.display import DisplayAperture
 from lfrig.drivers.mounts import Ell14Mount, HandMount
 from lfrig.drivers.protocols import Camera
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.home import home
 from lfrig.lightfield.instrument import PanelInfo
-from lfrig.lightfield.prompts import Ask
 
 
 @dataclass

@@ -10,9 +10,9 @@ from typing import Literal
 
 from lfrig.capture.devices import list_cameras
 from lfrig.capture.profile import CameraKind, Profile
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import free_bytes
 from lfrig.drivers.display import list_screens
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import free_bytes
 from lfrig.models.catalog import load_decoder
 
 USB_BUFFER = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")

@@ -9,10 +9,10 @@ from lfrig.calibration.probe import SHORTEST_MS, Outcome, Probe
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import Step, choose_steps
 from lfrig.capture.devices import Devices
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.prompts import Ask
 from lfrig.lightfield.instrument import PanelInfo
-from lfrig.lightfield.prompts import Ask
 from lfrig.models.catalog import load_model
 
 Report = Callable[[Step, Outcome], None]

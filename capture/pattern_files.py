@@ -7,11 +7,11 @@ from PIL import Image, ImageDraw
 
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
-from lfrig.capture.frames import BLACK
 from lfrig.capture.sequence import stored_order
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import PanelInfo
 from lfrig.models.card import Card
+from lfrig.storage.frames import BLACK
 
 PRINT_DPI = 1200
 _PRINTED_DOT_PX = 2  # single dots do not print true

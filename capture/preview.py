@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from lfrig.capture.stream import Stream, Window
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.field import LightField
 from lfrig.models.decoder import Decoder
 from lfrig.models.limits import beyond_limits

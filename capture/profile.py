@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import model_validator
 
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import read_json, write_json
+from lfrig.core.home import home
 from lfrig.drivers.display import Screen
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import read_json, write_json
-from lfrig.lightfield.home import home
 from lfrig.lightfield.instrument import CameraSettings, Record
 
 CameraKind = Literal["spinnaker", "basler"]

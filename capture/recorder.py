@@ -7,12 +7,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from lfrig.capture.conditions import Context
-from lfrig.capture.container import FrameWriter
-from lfrig.capture.frames import Frame, Verdict
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import free_bytes, refuse_existing, require_space
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import free_bytes, refuse_existing, require_space
+from lfrig.storage.conditions import Context
+from lfrig.storage.container import FrameWriter
+from lfrig.storage.frames import Frame, Verdict
 
 QUEUE_BYTES = 1_000_000_000
 # Left free, so that the file can always be closed properly.

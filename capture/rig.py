@@ -17,23 +17,24 @@ from lfrig.calibration.pupil import check_pupil
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import run_steps
 from lfrig.calibration.store import calibrations_folder, latest_calibration, save_calibration
-from lfrig.capture.conditions import Conditions, Context, ModelChoice
 from lfrig.capture.devices import Devices, open_devices
 from lfrig.capture.measuring import Report, possible_steps, probing, require_panel, sensor_offset
 from lfrig.capture.profile import Profile
 from lfrig.capture.recorder import RESERVE_BYTES, Recorder
 from lfrig.capture.scheduler import MaskScheduler, Video, frame_period_s
 from lfrig.capture.simulation import SceneChoice, bench_devices, ideal_calibration, make_bench, suit_lamp
-from lfrig.capture.still import Capture, take_still
+from lfrig.capture.stills import take_still
 from lfrig.capture.stream import Stream
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import refuse_existing, require_space
+from lfrig.core.prompts import Ask, Progress, Prompt, ask_in_terminal, no_progress
 from lfrig.drivers.simulated import Bench
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import refuse_existing, require_space
 from lfrig.lightfield.instrument import CameraSettings, CameraState, PanelInfo
-from lfrig.lightfield.prompts import Ask, Progress, Prompt, ask_in_terminal, no_progress
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import load_model
+from lfrig.storage.conditions import Conditions, Context, ModelChoice
+from lfrig.storage.still import Capture
 
 PINHOLE_EXPOSURES = 4  # times the usual; the leak through black limits it
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from lfrig.calibration.result import USEFUL_HOLD_REFRESHES, Calibration
 from lfrig.calibration.writer import PatternWriter
-from lfrig.capture.frames import BLACK, Frame
 from lfrig.capture.shutter import Shutter
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.drivers.protocols import Aperture, Mount
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.instrument import CameraState, PanelInfo
+from lfrig.storage.frames import BLACK, Frame
 
 PATIENCE_MS = 90.0  # beyond the settle time, for frames that must be right whatever the desktop is doing
 HANDOVER_REFRESHES = 0.5  # how long before the refresh that is to show it a pattern is best sent

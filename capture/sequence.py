@@ -10,12 +10,12 @@ import numpy as np
 
 from lfrig.calibration.correction import tile_means
 from lfrig.calibration.result import Calibration
-from lfrig.capture.frames import BLACK, Frame
 from lfrig.capture.scheduler import Video
 from lfrig.capture.shutter import MOST_FAILURES, Shutter
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.drivers.protocols import DeviceLostError, FrameError
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.storage.frames import BLACK, Frame
 
 CYCLE = 49  # a marker and 48 patterns, which suits one to four of them
 MARKER_SHARE = 0.5  # of a pattern's light, at most

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lfrig.capture.frames import Frame
 from lfrig.drivers.clock import Clock
 from lfrig.drivers.protocols import Camera, DeviceLostError, FrameError
 from lfrig.lightfield.instrument import CameraSettings, CameraState
+from lfrig.storage.frames import Frame
 
 TRANSFER_TIMEOUT_S = 0.5
 MOST_FAILURES = 8

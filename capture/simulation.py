@@ -9,9 +9,9 @@ from lfrig.calibration.result import Calibration
 from lfrig.capture.devices import Devices
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.drivers.simulated import Bench, Faults, Scene
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.formats import read_light_field
 from lfrig.lightfield.instrument import CameraSettings

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.capture.conditions import Context
-from lfrig.capture.frames import Frame, Verdict, WindowCheck
 from lfrig.capture.recorder import Recorder
 from lfrig.capture.scheduler import Video
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.errors import LfrigError
+from lfrig.storage.conditions import Context
+from lfrig.storage.frames import Frame, Verdict, WindowCheck
 
 
 @dataclass(frozen=True)

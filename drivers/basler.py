@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from lfrig.core.errors import LfrigError
 from lfrig.drivers.genicam import NodeError, Settings, Value
 from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
-from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 
 BLACK_LEVEL_COUNTS = 8.0

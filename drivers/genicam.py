@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import Protocol, cast
 
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.instrument import Bayer, CameraSettings, CameraState, Roi
 
 Value = str | float | int | bool

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from lfrig.core.errors import LfrigError
+from lfrig.core.prompts import Ask, Prompt
 from lfrig.drivers.protocols import DeviceLostError
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.prompts import Ask, Prompt
 
 TOLERANCE_DEGREES = 0.5
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.instrument import CameraSettings, CameraState, PanelInfo
 
 

@@ -12,9 +12,9 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from lfrig.core.errors import LfrigError
 from lfrig.drivers.genicam import NodeError, Settings, Value
 from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
-from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 
 INSTALL = "Install Teledyne's Spinnaker SDK and its spinnaker_python wheel (for Python 3.10 or 3.12)"

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel, over_rows
 
 Encoding = Literal["linear", "srgb"]
 NEUTRAL = (1.0, 1.0, 1.0)

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield import focus
-from lfrig.lightfield.arrays import Array, central_span, view_offsets
 from lfrig.lightfield.colour import LEVELS, NEUTRAL, Encoding, convert, to_picture
-from lfrig.lightfield.errors import LfrigError
+from lfrig.lightfield.grid import central_span, view_offsets
 
 
 class LightField(ABC):

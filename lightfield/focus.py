@@ -5,9 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.lightfield.colour import LEVELS
-from lfrig.lightfield.parallel import add_scaled, kernel, lean_kernel, over_rows
+from lfrig.lightfield.grid import view_offsets
 
 MAX_DISPARITY_PX = 64
 SEARCHED = np.arange(-4.5, 4.6, 0.25, dtype=np.float32)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import h5py
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 
 FORMAT_VERSION = 1
 MAX_ARRAY_BYTES = 4_000_000_000

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from lfrig.core.arrays import Array
 from lfrig.lightfield import textures
-from lfrig.lightfield.arrays import Array
 
 # Textures are twice as fine as pixels, so that bilinear lookups blur every view alike.
 TEXELS_PER_PX = 2

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:

@@ -10,9 +10,9 @@ import onnx
 from google.protobuf.message import DecodeError
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import replacing
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import replacing
 from lfrig.models.graphs import Range, select_stage, stage_graph, to_model
 from lfrig.models.layout import FLOWS, LIVE_PLANES, REFINED_PLANES
 from lfrig.models.recipe import Recipe

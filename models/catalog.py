@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.models.card import Card, ModelFile
 from lfrig.models.decoder import Decoder
 

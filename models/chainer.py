@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from onnx import helper, numpy_helper
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.formats.images import decoding
 from lfrig.models.card import Card, ModelFile
 from lfrig.models.graphs import stage_graph

@@ -6,9 +6,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.field import ArrayField, LightField
+from lfrig.lightfield.instrument import Bayer
+from lfrig.lightfield.mosaic import demosaic
 from lfrig.models import layout, motion
 from lfrig.models.card import ModelFile
 from lfrig.models.evidence import Refinement
@@ -43,13 +45,22 @@ class Decoder:
         network = self._networks[0]
         return f"{'CUDA' if network.provider == CUDA else 'CPU'} {network.precision}"
 
-    def decode(self, frames: Array | Sequence[Array], phase: int = 0, *, leak: float = 0.0) -> LightField:
+    def decode(
+        self,
+        frames: Array | Sequence[Array],
+        phase: int = 0,
+        bayer: Bayer | None = None,
+        *,
+        leak: float = 0.0,
+    ) -> LightField:
         """Decode float (N, H, W[, 3]). With `phase=1` a dynamic decoder takes B, A, B.
 
         `leak` is the share of the mean frame that came through black. It is taken off after motion is
         undone, since before that it would leave a ghost of whatever moved.
         """
         checked = self._check(frames, phase)
+        if bayer:
+            checked = [demosaic(frame, bayer) for frame in checked]
         shape = (self.recipe.grid, self.recipe.grid, *checked[0].shape)
         if self.recipe.network == "paper":
             field = self._direct(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.models.decoder import Decoder
 from lfrig.models.recipe import PAPER_NOISE
 

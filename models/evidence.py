@@ -10,8 +10,8 @@ come last, so that one network can start another's training.
 
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel, over_rows
 from lfrig.models.features import mixed_row, opponent_row, store_row, to_byte
 from lfrig.models.layout import ERROR_GAIN, HEADER_CHANNELS, REFINED_PLANES
 from lfrig.models.render import Planes, Warp, central_image, encode, pack_signed

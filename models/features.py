@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.parallel import kernel, lean_kernel, over_rows
 from lfrig.models import layout
 from lfrig.models.graphs import step_and_zero
 from lfrig.models.layout import DETAIL_GAIN, DIFFERENCE_GAIN, HEADER_CHANNELS, OPPONENT, PHASE_CHANNEL

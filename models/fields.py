@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel, over_rows
+from lfrig.core.recycling import recycled_empty
 from lfrig.lightfield.colour import LEVELS
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.parallel import kernel, over_rows
-from lfrig.lightfield.recycling import recycled_empty
 from lfrig.models.render import Warp, render
 
 TWIN_SHIFT_PX = 3

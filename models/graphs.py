@@ -10,7 +10,7 @@ import onnx
 from llvmlite.binding import get_host_cpu_features
 from onnx import TensorProto, helper, numpy_helper
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 Range = tuple[float, float]
 # Without VNNI, sums of unsigned × signed 8-bit products saturate, so weights get seven bits.

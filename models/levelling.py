@@ -7,8 +7,8 @@ that, and fill their eight bits everywhere. Image and residual planes are scaled
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.parallel import kernel, over_rows
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel, over_rows
 from lfrig.models.features import STEP, ZERO, to_byte
 from lfrig.models.layout import (
     CONTRAST_CELLS,

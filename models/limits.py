@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.core.arrays import Array
+from lfrig.lightfield.grid import view_offsets
 from lfrig.models.decoder import estimate_noise
 from lfrig.models.motion import align, estimate_flow
 from lfrig.models.recipe import Recipe

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.parallel import kernel, lean_kernel, over_rows
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel, lean_kernel, over_rows
 from lfrig.models.recipe import Timing
 
 BLOCK_PX = 4  # the flow's resolution

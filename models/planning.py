@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.formats.images import decoding
 from lfrig.models.card import ModelFile
 from lfrig.models.recipe import Recipe

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.lightfield.colour import LEVELS
-from lfrig.lightfield.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.models.layout import COLOUR_UNIT, FLOWS, REFINED_PLANES, TO_RGB
 
 # The central image is held as three 10-bit colours in one word, so one load fetches two whole pixels.

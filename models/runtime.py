@@ -17,9 +17,9 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.parallel import over_rows
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.parallel import over_rows
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
 from lfrig.models.layout import ALIGNMENT_PX

@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 
 import lfrig
-from lfrig.capture.frames import Frame, Verdict
 from lfrig.capture.recorder import Recorder
 from lfrig.drivers.simulated import Scene
+from lfrig.storage.frames import Frame, Verdict
 
 
 def numbered_frame(index):

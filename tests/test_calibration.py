@@ -10,9 +10,9 @@ from lfrig.calibration.probe import CalibrationError, whole_periods
 from lfrig.calibration.result import Grid
 from lfrig.calibration.store import calibrations_folder, latest_calibration, read_calibration
 from lfrig.capture.comparison import compare_with_pinholes
+from lfrig.core.errors import CancelledError
 from lfrig.drivers.simulated import Faults, Scene
 from lfrig.drivers.simulated.faults import PANEL
-from lfrig.lightfield.errors import CancelledError
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import lfrig
-from lfrig.lightfield import recycling
-from lfrig.lightfield.arrays import view_offsets
+from lfrig.core import recycling
 from lfrig.lightfield.field import ArrayField
+from lfrig.lightfield.grid import view_offsets
 from lfrig.models import runtime
 from lfrig.models.catalog import WEIGHTS, shipped_model, shipped_names
 from lfrig.models.evaluation import evaluate, shift, ssim

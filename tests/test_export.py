@@ -8,8 +8,8 @@ from helpers import layered_views
 from PIL import Image
 
 import lfrig
-from lfrig.lightfield import files
-from lfrig.lightfield.errors import CancelledError
+from lfrig.core import files
+from lfrig.core.errors import CancelledError
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import tifffile
 from helpers import RIGHT_DB, encode, layered_views, matched_psnr, plane_views, save_views, texture
 
 import lfrig
-from lfrig.capture.foreign import open_coded_pictures
+from lfrig.storage.foreign import open_coded_pictures
 
 VIEWS = np.rint(layered_views(48, 64) * 255).astype(np.uint8)
 

@@ -11,9 +11,9 @@ from kill_recorder import kill_and_check
 
 import lfrig
 from lfrig.capture import recorder as recorder_module
-from lfrig.capture.container import FrameWriter
 from lfrig.drivers.simulated import Mishaps
 from lfrig.models import catalog
+from lfrig.storage.container import FrameWriter
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

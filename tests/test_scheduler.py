@@ -6,13 +6,13 @@ import pytest
 from helpers import matched_psnr, texture
 
 import lfrig
-from lfrig.capture.frames import Frame, Verdict, WindowCheck
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
 from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.simulated import Faults, Mishaps, Scene
 from lfrig.drivers.simulated.scene import Sprite
 from lfrig.lightfield.instrument import CameraSettings
+from lfrig.storage.frames import Frame, Verdict, WindowCheck
 
 QUIET = {"read_noise": 0.0003, "shot_noise": 0.0}
 

@@ -6,7 +6,7 @@ import torch
 from helpers import encode, plane_views, psnr, texture
 
 import lfrig
-from lfrig.lightfield.errors import CancelledError
+from lfrig.core.errors import CancelledError
 from lfrig.models.catalog import shipped_model
 from lfrig.models.chainer import convert_release
 from lfrig.models.planning import plan_training, read_patterns

@@ -17,8 +17,8 @@ from lfrig.app.window.drawing import CLIPPED, IN_FOCUS, Subject, ViewState, draw
 from lfrig.app.window.main import MainWindow
 from lfrig.app.window.preferences import Preferences
 from lfrig.capture.profile import Profile
-from lfrig.capture.sources import Source
 from lfrig.drivers.simulated import Bench, Mishaps, Scene
+from lfrig.storage.sources import Source
 
 VIEWS = np.rint(layered_views(96, 128) * 255).astype(np.uint8)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.errors import LfrigError
 
 Simulate = Annotated[
     bool, typer.Option("--simulate", help="Use the simulated bench, even if a rig is set up.")

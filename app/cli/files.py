@@ -8,10 +8,10 @@ import typer
 
 from lfrig.app.cli import common
 from lfrig.app.cli.common import frame_range, print_json, print_table, progress_bar, warn
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
-    from lfrig.capture.sources import Source
+    from lfrig.storage.sources import Source
 
 Input = Annotated[Path, typer.Argument(help="A capture, a recording, or a light field that lfrig imports.")]
 Brightness = Annotated[
@@ -22,8 +22,8 @@ Brightness = Annotated[
 def _write(
     source: "Source", out: Path, form: str | None, frames: str, brightness: float, overwrite: bool
 ) -> None:
-    from lfrig.capture.export import export
     from lfrig.lightfield.formats.writers import Look
+    from lfrig.storage.export import export
 
     with closing(source), progress_bar() as progress:
         warnings = export(
@@ -57,9 +57,9 @@ def decode(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Decode coded frames into views."""
-    from lfrig.capture.foreign import open_coded_pictures
-    from lfrig.capture.sources import is_lfrig_file, open_source
     from lfrig.models.catalog import load_decoder
+    from lfrig.storage.foreign import open_coded_pictures
+    from lfrig.storage.sources import is_lfrig_file, open_source
 
     if not any(map(is_lfrig_file, inputs)):
         source = open_coded_pictures(inputs, load_decoder(model or "static"), black, bayer, bits, gamma)
@@ -87,7 +87,7 @@ def export(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Write views, arrays, figures or movies."""
-    from lfrig.capture.sources import open_source
+    from lfrig.storage.sources import open_source
 
     _write(
         open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white),
@@ -109,7 +109,7 @@ def view(
 ) -> None:
     """Open a file in the window."""
     from lfrig.app.window import run
-    from lfrig.capture.sources import open_source
+    from lfrig.storage.sources import open_source
 
     run(None, open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white))
 
@@ -122,7 +122,7 @@ def info(
     white: common.White = None,
 ) -> None:
     """Describe a file."""
-    from lfrig.capture.sources import open_source
+    from lfrig.storage.sources import open_source
 
     with closing(open_source(path, flip=flip, grid=grid, white=white)) as source:
         facts = source.info()

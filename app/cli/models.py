@@ -42,7 +42,7 @@ def import_release(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Convert the 2018 authors' Chainer release."""
-    from lfrig.lightfield.files import refuse_existing
+    from lfrig.core.files import refuse_existing
     from lfrig.models.chainer import convert_release
 
     refuse_existing(out, overwrite)
@@ -61,7 +61,7 @@ def patterns(
     """Write a decoder's patterns: panel images, 1-bit planes and a printable mask."""
     from lfrig.calibration.store import calibrations_folder, latest_calibration
     from lfrig.capture.pattern_files import write_patterns
-    from lfrig.lightfield.files import refuse_existing
+    from lfrig.core.files import refuse_existing
     from lfrig.models.catalog import load_model
 
     refuse_existing(out, overwrite)

@@ -7,7 +7,7 @@ import typer
 
 from lfrig.app.cli import common
 from lfrig.app.cli.common import print_json, print_table, progress_bar, warn
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
     from lfrig.calibration.probe import Outcome
@@ -75,7 +75,7 @@ def capture(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Capture a still scene."""
-    from lfrig.lightfield.files import refuse_existing
+    from lfrig.core.files import refuse_existing
 
     refuse_existing(out, overwrite)
     with _open(simulate, scene, misaligned, flip, model, exposure_ms=exposure_ms, gain_db=gain_db) as rig:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from lfrig.app.cli import common
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.errors import LfrigError
 
 
 def train(
@@ -60,7 +60,7 @@ def train(
 
     from lfrig.calibration.store import read_calibration
     from lfrig.calibration.writer import shortfall
-    from lfrig.lightfield.files import refuse_existing
+    from lfrig.core.files import refuse_existing
     from lfrig.lightfield.formats.reading import expand_scenes, read_light_field
     from lfrig.models.catalog import load_model
     from lfrig.models.planning import plan_training

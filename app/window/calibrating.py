@@ -27,8 +27,8 @@ from lfrig.calibration.steps import Step
 from lfrig.capture.comparison import compare_with_pinholes
 from lfrig.capture.measuring import possible_steps
 from lfrig.capture.rig import Rig
-from lfrig.lightfield.errors import CancelledError
-from lfrig.lightfield.prompts import Prompt
+from lfrig.core.errors import CancelledError
+from lfrig.core.prompts import Prompt
 
 MARKS = {
     "good": ("check-circle", look.GOOD),

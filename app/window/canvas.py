@@ -8,7 +8,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter
 
 from lfrig.app.window.drawing import Drawing
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 EPI_PX = 50
 GAP_PX = 4

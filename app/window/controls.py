@@ -23,9 +23,9 @@ from lfrig.app.describe import recording_counts, recording_plan
 from lfrig.app.window import look
 from lfrig.app.window.drawing import Subject
 from lfrig.app.window.station import PINHOLES, Station
-from lfrig.capture.still import MAX_AVERAGE
 from lfrig.lightfield.colour import convert
 from lfrig.models.catalog import shipped_names
+from lfrig.storage.still import MAX_AVERAGE
 
 OTHER = "Other .onnx file…"
 UNTIL = {"stopped": "until stopped", "seconds": "seconds", "frames": "frames"}

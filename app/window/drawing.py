@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.correction import clipping_level
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats import pictures
 

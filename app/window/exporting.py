@@ -15,9 +15,9 @@ from PySide6.QtWidgets import (
 )
 
 from lfrig.app.window import look
-from lfrig.capture.export import DESCRIPTIONS
-from lfrig.capture.sources import Source
 from lfrig.lightfield.formats.writers import FORMATS
+from lfrig.storage.export import DESCRIPTIONS
+from lfrig.storage.sources import Source
 
 
 class ExportDialog(QDialog):

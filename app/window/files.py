@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
 from lfrig.app.window.exporting import ExportDialog
 from lfrig.app.window.workers import Worker
-from lfrig.capture.export import export
-from lfrig.capture.sources import Source, open_source
-from lfrig.lightfield.errors import AmbiguousError, ExistsError
+from lfrig.core.errors import AmbiguousError, ExistsError
 from lfrig.lightfield.formats.writers import Look
+from lfrig.storage.export import export
+from lfrig.storage.sources import Source, open_source
 
 if TYPE_CHECKING:
     from lfrig.app.window.main import MainWindow

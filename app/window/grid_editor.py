@@ -24,7 +24,7 @@ from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.aiming import APERTURES, Aiming, Sight
 from lfrig.capture.measuring import NO_PANEL
 from lfrig.capture.rig import Rig
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 NUDGES = {"Left": (0, -1), "Right": (0, 1), "Up": (1, -1), "Down": (1, 1), "-": (2, -2), "+": (2, 2)}
 

@@ -8,10 +8,10 @@ import sys
 from PySide6.QtWidgets import QApplication
 
 from lfrig.app.rigs import RigChoice
-from lfrig.app.window.heap import share_one_heap
 from lfrig.app.window.main import MainWindow
-from lfrig.capture.sources import Source
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.errors import LfrigError
+from lfrig.core.heap import share_one_heap
+from lfrig.storage.sources import Source
 
 
 def run(choice: RigChoice | None, source: Source | None = None) -> None:

@@ -23,10 +23,10 @@ from lfrig.app.window.station import Station
 from lfrig.app.window.status import Status
 from lfrig.app.window.viewer import Viewer
 from lfrig.capture.profile import Profile
-from lfrig.capture.sources import Source
-from lfrig.lightfield.errors import CancelledError
-from lfrig.lightfield.home import home
-from lfrig.lightfield.prompts import Prompt
+from lfrig.core.errors import CancelledError
+from lfrig.core.home import home
+from lfrig.core.prompts import Prompt
+from lfrig.storage.sources import Source
 
 REFRESH_MS = 250
 MESSAGE_MS = 15_000

@@ -6,9 +6,9 @@ from typing import Literal
 import platformdirs
 from pydantic import BaseModel, Field
 
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import numbered, read_json, write_json
-from lfrig.lightfield.home import home
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import numbered, read_json, write_json
+from lfrig.core.home import home
 
 RECENT_FILES = 10
 

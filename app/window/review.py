@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QSlider, QWidget
 from lfrig.app.window import look
 from lfrig.app.window.drawing import Subject
 from lfrig.app.window.workers import Worker
-from lfrig.capture.sources import Source
+from lfrig.storage.sources import Source
 
 REST_MS = 350
 

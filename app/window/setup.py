@@ -22,8 +22,8 @@ from lfrig.app.window.workers import Worker
 from lfrig.capture.devices import list_cameras
 from lfrig.capture.doctor import VENDORS, Finding, examine
 from lfrig.capture.profile import Profile
+from lfrig.core.errors import LfrigError
 from lfrig.drivers.display import Screen, identify_screens, list_screens
-from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.instrument import CameraSettings
 
 APERTURES = {

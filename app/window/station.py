@@ -9,18 +9,18 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from lfrig.app.rigs import RigChoice
 from lfrig.app.window.drawing import Subject
-from lfrig.app.window.heap import return_free_memory
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.workers import Callback, Worker
-from lfrig.capture.frames import Verdict
 from lfrig.capture.preview import Decoded, Preview
 from lfrig.capture.recorder import Recorder
 from lfrig.capture.rig import Rig
 from lfrig.capture.stream import Stream
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import numbered
+from lfrig.core.heap import return_free_memory
 from lfrig.drivers.protocols import DeviceLostError
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import numbered
 from lfrig.models.catalog import load_decoder
+from lfrig.storage.frames import Verdict
 
 POLL_MS = 10
 RETRY_S = 2.0

@@ -5,7 +5,7 @@ from lfrig.app.window.banner import Chip
 from lfrig.app.window.review import Review
 from lfrig.app.window.station import Station
 from lfrig.app.window.viewer import Viewer
-from lfrig.capture.sources import Source
+from lfrig.storage.sources import Source
 
 SIMULATED = ("SIMULATED", look.ACCENT)
 

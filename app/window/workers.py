@@ -7,8 +7,8 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from lfrig.lightfield.errors import CancelledError
-from lfrig.lightfield.prompts import Prompt
+from lfrig.core.errors import CancelledError
+from lfrig.core.prompts import Prompt
 
 Callback = Callable[[Any], object]
 

@@ -8,9 +8,9 @@ import sys
 import threading
 from typing import Any
 
+from lfrig.core.arrays import Array
 from lfrig.drivers.display.screens import Screen
 from lfrig.drivers.protocols import DeviceLostError
-from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.instrument import PanelInfo
 
 _ANSWER_TIMEOUT_S = 20.0

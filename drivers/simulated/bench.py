@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from lfrig.core.arrays import Array
+from lfrig.core.prompts import Prompt
 from lfrig.drivers.clock import BenchClock, Clock
 from lfrig.drivers.simulated.devices import SimulatedCamera, SimulatedPanel
 from lfrig.drivers.simulated.faults import Faults, Mishaps
@@ -13,9 +15,7 @@ from lfrig.drivers.simulated.imaging import Imager
 from lfrig.drivers.simulated.optics import BANDS, Optics
 from lfrig.drivers.simulated.scene import Scene
 from lfrig.drivers.simulated.sensor import Sensor
-from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.instrument import Bayer, CameraState, colour_sites
-from lfrig.lightfield.prompts import Prompt
 
 REFERENCE_EXPOSURE_MS = 40.0
 

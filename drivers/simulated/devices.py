@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from lfrig.core.arrays import Array
 from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
 from lfrig.drivers.simulated.faults import PANEL
 from lfrig.drivers.simulated.sensor import SATURATION
-from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import PanelInfo
 
 PANEL = PanelInfo(identity="simulated panel")

@@ -6,10 +6,11 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel
 from lfrig.drivers.simulated.scene import Scene
-from lfrig.lightfield.arrays import Array, view_offsets
 from lfrig.lightfield.focus import add_shifted
-from lfrig.lightfield.parallel import kernel
+from lfrig.lightfield.grid import view_offsets
 
 _WHITE = np.float32(65535)
 

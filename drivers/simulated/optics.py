@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel
 from lfrig.drivers.simulated.faults import PANEL, Faults
-from lfrig.lightfield.arrays import Array, reorient
-from lfrig.lightfield.parallel import kernel
+from lfrig.lightfield.grid import reorient
 
 BANDS = 16  # of panel rows, which switch one after another during scan-out
 

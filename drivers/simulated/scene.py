@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from lfrig.core.arrays import Array
 from lfrig.lightfield import textures
-from lfrig.lightfield.arrays import Array, view_offsets
 from lfrig.lightfield.colour import convert, to_linear
 from lfrig.lightfield.field import LightField
+from lfrig.lightfield.grid import view_offsets
 
 SENSOR_SHAPE = (1036, 1384)
 _LINEAR_WORDS = convert(to_linear(np.linspace(0, 1, 65536, dtype=np.float32)), np.uint16)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lfrig.core.arrays import Array
+from lfrig.core.parallel import kernel
 from lfrig.drivers.simulated.faults import Faults
-from lfrig.lightfield.arrays import Array
 from lfrig.lightfield.instrument import CameraState
-from lfrig.lightfield.parallel import kernel
 
 SATURATION = {8: 255, 16: 65520}  # 12 bits, aligned to the top of the word
 _DRAWS = 1 << 18

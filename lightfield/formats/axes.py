@@ -5,7 +5,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 Finding = Literal["agree", "disagree", "swapped", "swapped and disagree"]
 _SIDE_PX = 320

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.formats.images import decoding, list_images
 
 _NUMBER = re.compile(r"-?(\d+)(?:\.\d+)?")

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import tifffile
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 
 TIFF = (".tif", ".tiff")
 SUFFIXES = (".png", ".bmp", ".jpg", ".jpeg", ".webp", ".pgm", ".ppm", *TIFF)

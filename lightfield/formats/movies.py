@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 MOVIE_SUFFIXES = (".mp4", ".gif")
 _TICKS_PER_S = 1000

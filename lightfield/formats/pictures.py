@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.field import LightField
 
 DISPARITY_RANGE_PX = 3.0

@@ -8,13 +8,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfrig.lightfield.arrays import Array, central_span
-from lfrig.lightfield.errors import AmbiguousError, LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import AmbiguousError, LfrigError
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.formats import images
 from lfrig.lightfield.formats.axes import compare_axes
 from lfrig.lightfield.formats.folders import find_views
 from lfrig.lightfield.formats.sidecar import read_sidecar
+from lfrig.lightfield.grid import central_span
 
 FLIPS = {"none": (), "rows": (0,), "columns": (1,), "both": (0, 1)}
 MAX_GRID = 33

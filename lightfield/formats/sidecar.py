@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, PositiveFloat
 
+from lfrig.core.files import read_json
 from lfrig.lightfield.colour import NEUTRAL, Encoding
-from lfrig.lightfield.files import read_json
 
 
 class Sidecar(BaseModel, allow_inf_nan=False):

@@ -8,7 +8,8 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.core.arrays import Array
+from lfrig.lightfield.grid import view_offsets
 from lfrig.lightfield.textures import log_uniform
 from lfrig.models.recipe import PAPER_NOISE, Recipe
 

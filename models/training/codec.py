@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.core.arrays import Array
+from lfrig.lightfield.grid import view_offsets
 from lfrig.models import layout
 from lfrig.models.evidence import Refinement, evidence_channels
 from lfrig.models.features import STEP, ZERO

@@ -9,7 +9,7 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, fx, nn
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.models import layout
 from lfrig.models.card import Card, ModelFile
 from lfrig.models.decoder import Decoder

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import replacing
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import replacing
 from lfrig.models.card import ModelFile
 from lfrig.models.recipe import Recipe
 from lfrig.models.training.batches import draw_batch

@@ -8,7 +8,7 @@ textured plane whose disparity is known only roughly.
 import torch
 from torch import Tensor
 
-from lfrig.lightfield.arrays import view_offsets
+from lfrig.lightfield.grid import view_offsets
 from lfrig.models.recipe import PAPER_NOISE, Recipe
 
 DISPARITIES = torch.tensor([0.15, 0.4, 0.7, 1.1, 1.6, 2.2, 2.8])

@@ -10,10 +10,11 @@ import numpy as np
 import skimage.data
 from numpy.random import Generator
 
-from lfrig.lightfield.arrays import Array, view_offsets
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import replacing, require_space
 from lfrig.lightfield.colour import convert
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import replacing, require_space
+from lfrig.lightfield.grid import view_offsets
 from lfrig.lightfield.layers import random_layers, render_layers
 from lfrig.lightfield.textures import log_uniform
 from lfrig.models.evaluation import shift

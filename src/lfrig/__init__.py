@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lfrig.calibration.result import Calibration
-    from lfrig.capture.export import export
-    from lfrig.capture.recording import Recording, open_recording
+    from lfrig.storage.export import export
+    from lfrig.storage.recording import Recording, open_recording
     from lfrig.capture.rig import Rig
-    from lfrig.capture.still import Capture
-    from lfrig.lightfield.errors import LfrigError
+    from lfrig.storage.still import Capture
+    from lfrig.core.errors import LfrigError
     from lfrig.lightfield.field import ArrayField, LightField
     from lfrig.lightfield.formats import read_light_field
     from lfrig.models.catalog import load_decoder
@@ -21,15 +21,15 @@ __all__ = ["ArrayField", "Calibration", "Capture", "Decoder", "LfrigError", "Lig
 _HOMES = {
     "ArrayField": "lightfield.field",
     "Calibration": "calibration.result",
-    "Capture": "capture.still",
+    "Capture": "storage.still",
     "Decoder": "models.decoder",
-    "LfrigError": "lightfield.errors",
+    "LfrigError": "core.errors",
     "LightField": "lightfield.field",
-    "Recording": "capture.recording",
+    "Recording": "storage.recording",
     "Rig": "capture.rig",
-    "export": "capture.export",
+    "export": "storage.export",
     "load_decoder": "models.catalog",
-    "open_recording": "capture.recording",
+    "open_recording": "storage.recording",
     "read_light_field": "lightfield.formats",
 }
 

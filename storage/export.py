@@ -10,19 +10,19 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.capture.frame_times import write_frame_times
-from lfrig.capture.recording import Recording
-from lfrig.capture.sources import HDF5_SUFFIXES, Source
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import read_json, refuse_existing, replacing, require_space, write_json
+from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import NEUTRAL
-from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.files import read_json, refuse_existing, replacing, require_space, write_json
 from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES, write_movie
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
 from lfrig.lightfield.formats.sidecar import Sidecar, sidecar_path
 from lfrig.lightfield.formats.writers import FORMATS, Look
-from lfrig.lightfield.prompts import Progress, no_progress
+from lfrig.storage.frame_times import write_frame_times
+from lfrig.storage.recording import Recording
+from lfrig.storage.sources import HDF5_SUFFIXES, Source
 
 DESCRIPTIONS = {name: form.description for name, form in FORMATS.items()} | {
     "movie": "Movie over time",

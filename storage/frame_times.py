@@ -3,10 +3,10 @@
 import csv
 from pathlib import Path
 
-from lfrig.capture.frames import Verdict
-from lfrig.capture.sources import Source
-from lfrig.lightfield.errors import LfrigError
-from lfrig.lightfield.files import replacing
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import replacing
+from lfrig.storage.frames import Verdict
+from lfrig.storage.sources import Source
 
 COLUMNS = "frame,slot,time_s,pattern,camera_id,has_light_field,window,decoder,calibration"
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., object])
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import CancelledError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import CancelledError
 
 Topic = Literal["cap", "white", "depth", "scene", "nearer", "near-or-far", "turn"]
 

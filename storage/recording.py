@@ -12,15 +12,15 @@ import numpy as np
 
 from lfrig.calibration.correction import Corrector
 from lfrig.calibration.result import Calibration
-from lfrig.capture.conditions import Conditions, Context, ModelChoice
-from lfrig.capture.frames import Frame, Verdict
-from lfrig.capture.still import MAX_AVERAGE, Capture
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.hdf5 import open_stamped, read_array, reading
 from lfrig.models.card import ModelFile
 from lfrig.models.decoder import MAX_PIXELS
+from lfrig.storage.conditions import Conditions, Context, ModelChoice
+from lfrig.storage.frames import Frame, Verdict
+from lfrig.storage.still import MAX_AVERAGE, Capture
 
 MAX_FRAMES = 20_000_000
 _UNSYNCED_FRAMES = 400  # more than a second's worth: after a power cut these may not have reached the disk

@@ -9,16 +9,16 @@ from typing import cast, get_args
 import numpy as np
 
 from lfrig.calibration.correction import Corrector
-from lfrig.capture.frames import CONTRAST_TOLERANCE, LEAST_CONTRAST
-from lfrig.capture.recording import NoLightFieldError
-from lfrig.capture.sources import Source
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.colour import to_linear
-from lfrig.lightfield.errors import LfrigError
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.images import count_pages, list_images, read_image
 from lfrig.lightfield.instrument import Bayer
 from lfrig.models.decoder import Decoder
+from lfrig.storage.frames import CONTRAST_TOLERANCE, LEAST_CONTRAST
+from lfrig.storage.recording import NoLightFieldError
+from lfrig.storage.sources import Source
 
 ASSUMED_FRAMES_PER_S = 12
 

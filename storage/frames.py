@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from lfrig.calibration.correction import tile_means
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 BLACK = -1  # the pattern number of the shut aperture
 UNEVEN = 0.15

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from lfrig.lightfield.errors import ExistsError, LfrigError
+from lfrig.core.errors import ExistsError, LfrigError
 
 Stored = TypeVar("Stored", bound=BaseModel)
 

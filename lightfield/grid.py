@@ -1,11 +1,8 @@
-"""Array vocabulary shared by every layer."""
-
-from typing import Any
+"""Where views lie on their grid."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from lfrig.core.arrays import Array
 
 
 def view_offsets(grid: int) -> Array:

@@ -8,11 +8,11 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lfrig.capture.conditions import ModelChoice
-from lfrig.capture.recording import Recording
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats import read_light_field
+from lfrig.storage.conditions import ModelChoice
+from lfrig.storage.recording import Recording
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 

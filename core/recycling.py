@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 
 # The allocator reuses smaller blocks by itself, and larger ones are too much to hold on to.
 WORTH_KEEPING_BYTES = range(32 << 20, 256 << 20)

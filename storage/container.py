@@ -11,10 +11,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from lfrig.capture.conditions import Context
-from lfrig.capture.frames import Frame
-from lfrig.lightfield.arrays import Array
+from lfrig.core.arrays import Array
 from lfrig.lightfield.hdf5 import stamp
+from lfrig.storage.conditions import Context
+from lfrig.storage.frames import Frame
 
 INDEX = np.dtype(
     [

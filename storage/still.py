@@ -7,19 +7,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from lfrig.capture.conditions import Context, ModelChoice
-from lfrig.capture.container import FrameWriter
-from lfrig.capture.frames import BLACK, Frame
-from lfrig.capture.scheduler import Scheduler
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.files import refuse_existing, replacing, require_space
 from lfrig.lightfield.field import ArrayField, LightField
-from lfrig.lightfield.files import refuse_existing, replacing, require_space
-from lfrig.lightfield.prompts import Progress
 from lfrig.models.limits import beyond_limits
+from lfrig.storage.conditions import Context, ModelChoice
+from lfrig.storage.container import FrameWriter
+from lfrig.storage.frames import Frame
 
 MAX_AVERAGE = 256
-MAX_STILL_BYTES = 4e9
 LAMP_DRIFT = 0.01
 WORST_NOISE_POWER = 1e-4  # the median of a squared block difference, past the decoders' noisiest
 MOVED_PX = 0.25
@@ -82,22 +78,6 @@ class Capture:
             found += _changes(correct(self.frames[0].pixels), correct(self.repeat))
         conditions = conditions.model_copy(update={"warnings": (*conditions.warnings, *found)})
         return replace(self, context=replace(self.context, conditions=conditions))
-
-
-def take_still(
-    scheduler: Scheduler, context: Context, patterns: Array, average: int, progress: Progress
-) -> Capture:
-    camera = context.conditions.camera
-    most = min(MAX_AVERAGE, int(MAX_STILL_BYTES / camera.frame_bytes / (len(patterns) + 1)))
-    if not 1 <= average <= most:
-        raise LfrigError(f"Between 1 and {most} frames of this size can be averaged, not {average}.")
-    order, frames = [*np.repeat([BLACK, *range(len(patterns))], average).tolist(), 0], list[Frame]()
-    for frame in scheduler.stills(patterns, order, context.calibration):
-        frames.append(frame)
-        progress("Capturing", len(frames), len(order))
-    black = np.array([frame.pixels for frame in frames if frame.pattern == BLACK], frames[0].pixels.dtype)
-    coded = [frame for frame in frames[:-1] if frame.pattern != BLACK]
-    return Capture(context, coded, black.reshape(-1, *camera.shape), frames[-1].pixels).inspected()
 
 
 def _changes(first: Array, again: Array) -> list[str]:

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from lfrig.calibration.correction import SATURATED, Corrector, saturated_share
 from lfrig.calibration.result import Calibration
-from lfrig.lightfield.arrays import Array
-from lfrig.lightfield.errors import LfrigError
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.instrument import CameraState, Record
 from lfrig.models.card import ModelFile

@@ -1,0 +1,29 @@
+"""Take a still capture."""
+
+import numpy as np
+
+from lfrig.capture.scheduler import Scheduler
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.prompts import Progress
+from lfrig.storage.conditions import Context
+from lfrig.storage.frames import BLACK, Frame
+from lfrig.storage.still import MAX_AVERAGE, Capture
+
+MAX_STILL_BYTES = 4e9
+
+
+def take_still(
+    scheduler: Scheduler, context: Context, patterns: Array, average: int, progress: Progress
+) -> Capture:
+    camera = context.conditions.camera
+    most = min(MAX_AVERAGE, int(MAX_STILL_BYTES / camera.frame_bytes / (len(patterns) + 1)))
+    if not 1 <= average <= most:
+        raise LfrigError(f"Between 1 and {most} frames of this size can be averaged, not {average}.")
+    order, frames = [*np.repeat([BLACK, *range(len(patterns))], average).tolist(), 0], list[Frame]()
+    for frame in scheduler.stills(patterns, order, context.calibration):
+        frames.append(frame)
+        progress("Capturing", len(frames), len(order))
+    black = np.array([frame.pixels for frame in frames if frame.pattern == BLACK], frames[0].pixels.dtype)
+    coded = [frame for frame in frames[:-1] if frame.pattern != BLACK]
+    return Capture(context, coded, black.reshape(-1, *camera.shape), frames[-1].pixels).inspected()

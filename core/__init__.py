@@ -1,0 +1,1 @@
+"""What every layer needs: errors, findings, safe files, progress, threads and process tuning."""

@@ -1,0 +1,23 @@
+"""Bayer mosaics, in which each pixel has one colour."""
+
+import cv2
+import numpy as np
+
+from lfrig.core.arrays import Array, Floats
+from lfrig.lightfield.instrument import Bayer
+
+_CONVERSIONS = {
+    "RGGB": cv2.COLOR_BayerRGGB2RGB,
+    "GRBG": cv2.COLOR_BayerGRBG2RGB,
+    "GBRG": cv2.COLOR_BayerGBRG2RGB,
+    "BGGR": cv2.COLOR_BayerBGGR2RGB,
+}
+# OpenCV demosaics only unsigned words, so noise below black is lifted by a pedestal meanwhile.
+_PEDESTAL, _SPAN = 12_000, 48_000
+
+
+def demosaic(mosaic: Array, bayer: Bayer) -> Floats:
+    """(y, x, rgb) by bilinear interpolation, from floats between −0.25 and 1.1."""
+    words = cv2.addWeighted(mosaic, _SPAN, mosaic, 0, _PEDESTAL, dtype=cv2.CV_16U)
+    rgb = cv2.cvtColor(words, _CONVERSIONS[bayer])
+    return np.asarray(cv2.addWeighted(rgb, 1 / _SPAN, rgb, 0, -_PEDESTAL / _SPAN, dtype=cv2.CV_32F))

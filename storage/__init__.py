@@ -1,0 +1,1 @@
+"""Captures and recordings on disk, pictures from other software, developing and export."""
