@@ -1,6 +1,8 @@
 """The log file, which the Help menu opens."""
 
 import logging
+import os
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -13,7 +15,10 @@ def log_path() -> Path:
 
 
 def start_logging() -> None:
-    home().mkdir(parents=True, exist_ok=True)
+    """Where the home cannot be written, lfrig runs without a log."""
+    logging.raiseExceptions = False
+    with suppress(OSError):
+        home().mkdir(parents=True, exist_ok=True)
     handler = RotatingFileHandler(log_path(), maxBytes=2_000_000, backupCount=1, encoding="utf-8", delay=True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, format="%(asctime)s %(name)s %(message)s")
 
@@ -30,7 +35,5 @@ def explain(error: BaseException) -> str:
         )
     if isinstance(error, MemoryError):
         return "There is not enough memory for this. Close other programs, or use smaller frames."
-    return (
-        f"lfrig met an unexpected {type(error).__name__} ({' '.join(str(error).split())[:200]}). "
-        f"The details are in {log_path()}."
-    )
+    details = f" The details are in {log_path()}." if os.access(log_path(), os.W_OK) else ""
+    return f"lfrig met an unexpected {type(error).__name__} ({' '.join(str(error).split())[:200]}).{details}"

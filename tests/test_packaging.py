@@ -9,14 +9,14 @@ import numpy as np
 from helpers import layered_views, parallax
 
 ROOT = Path(__file__).parent.parent
-FOLDERS = ["app", "calibration", "capture", "drivers", "lightfield", "models"]
+FOLDERS = ["app", "calibration", "capture", "core", "drivers", "lightfield", "models", "storage"]
 WITHOUT_TORCH = (
     "import sys; sys.modules.update(torch=None, skimage=None); import lfrig.app.cli as cli; "
     "assert 'site' in cli.__file__; cli.main()"
 )
 
 
-def test_the_wheel_holds_the_whole_tree_and_runs_without_torch(tmp_path):
+def test_the_wheel_holds_the_whole_tree_and_runs_read_only_without_torch(tmp_path):
     source = shutil.copytree(
         ROOT,
         tmp_path / "source",
@@ -37,15 +37,22 @@ def test_the_wheel_holds_the_whole_tree_and_runs_without_torch(tmp_path):
             for path in (source / folder).rglob("*.*")
         }
         assert wanted | {"lfrig/py.typed", "lfrig/__main__.py"} <= set(wheel.namelist())
+    # Files stand where folders are wanted, which stops even an administrator from writing.
+    for folder in [path for path in (tmp_path / "site").rglob("*") if path.is_dir()]:
+        (folder / "__pycache__").touch()
+    (tmp_path / "no home").touch()
+    homes = dict.fromkeys(("HOME", "LFRIG_HOME", "XDG_CACHE_HOME"), str(tmp_path / "no home" / "here"))
+    (tmp_path / "lfrig").mkdir()  # as the app makes in the documents folder
     np.save(tmp_path / "scene.npy", layered_views(64, 64))
     for command in (
         "capture x.h5 --scene scene.npy --model static-live",
+        "info x.h5",
         "decode x.h5 --model static-live --out x.npy",
     ):
         subprocess.run(
             [sys.executable, "-c", WITHOUT_TORCH, *command.split()],
             cwd=tmp_path,
             check=True,
-            env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+            env=os.environ | homes | {"PYTHONPATH": str(tmp_path / "site")},
         )
     assert parallax(np.load(tmp_path / "x.npy")) == (1, 1)

@@ -1,6 +1,5 @@
 """Starting the application."""
 
-import gc
 import os
 import signal
 import sys
@@ -10,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 from lfrig.app.rigs import RigChoice
 from lfrig.app.window.main import MainWindow
 from lfrig.core.errors import LfrigError
-from lfrig.core.heap import share_one_heap
+from lfrig.core.process import share_one_heap, tune_for_video
 from lfrig.storage.sources import Source
 
 
@@ -33,8 +32,6 @@ def open_window(choice: RigChoice | None, source: Source | None = None) -> tuple
     sys.excepthook = lambda kind, error, trace: window.report(error)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: window.close())
-    # The scheduler must get the interpreter back promptly, and full collections must stay short.
-    sys.setswitchinterval(0.001)
-    gc.freeze()
+    tune_for_video()
     window.show()
     return application, window

@@ -17,7 +17,7 @@ from lfrig.capture.rig import Rig
 from lfrig.capture.stream import Stream
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import numbered
-from lfrig.core.heap import return_free_memory
+from lfrig.core.process import return_free_memory
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.models.catalog import load_decoder
 from lfrig.storage.frames import Verdict

@@ -1,0 +1,75 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+FORKING = """
+import gc, multiprocessing, os, signal, sys
+import numpy as np
+import lfrig
+from lfrig.models.catalog import load_model
+
+frames = np.random.default_rng(0).random((2, 256, 256, 3), np.float32)
+decoders = [lfrig.Decoder(load_model("static-live"))]
+
+def work(_):
+    return float(decoders[0].decode(frames).view(2, 2).mean())
+
+expected = work(0)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.map_async(work, [0]).get(100) == [expected]
+if os.fork() == 0:
+    signal.alarm(100)
+    decoders[0] = lfrig.Decoder(load_model("static-live"))  # frees the inherited one
+    gc.collect()
+    sys.exit(work(0) != expected)
+assert os.wait()[1] == 0
+"""
+KERNELS = {
+    "constants.py": "GAIN = 2",
+    "inner.py": "import constants\n@kernel\ndef amplified(x):\n    return x * constants.GAIN",
+    "outer.py": "from inner import amplified\n@kernel\ndef chained(x):\n    return amplified(x) + 1",
+    "apart.py": "@kernel\ndef negated(x):\n    return -x",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_forked_child_decodes_frees_a_decoder_and_exits():
+    subprocess.run([sys.executable, "-c", FORKING], check=True)
+
+
+def test_a_kernel_is_compiled_again_only_when_something_in_it_changes(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for name, text in KERNELS.items():
+        (tmp_path / name).write_text(f"from lfrig.core.parallel import kernel\n{text}\n")
+
+    def start_again():
+        """The results for 10, and whether each kernel came from the disk."""
+        kernels = __import__("outer").chained, __import__("apart").negated
+        results = [(kernel(10), bool(kernel.stats.cache_hits)) for kernel in kernels]
+        for name in KERNELS:
+            del sys.modules[name.removesuffix(".py")]
+        return results
+
+    assert start_again() == [(21, False), (-10, False)]
+    assert start_again() == [(21, True), (-10, True)]
+    (tmp_path / "constants.py").write_text("GAIN = 3")
+    assert start_again() == [(31, False), (-10, True)]
+    (tmp_path / "inner.py").write_text((tmp_path / "inner.py").read_text().replace("*", "-"))
+    assert start_again() == [(8, False), (-10, True)]
+    for suffix in ("nbi", "nbc"):
+        for path in tmp_path.rglob(f"*.{suffix}"):
+            path.write_bytes(b"")  # as a power cut leaves them
+        assert start_again() == [(8, False), (-10, False)]
+        assert start_again() == [(8, True), (-10, True)]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs an affinity mask")
+def test_pools_are_sized_by_the_cores_that_the_process_may_use():
+    script = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
+        "from lfrig.core.parallel import CORES; assert CORES == 1"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
