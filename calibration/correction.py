@@ -9,14 +9,6 @@ from lfrig.core.arrays import Array
 from lfrig.core.parallel import kernel
 from lfrig.lightfield.instrument import Bayer
 
-_DEMOSAIC = {
-    "RGGB": cv2.COLOR_BayerRGGB2RGB,
-    "GRBG": cv2.COLOR_BayerGRBG2RGB,
-    "GBRG": cv2.COLOR_BayerGBRG2RGB,
-    "BGGR": cv2.COLOR_BayerBGGR2RGB,
-}
-# OpenCV demosaics only unsigned words, so noise below black is lifted by a pedestal meanwhile.
-_PEDESTAL, _SPAN = 12_000, 48_000
 TILES = 8
 SATURATED = 1e-3  # the share of pixels at which a frame counts as saturated
 
@@ -28,6 +20,7 @@ class Corrector:
     brightest_mean: float
     bayer: Bayer | None = None
     hot_pixels: Array = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    saturation: float | None = None  # the count at which pixels clip, where that is known
 
     @property
     def scale(self) -> float:
@@ -35,15 +28,14 @@ class Corrector:
         return self.brightest_mean / self.span
 
     def __call__(self, counts: Array) -> Array:
-        """Float32 (y, x[, rgb]), not clipped at zero."""
+        """Float32 in the shape of `counts`, so a mosaic stays one. Not clipped at zero."""
         signal = np.subtract(counts, self.black, dtype=np.float32)
         if len(self.hot_pixels):
             _mend(signal, self.hot_pixels, 2 if self.bayer else 1)
-        if self.bayer is None:
-            return np.multiply(signal, np.float32(self.scale), out=signal)
-        words = cv2.addWeighted(signal, _SPAN / self.span, signal, 0, _PEDESTAL, dtype=cv2.CV_16U)
-        rgb, unit = cv2.cvtColor(words, _DEMOSAIC[self.bayer]), self.brightest_mean / _SPAN
-        return cv2.addWeighted(rgb, unit, rgb, 0, -_PEDESTAL * unit, dtype=cv2.CV_32F)
+        return np.multiply(signal, np.float32(self.scale), out=signal)
+
+    def saturated_share(self, counts: Array) -> float:
+        return saturated_share(counts, self.saturation, self.hot_pixels) if self.saturation else 0.0
 
 
 @kernel
@@ -60,12 +52,12 @@ def _mend(signal: Array, hot_pixels: Array, step: int) -> None:
             ) / 2
 
 
-def clipping_level(saturation: int) -> int:
+def clipping_level(saturation: float) -> int:
     """Some sensors stop a little short of the format's top."""
     return int(saturation * 0.995)
 
 
-def saturated_share(counts: Array, saturation: int, hot_pixels: Array) -> float:
+def saturated_share(counts: Array, saturation: float, hot_pixels: Array) -> float:
     """Of all raw pixels, known hot ones aside."""
     limit = clipping_level(saturation)
     full = np.count_nonzero(counts >= limit) - np.count_nonzero(counts[tuple(hot_pixels.T)] >= limit)

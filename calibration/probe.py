@@ -14,6 +14,7 @@ from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Ask
 from lfrig.lightfield.instrument import CameraState, PanelInfo
+from lfrig.lightfield.mosaic import demosaic
 
 # (panel image, exposure_ms, settle_ms) to raw counts and the time of the trigger.
 Expose = Callable[[Array, float, float], tuple[Array, float]]
@@ -74,7 +75,7 @@ class Probe:
             )
         span = self.camera.saturation - float(dark.offset.mean())
         signal = Corrector(dark.at(exposure_ms), span, 1.0, self.camera.bayer, dark.hot_pixels)(counts)
-        return signal.reshape(*counts.shape, -1)
+        return demosaic(signal, self.camera.bayer) if self.camera.bayer else signal[..., None]
 
     def saturated(self, counts: Array) -> bool:
         return saturated_share(counts, self.camera.saturation, self.calibration.hot_pixels) > SATURATED

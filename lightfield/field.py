@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
+from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield import focus
 from lfrig.lightfield.colour import LEVELS, NEUTRAL, Encoding, convert, to_picture
 from lfrig.lightfield.grid import central_span, view_offsets
@@ -26,11 +27,19 @@ class LightField(ABC):
         self.encoding = encoding
         self.white_balance: Sequence[float] = NEUTRAL  # used for pictures only
         self.provenance: dict[str, str] = {}
-        self.warnings: tuple[str, ...] = ()
+        self.findings: tuple[Finding, ...] = ()
 
     @abstractmethod
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
         """(viewpoint, colour, y, x). Each row of `blend` places a viewpoint among the sampled views."""
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return sentences(self.findings)
+
+    @warnings.setter
+    def warnings(self, texts: tuple[str, ...]) -> None:
+        self.findings = tuple(Finding("other", "doubtful", text) for text in texts)
 
     @property
     def centre(self) -> float:

@@ -13,13 +13,22 @@ from lfrig.calibration.correction import SATURATED, Corrector, saturated_share
 from lfrig.calibration.result import Calibration
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
+from lfrig.core.findings import Finding
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.instrument import CameraState, Record
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import installed_for, load_decoder, same_patterns
 from lfrig.models.decoder import Decoder
+from lfrig.storage.developing import Shots, correct, decode
+from lfrig.storage.frames import Frame
 
 ModelChoice = str | os.PathLike[str] | Decoder
+_WORKED_OUT_AGAIN = (
+    "of the pixels are saturated",
+    "The frames are black",
+    "during the capture",
+    "A and B look equally bright",
+)
 
 
 class Conditions(Record):
@@ -49,7 +58,12 @@ class Context:
         span = conditions.camera.saturation - conditions.offset
         level = black.mean(axis=0, dtype=np.float32) if black is not None and len(black) else self.dark_level
         return Corrector(
-            level, span, conditions.scale * span, conditions.camera.bayer, self.calibration.hot_pixels
+            level,
+            span,
+            conditions.scale * span,
+            conditions.camera.bayer,
+            self.calibration.hot_pixels,
+            conditions.camera.saturation,
         )
 
     @cached_property
@@ -77,15 +91,23 @@ class Context:
     def _fastest(self) -> Decoder:
         return installed_for(self.model.card, live=True) or Decoder(self.model.first_stage())
 
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """What was wrong with the rig. Verdicts on frames that the first release stored are left out."""
+        return tuple(
+            Finding("calibration", "doubtful", text)
+            for text in self.conditions.warnings
+            if not any(phrase in text for phrase in _WORKED_OUT_AGAIN)
+        )
+
+    def correct_window(self, window: Sequence[Frame]) -> Shots:
+        counts, patterns = [frame.pixels for frame in window], [frame.pattern for frame in window]
+        return correct(counts, patterns, self.corrector(), self.conditions.leak)
+
     def decode_window(self, frames: Sequence[Array], first_pattern: int, decoder: Decoder) -> LightField:
-        """The light field at the middle of three corrected video frames, with any two-pattern decoder."""
-        recipe, phase = decoder.recipe, first_pattern
-        shots = frames[: len(recipe.sequence)]
-        if phase not in recipe.phases:
-            if recipe.timing == "v-shape":
-                raise LfrigError(f"{decoder.name} decodes only A, B, A. Choose the next frame.")
-            shots, phase = frames[1::-1], 0
-        return self.finish(decoder.decode(shots, phase, leak=self.conditions.leak))
+        patterns = (first_pattern, 1 - first_pattern, first_pattern)
+        shots = Shots(tuple(frames), patterns, self.conditions.camera.bayer, 0, self.conditions.leak)
+        return self.finish(decode(shots, decoder))
 
     def saturation_warning(self, frames: Sequence[Array]) -> list[str]:
         full = max(
@@ -102,5 +124,5 @@ class Context:
             "calibration": self.calibration.label,
             "rig": "simulated" if self.conditions.simulated else self.conditions.camera.serial,
         }
-        field.warnings += self.conditions.warnings
+        field.findings = (*self.findings, *field.findings)
         return field

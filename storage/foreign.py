@@ -95,9 +95,9 @@ def open_coded_pictures(
                 "one is missing, or the model is wrong. Check --model, or leave them out with --frames."
             )
         field = (
-            decoder.decode(frames, int(swapped))
+            decoder.decode(frames, int(swapped), layout)
             if dynamic
-            else decoder.decode(frames[::-1] if swapped else frames)
+            else decoder.decode(frames[::-1] if swapped else frames, 0, layout)
         )
         if warning:
             field.warnings += (warning,)

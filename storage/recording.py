@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from lfrig.calibration.correction import Corrector
 from lfrig.calibration.result import Calibration
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
+from lfrig.core.findings import Finding, Severity, at_frame, merged
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.hdf5 import open_stamped, read_array, reading
 from lfrig.models.card import ModelFile
 from lfrig.models.decoder import MAX_PIXELS
 from lfrig.storage.conditions import Conditions, Context, ModelChoice
+from lfrig.storage.developing import Shots, decode, inspect
 from lfrig.storage.frames import Frame, Verdict
 from lfrig.storage.still import MAX_AVERAGE, Capture
 
@@ -42,7 +43,7 @@ class Recording:
         except BaseException:
             file.close()
             raise
-        self._corrected = lru_cache(4)(lambda index: self._corrector(self.frame(index).pixels))
+        self._recent_frame = lru_cache(4)(self.frame)
 
     def _load(self, file: Any) -> None:
         self.kind, self._frames = str(file.attrs["kind"]), file["frames"]
@@ -139,11 +140,39 @@ class Recording:
             raise NoLightFieldError(
                 f"Frame {index} has no light field: it lies beside {cause}. Choose another."
             )
-        frames = [self._corrected(index + step) for step in (-1, 0, 1)]
-        field = self.context.decode_window(frames, int(self.index["pattern"][index - 1]), decoder)
+        shots = self._shots(index)
+        field = decode(shots, decoder)
+        field.findings += at_frame(inspect(shots, decoder.card), index)
         if verdict == Verdict.UNEVEN:
-            field.warnings += ("These frames are unevenly spaced in time, so moving things may ghost.",)
-        return field
+            cause = "These frames are unevenly spaced in time, so moving things may ghost."
+            field.findings += (Finding("uneven", "doubtful", cause, frames=(index,)),)
+        return self.context.finish(field)
+
+    def _shots(self, index: int) -> Shots:
+        return self.context.correct_window([self._recent_frame(index + step) for step in (-1, 0, 1)])
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """What is wrong with the file as a whole. Each light field has its own findings besides."""
+        found = []
+        if not self.complete:
+            cause = f"This recording is incomplete: {self.reason.rstrip('.')}."
+            found.append(Finding("incomplete", "doubtful", cause, "The frames that it holds are good."))
+        missing = sorted(set(range(1, len(self) - 1)) - set(self.decodable.tolist()))
+        if self.kind == "recording" and missing:
+            severity: Severity = "spoiled" if len(missing) > len(self.decodable) else "doubtful"
+            cause = f"{len(missing)} of {len(self) - 2} light fields cannot be decoded."
+            found.append(Finding("pattern", severity, cause, frames=tuple(missing)))
+        return tuple(found)
+
+    def survey(self) -> tuple[Finding, ...]:
+        """`findings`, with those of light fields spread over the whole file. Nothing is decoded."""
+        if self.kind != "recording":
+            return merged((*self.findings, *self.capture().findings))
+        found, card = [*self.findings, *self.context.findings], self.context.decoder().card
+        for index in self.decodable[:: len(self.decodable) // 24 + 1].tolist():
+            found += at_frame(inspect(self._shots(index), card), index)
+        return merged(found)
 
     def light_fields(self, model: ModelChoice | None = None) -> Iterator[tuple[int, LightField]]:
         """Each frame number that has a light field, with that light field."""
@@ -162,10 +191,6 @@ class Recording:
             repeat,
             self.context.model.card.recipe.grid if self.kind == "pinholes" else 0,
         )
-
-    @cached_property
-    def _corrector(self) -> Corrector:
-        return self.context.corrector()
 
     def info(self) -> dict[str, Any]:
         conditions, times, verdicts = self.context.conditions, self.index["time_s"], self.index["verdict"]

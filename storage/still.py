@@ -9,10 +9,13 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 from lfrig.core.files import refuse_existing, replacing, require_space
+from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield.field import ArrayField, LightField
-from lfrig.models.limits import beyond_limits
+from lfrig.lightfield.mosaic import demosaic
+from lfrig.models.card import Card
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.container import FrameWriter
+from lfrig.storage.developing import Shots, correct, decode, inspect
 from lfrig.storage.frames import Frame
 
 MAX_AVERAGE = 256
@@ -31,28 +34,41 @@ class Capture:
     pinholes: int = 0  # the grid's side, where each frame is one region's own view
 
     @property
+    def findings(self) -> tuple[Finding, ...]:
+        return (*self.context.findings, *self._inspect(self._shots(), self.context.decoder().card))
+
+    @property
     def warnings(self) -> tuple[str, ...]:
-        return self.context.conditions.warnings
+        return sentences(self.findings)
 
     def coded_frames(self) -> Array:
-        """Float32 (pattern, y, x[, rgb]): averaged, less black, and scaled."""
-        correct = self.context.corrector(self.black)
-        groups = [
-            [f.pixels for f in self.frames if f.pattern == p]
-            for p in sorted({f.pattern for f in self.frames})
-        ]
-        return np.stack([correct(np.asarray(np.mean(group, axis=0, dtype=np.float32))) for group in groups])
+        """Float32 (pattern, y, x): averaged, less black, and scaled. A colour camera's are mosaics."""
+        return np.stack(self._shots().frames)
 
     def light_field(self, model: ModelChoice | None = None) -> LightField:
-        frames = self.coded_frames()
+        shots, decoder = self._shots(), self.context.decoder(model)
         if self.pinholes:
-            field: LightField = ArrayField(frames.reshape(self.pinholes, self.pinholes, *frames.shape[1:]))
+            views = np.stack([demosaic(view, shots.bayer) if shots.bayer else view for view in shots.frames])
+            field: LightField = ArrayField(views.reshape(self.pinholes, self.pinholes, *views.shape[1:]))
             field.provenance["decoder"] = "none (sequential pinholes)"
         else:
-            decoder = self.context.decoder(model)
-            field = decoder.decode([frames[pattern] for pattern in decoder.recipe.sequence])
-            field.warnings += tuple(beyond_limits(decoder.recipe, decoder.patterns, list(frames)))
+            field = decode(shots, decoder)
+        field.findings += self._inspect(shots, decoder.card)
         return self.context.finish(field)
+
+    def _shots(self) -> Shots:
+        patterns = sorted({frame.pattern for frame in self.frames})
+        groups = [[f.pixels for f in self.frames if f.pattern == pattern] for pattern in patterns]
+        counts = [np.mean(group, axis=0, dtype=np.float32) for group in groups]
+        return correct(counts, patterns, self.context.corrector(self.black))
+
+    def _inspect(self, shots: Shots, card: Card) -> tuple[Finding, ...]:
+        found = [] if self.pinholes else list(inspect(shots, card))
+        if self.repeat is not None:
+            corrector = self.context.corrector(self.black)
+            changes = _changes(corrector(self.frames[0].pixels), corrector(self.repeat))
+            found += [Finding("change", "spoiled", text) for text in changes]
+        return tuple(found)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         path = Path(path)
@@ -70,14 +86,7 @@ class Capture:
         return path
 
     def inspected(self) -> "Capture":
-        """With warnings for whatever would be misread as depth."""
-        conditions = self.context.conditions
-        found = self.context.saturation_warning([frame.pixels for frame in self.frames])
-        if self.repeat is not None:
-            correct = self.context.corrector(self.black)
-            found += _changes(correct(self.frames[0].pixels), correct(self.repeat))
-        conditions = conditions.model_copy(update={"warnings": (*conditions.warnings, *found)})
-        return replace(self, context=replace(self.context, conditions=conditions))
+        return self
 
 
 def _changes(first: Array, again: Array) -> list[str]:
