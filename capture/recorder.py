@@ -1,15 +1,18 @@
 """A thread that writes frames as they come. It never skips one without saying so."""
 
 import math
+import os
 import queue
 import threading
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.core.files import free_bytes, refuse_existing, require_space
+from lfrig.core.files import free_bytes, numbered, require_space
+from lfrig.core.output import Output, rename
 from lfrig.storage.conditions import Context
 from lfrig.storage.container import FrameWriter
 from lfrig.storage.frames import Frame, Verdict
@@ -21,27 +24,40 @@ SYNC_S = 1.0
 
 
 class Recorder:
-    """Ends by itself after `seconds` or `frames`, when the disk is full or too slow, or at `stop`."""
+    """Ends by itself after `seconds` or `frames`, when the disk is full or too slow, or at `stop`.
+
+    `path` may be an `Output` that was claimed before the rig was armed; the recorder then releases it.
+    A file that is to be overwritten stays until this one holds a light field. If that never happens, or the
+    old one cannot be replaced, the frames go under a numbered name: see `path` and `notice`.
+    """
 
     def __init__(
         self,
-        path: Path,
+        path: Path | Output,
         context: Context,
         black: Array,
         seconds: float | None = None,
         frames: int | None = None,
         overwrite: bool = False,
     ) -> None:
-        self.path, self.captured = path, 0
+        self.captured = 0
+        self.light_fields = 0  # among the written frames, by their verdicts
+        self.notice = ""
         self.reason, self.complete = "", False
         self._seconds, self._limit = seconds or math.inf, frames or math.inf
         self._frame_bytes = context.conditions.camera.frame_bytes
         self._first: Frame | None = None
         self.elapsed_s = 0.0
-        refuse_existing(path, overwrite)
-        require_space(path, RESERVE_BYTES + 12 * self._frame_bytes)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._writer = FrameWriter(path, "recording", context, black)
+        with ExitStack() as claimed:
+            self._output = claimed.enter_context(
+                path if isinstance(path, Output) else Output(path, overwrite)
+            )
+            self.path, self._placed = self._output.path, False
+            require_space(self.path, RESERVE_BYTES + 12 * self._frame_bytes)
+            self._writer = FrameWriter(self._output.draft, "recording", context, black)
+            if not self._output.target.exists():
+                self._writer.move(self._place)
+            claimed.pop_all()
         self._queue: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
         self._lock = threading.RLock()
         self._thread = threading.Thread(target=self._write, name="lfrig-recorder")
@@ -108,6 +124,9 @@ class Recorder:
                 if free_bytes(self.path) < RESERVE_BYTES + self._frame_bytes:
                     raise LfrigError("the disk is full")
                 self._writer.append(frame)
+                self.light_fields += frame.verdict.decodable
+                if self.light_fields and not self._placed:
+                    self._writer.move(self._place)
                 if time.monotonic() - synced > SYNC_S:
                     synced = time.monotonic()
                     self._writer.sync()
@@ -117,14 +136,33 @@ class Recorder:
             self._writer.close(self.reason, self.complete)
         except (OSError, RuntimeError) as error:
             self._fail(error)
+        try:
+            with self._output:
+                if self.written and not self._placed:
+                    self._set_beside("the new recording holds no light field")
+        except LfrigError as error:
+            self._fail(error)
+
+    def _place(self) -> Path:
+        try:
+            self._output.publish()
+        except LfrigError:
+            self._set_beside("it could not be replaced")
+        self._placed = True
+        return self.path
+
+    def _set_beside(self, why: str) -> None:
+        wanted, free = self.path, numbered(self._output.target.parent, self.path.stem, self.path.suffix)
+        rename(self._output.draft, free)
+        self.path, self.notice = free, f"{wanted} was kept, since {why}. The new frames are in {free}."
 
     def _fail(self, error: Exception) -> None:
         with self._lock:
-            cause = (
-                str(error)
-                if isinstance(error, LfrigError)
-                else f"writing failed: {str(error).splitlines()[0]}"
-            )
+            cause = str(error)
+            if not isinstance(error, LfrigError):
+                # HDF5's own text names the draft.
+                number = getattr(error, "errno", None)
+                cause = f"writing failed: {os.strerror(number) if number else 'the disk reported an error'}"
             self.reason, self.complete = cause, False
             self._writer.lost += self.captured - self.written
             self.captured = self.written

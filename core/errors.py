@@ -13,6 +13,18 @@ class ExistsError(LfrigError):
     """Writing would replace something."""
 
 
+class BusyError(LfrigError):
+    """Another command or window is writing the same output."""
+
+
+class DamagedError(LfrigError):
+    """Stored bytes are not the ones that were written."""
+
+
+class NoLightFieldError(LfrigError, IndexError):
+    """A frame has no light field, though others of the same source may."""
+
+
 class AmbiguousError(LfrigError):
     """A file can be read in several ways. One option settles it, and the window can ask for that."""
 

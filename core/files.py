@@ -1,36 +1,46 @@
-"""Writing files without ever leaving a half-written one under its real name."""
+"""Everyday forms of `Output`, room on the disk, and JSON files."""
 
+import json
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from lfrig.core.errors import ExistsError, LfrigError
+from lfrig.core.errors import LfrigError
+from lfrig.core.output import Output
 
 Stored = TypeVar("Stored", bound=BaseModel)
+TURN_S = 30
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft beside `path`, with the same suffix, that takes its place once the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Unique, so that two writers of one path never mix their bytes.
-    draft = path.with_name(f".partial-{secrets.token_hex(4)}{path.suffix}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def writing(
+    path: Path, overwrite: bool = False, *, folder: bool = False, wait_s: float = 0
+) -> Iterator[Path]:
+    """Claim `path`, and yield a draft of the same name that takes its place once the block succeeds.
+
+    Enter it before the work starts, so that a name that cannot be used costs nothing. The arguments are
+    those of `Output`.
+    """
+    with Output(path, overwrite, folder=folder, wait_s=wait_s) as output:
+        if folder:
+            output.draft.mkdir()
+        yield output.draft
+        output.publish()
+
+
+def replacing(path: Path) -> AbstractContextManager[Path]:
+    """`writing` for lfrig's own files, such as settings, where writers take turns and the last one counts."""
+    return writing(path, overwrite=True, wait_s=TURN_S)
 
 
 def refuse_existing(path: Path, overwrite: bool = False) -> None:
-    if not overwrite and path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise ExistsError(f"{path} already exists. Choose another name, or allow it with --overwrite.")
+    """Raise now whatever claiming `path` would. It holds nothing: prefer `writing` around the work."""
+    Output(path, overwrite, folder=path.is_dir() and overwrite).release()
 
 
 def free_bytes(path: Path) -> int:
@@ -54,8 +64,9 @@ def numbered(folder: Path, stem: str, suffix: str, tail: str = "") -> Path:
 
 
 def read_json(path: Path, model: type[Stored]) -> Stored:
+    data = path.read_bytes()
     try:
-        return model.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        return model.model_validate_json(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError:
         raise LfrigError(f"{path} cannot be used (it is not UTF-8 text). Save it as UTF-8.") from None
     except ValidationError as error:

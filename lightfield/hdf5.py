@@ -1,65 +1,134 @@
-"""Opening lfrig's HDF5 files with errors that a user can act on."""
+"""Opening lfrig's HDF5 files, even cut ones, with errors that a user can act on."""
 
+import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 
 from lfrig.core.arrays import Array
-from lfrig.core.errors import LfrigError
+from lfrig.core.errors import DamagedError, LfrigError
 
 FORMAT_VERSION = 1
+KINDS = ("capture", "recording", "pinholes", "calibration")
 MAX_ARRAY_BYTES = 4_000_000_000
+# h5py reports bad bytes with any of these.
+DAMAGE = (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError, AttributeError, OverflowError)
+_WINDOWS_LOCKED = "GetLastError() = 33"
+
+
+class _Padded(io.FileIO):
+    """A file that goes on in zeros. HDF5 refuses one that is shorter than its superblock says."""
+
+    _position = 0
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: 2**62}[whence]
+        return self._position
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        view = memoryview(buffer).cast("B")
+        super().seek(min(self._position, os.fstat(self.fileno()).st_size))
+        count = super().readinto(view) or 0
+        view[count:] = bytes(len(view) - count)
+        self._position += len(view)
+        return len(view)
+
+
+class _CutFile(h5py.File):  # type: ignore[misc]
+    def __init__(self, path: Path) -> None:
+        self._padded = _Padded(path)
+        try:
+            super().__init__(self._padded, "r")
+        except BaseException:
+            self._padded.close()
+            raise
+
+    def close(self) -> None:
+        super().close()
+        self._padded.close()
 
 
 def stamp(file: h5py.File, kind: str) -> None:
     file.attrs.update(format="lfrig", format_version=FORMAT_VERSION, kind=kind)
 
 
+def is_cut(file: h5py.File) -> bool:
+    """Whether it is shorter than it was written."""
+    return isinstance(file, _CutFile)
+
+
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Name the file in whatever goes wrong with its contents."""
+def reading(path: Path, cut: bool = False) -> Iterator[None]:
+    """Name the file in whatever goes wrong with its contents. `cut` says that this is the likely cause."""
     try:
         yield
-    except LfrigError:
+    except (LfrigError, PermissionError):
         raise
-    except BlockingIOError:
-        raise LfrigError(f"{path} is still being written. Stop that recording first.") from None
-    except (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
-        cause = "cut short" if "truncated" in str(error) else "damaged"
-        raise LfrigError(
-            f"{path} is {cause} ({str(error).splitlines()[0]}). Copy it again from its source."
-        ) from error
+    except DAMAGE as error:
+        if isinstance(error, BlockingIOError) or _WINDOWS_LOCKED in str(error):
+            raise LfrigError(f"{path} is still being written. Stop that recording first.") from None
+        first_line = str(error).partition("\n")[0]
+        cause = "cut short before its data" if cut else f"damaged ({first_line})"
+        raise DamagedError(f"{path} is {cause}. Copy it again from its source.") from error
 
 
 def open_stamped(path: Path, kinds: tuple[str, ...]) -> h5py.File:
+    """Open for reading only, after checking that it is lfrig's, and of one of these kinds."""
     if not path.is_file():
         raise LfrigError(f"There is no file {path}. Check the name.")
-    with reading(path):
-        if not h5py.is_hdf5(path):
-            raise LfrigError(
-                f"{path} is not an lfrig file: it is not HDF5. Choose an .h5 file that lfrig wrote."
-            )
-        file = h5py.File(path, "r")
-        try:
-            if str(file.attrs.get("format")) != "lfrig":
-                raise LfrigError(f"{path} is HDF5 from another program. Choose an .h5 file that lfrig wrote.")
-            if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
-                raise LfrigError(f"{path} has format version {version}, from a newer lfrig. Update lfrig.")
-            if (kind := file.attrs["kind"]) not in kinds:
-                raise LfrigError(f"{path} holds a {kind}. Choose a {' or '.join(kinds[:2])}.")
-        except BaseException:
-            file.close()
-            raise
+    file = _open(path)
+    try:
+        with reading(path, is_cut(file)):
+            _check_stamp(path, file, kinds)
+    except BaseException:
+        file.close()
+        raise
     return file
 
 
 def read_array(dataset: h5py.Dataset) -> Array:
     if dataset.nbytes > MAX_ARRAY_BYTES:
-        raise LfrigError(
-            f"{dataset.file.filename} claims {dataset.nbytes / 1e9:.0f} GB for {dataset.name}, past the "
-            f"limit of {MAX_ARRAY_BYTES / 1e9:.0f} GB. It is probably damaged."
+        raise ValueError(
+            f"it claims {dataset.nbytes / 1e9:.0f} GB for {dataset.name}, "
+            f"past the limit of {MAX_ARRAY_BYTES / 1e9:.0f} GB"
         )
     values: Array = dataset[()]
     return values
+
+
+def _open(path: Path) -> h5py.File:
+    with reading(path):
+        if not h5py.is_hdf5(path):
+            raise LfrigError(
+                f"{path} is not HDF5: it is another program's, or cut short or damaged at its start. "
+                "Choose an .h5 file that lfrig wrote."
+            )
+        try:
+            return h5py.File(path, "r")
+        except OSError as error:
+            if "truncated" not in str(error) and path.stat().st_size > io.DEFAULT_BUFFER_SIZE:
+                raise
+    with reading(path, cut=True):
+        return _CutFile(path)
+
+
+def _check_stamp(path: Path, file: h5py.File, kinds: tuple[str, ...]) -> None:
+    if str(file.attrs.get("format")) != "lfrig":
+        if is_cut(file) or "calibration" in file:
+            raise ValueError("its label is unreadable")
+        raise LfrigError(f"{path} is HDF5 from another program. Choose an .h5 file that lfrig wrote.")
+    if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
+        raise LfrigError(
+            f"{path} has format version {version}: it is from a newer lfrig, or damaged. Update lfrig."
+        )
+    if (kind := file.attrs["kind"]) not in KINDS:
+        raise ValueError("its kind is unreadable")
+    if kind not in kinds:
+        raise LfrigError(f"{path} holds a {kind}. Choose a {' or '.join(kinds[:2])}.")

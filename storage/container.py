@@ -6,6 +6,7 @@ format survives that; `libver="latest"` does not.
 
 import os
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import h5py
@@ -13,6 +14,7 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 from lfrig.lightfield.hdf5 import stamp
+from lfrig.lightfield.sealing import seal
 from lfrig.storage.conditions import Context
 from lfrig.storage.frames import Frame
 
@@ -24,57 +26,71 @@ INDEX = np.dtype(
         ("pattern", "<i2"),
         ("verdict", "<u1"),
         ("crc32", "<u4"),
+        ("row_crc32", "<u4"),
     ]
 )
+ROW_BYTES = 27  # `row_crc32` covers the columns before `crc32`
+INDEX_CHUNK_ROWS = 4096
 # Stored in place from the start, so that it can be filled in on a full disk.
 ENDING = np.dtype([("complete", "u1"), ("lost_frames", "<i8"), ("reason", "S400")])
 UNKNOWN_ENDING = "the program or the computer stopped without closing the file"
+CAN_MOVE_OPEN_FILES = os.name != "nt"
 
 
 class FrameWriter:
     def __init__(
         self, path: Path, kind: str, context: Context, black: Array, repeat: Array | None = None
     ) -> None:
-        camera, self.lost = context.conditions.camera, 0
+        camera, self.lost, self.written = context.conditions.camera, 0, 0
+        with h5py.File(path, "w") as file:
+            stamp(file, kind)
+            file["conditions"] = context.conditions.model_dump_json()
+            file["patterns"] = context.model.card.distinct_patterns
+            file["decoder"] = np.frombuffer(context.model.to_bytes(), np.uint8)
+            file["black"] = black
+            if repeat is not None:
+                file["repeat"] = repeat
+            context.calibration.write(file.create_group("calibration"))
+            seal(file)
+            file["ending"] = np.array((0, 0, UNKNOWN_ENDING.encode()), ENDING)
+            file["ending_crc32"] = np.uint32(0)  # until the file is closed
+            file.create_dataset(
+                "frames",
+                (0, *camera.shape),
+                f"<u{camera.bits // 8}",
+                maxshape=(None, *camera.shape),
+                chunks=(1, *camera.shape),
+            )
+            file.create_dataset("index", (0,), INDEX, maxshape=(None,), chunks=(INDEX_CHUNK_ROWS,))
+        self._open(path)
+
+    def _open(self, path: Path) -> None:
         # Without a chunk cache, a failed write leaves nothing waiting to fail again at closing.
-        self._file = file = h5py.File(path, "w", rdcc_nbytes=0)
+        self._file = file = h5py.File(path, "r+", rdcc_nbytes=0)
         self._handle = path.open("r+b")
-        stamp(file, kind)
-        file["conditions"] = context.conditions.model_dump_json()
-        file["patterns"] = context.model.card.distinct_patterns
-        file["decoder"] = np.frombuffer(context.model.to_bytes(), np.uint8)
-        file["black"] = black
-        if repeat is not None:
-            file["repeat"] = repeat
-        context.calibration.write(file.create_group("calibration"))
-        self._ending = file.create_dataset("ending", data=np.array((0, 0, UNKNOWN_ENDING.encode()), ENDING))
-        self._frames = file.create_dataset(
-            "frames",
-            (0, *camera.shape),
-            f"<u{camera.bits // 8}",
-            maxshape=(None, *camera.shape),
-            chunks=(1, *camera.shape),
-        )
-        self._index = file.create_dataset("index", (0,), INDEX, maxshape=(None,), chunks=(4096,))
-        self.written = 0
-        file.flush()
+        self._frames, self._index, self._ending = file["frames"], file["index"], file["ending"]
 
     def append(self, frame: Frame) -> None:
         count, pixels = self.written, np.ascontiguousarray(frame.pixels)
         self._frames.resize(count + 1, axis=0)
         self._frames.id.write_direct_chunk((count, 0, 0), pixels.data)
         self._file.flush()
+        label = (frame.slot, frame.time_s, frame.camera_id, frame.pattern, frame.verdict)
+        row = np.array((*label, zlib.crc32(pixels.data), 0), INDEX)
+        row["row_crc32"] = zlib.crc32(row.tobytes()[:ROW_BYTES])
         self._index.resize(count + 1, axis=0)
-        self._index[count] = (
-            frame.slot,
-            frame.time_s,
-            frame.camera_id,
-            frame.pattern,
-            frame.verdict,
-            zlib.crc32(pixels.data),
-        )
+        self._index[count] = row
         self._file.flush()
         self.written += 1
+
+    def move(self, rename: Callable[[], Path]) -> None:
+        """Go on writing after `rename`, which returns where the file then is."""
+        if CAN_MOVE_OPEN_FILES:
+            rename()
+            return
+        self._file.close()
+        self._handle.close()
+        self._open(rename())
 
     def sync(self) -> None:
         """Flushing survives a killed program; this also survives a power cut."""
@@ -83,8 +99,10 @@ class FrameWriter:
         os.fsync(self._handle.fileno())
 
     def close(self, reason: str, complete: bool) -> None:
+        ending = np.array((complete, self.lost, reason.encode(errors="replace")[:400]), ENDING)
         with self._handle:
             with self._file:
-                self._ending[()] = (complete, self.lost, reason.encode()[:400])
+                self._ending[()] = ending
+                self._file["ending_crc32"][()] = zlib.crc32(ending.tobytes())
                 self._frames.resize(self.written, axis=0)
             os.fsync(self._handle.fileno())

@@ -1,6 +1,7 @@
 """Whatever can be viewed or exported: lfrig files, coded pictures and other light fields."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import h5py
 import numpy as np
 
 from lfrig.core.arrays import Array
+from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats import read_light_field
 from lfrig.storage.conditions import ModelChoice
@@ -25,6 +27,10 @@ class Source:
     times_s: Array | None = None  # of every frame; None for a still
     recording: Recording | None = None
     model: ModelChoice | None = None
+    findings: tuple[Finding, ...] = ()  # on the whole; each light field has its own besides
+    inputs: tuple[Path, ...] = ()  # the files that it is read from, which no export may replace
+    # Of its content and of how that is read. Without one, an interrupted export starts again.
+    fingerprint: Callable[[], str] | None = None
 
     def close(self) -> None:
         if self.recording is not None:
@@ -36,12 +42,7 @@ class Source:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        if self.recording is None or self.recording.complete:
-            return ()
-        return (
-            f"This recording is incomplete: {self.recording.reason.rstrip('.')}. "
-            "The frames that it holds are good.",
-        )
+        return sentences(self.findings)
 
     def reopened(self) -> "Source":
         """One that stays usable when this one is closed."""
@@ -78,7 +79,20 @@ class Source:
             times,
             recording,
             decoder,
+            recording.findings,
+            (recording.path,),
         )
+
+
+def fingerprint_of(files: Iterable[Path], *options: object) -> str:
+    """For a source that is these files' bytes, in this order, read with these options."""
+    digest = hashlib.sha256(repr(options).encode())
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(f"{path.stat().st_size} bytes".encode())
+            while block := file.read(1 << 22):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def is_lfrig_file(path: Path) -> bool:

@@ -1,13 +1,12 @@
 """The command line. Commands import what they need when they run, so that help is instant."""
 
-import os
-import signal
 import sys
 
 import typer
 
 from lfrig.app.cli import files, models, rig, training
 from lfrig.app.log import explain, start_logging
+from lfrig.core.process import tune_for_commands
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(rig.window)
@@ -29,11 +28,7 @@ app.add_typer(models.catalog, name="models")
 
 
 def main() -> None:
-    # lfrig's matrices are tiny, and OpenBLAS's idle threads would spin on the decoder's cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # close files as on Ctrl-C
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    tune_for_commands()
     try:
         start_logging()
         app(prog_name="lfrig")
