@@ -10,14 +10,13 @@ import numpy as np
 
 from lfrig.calibration.correction import Corrector
 from lfrig.core.arrays import Array
-from lfrig.core.errors import LfrigError
+from lfrig.core.errors import LfrigError, NoLightFieldError
 from lfrig.lightfield.colour import to_linear
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.images import count_pages, list_images, read_image
 from lfrig.lightfield.instrument import Bayer
 from lfrig.models.decoder import Decoder
 from lfrig.storage.frames import CONTRAST_TOLERANCE, LEAST_CONTRAST
-from lfrig.storage.recording import NoLightFieldError
 from lfrig.storage.sources import Source
 
 ASSUMED_FRAMES_PER_S = 12

@@ -7,8 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lfrig.core.arguments import as_flag, as_path
 from lfrig.core.arrays import Array
-from lfrig.core.files import refuse_existing, replacing, require_space
+from lfrig.core.files import require_space, writing
 from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.mosaic import demosaic
@@ -71,10 +72,10 @@ class Capture:
         return tuple(found)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
-        path = Path(path)
-        refuse_existing(path, overwrite)
-        require_space(path, (len(self.frames) + len(self.black) + 8) * self.frames[0].pixels.nbytes)
-        with replacing(path) as draft:
+        """Write the raw frames to an HDF5 file at `path`. Only `overwrite` lets it replace one."""
+        path = as_path("path", path)
+        with writing(path, as_flag("overwrite", overwrite)) as draft:
+            require_space(path, (len(self.frames) + len(self.black) + 8) * self.frames[0].pixels.nbytes)
             writer = FrameWriter(
                 draft, "pinholes" if self.pinholes else "capture", self.context, self.black, self.repeat
             )
