@@ -9,6 +9,8 @@ from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.sequence import stored_order
 from lfrig.core.arrays import Array
+from lfrig.core.output import Output
+from lfrig.lightfield.formats.sidecar import Sidecar, publish
 from lfrig.lightfield.instrument import PanelInfo
 from lfrig.models.card import Card
 from lfrig.storage.frames import BLACK
@@ -17,13 +19,22 @@ PRINT_DPI = 1200
 _PRINTED_DOT_PX = 2  # single dots do not print true
 
 
-def write_patterns(card: Card, calibration: Calibration, mask_mm: float, folder: Path) -> None:
+def write_patterns(
+    card: Card, calibration: Calibration, mask_mm: float, folder: Path, overwrite: bool = False
+) -> None:
+    """Write the patterns of `card` into `folder`, placed by `calibration`, with a mask `mask_mm` wide."""
+    with Output(folder, overwrite, folder=True) as output:
+        output.draft.mkdir()
+        _write_files(card, calibration, mask_mm, output.draft)
+        publish(output, Sidecar(format="patterns", source=card.name, encoding="linear"))
+
+
+def _write_files(card: Card, calibration: Calibration, mask_mm: float, folder: Path) -> None:
     patterns, panel = card.distinct_patterns, calibration.panel or PanelInfo(identity="default")
     names = ["ABCD"[index] for index in range(len(patterns))] + ["black"]
     grey = PatternWriter(panel, calibration)
     # A plane's light is its share of open pixels, whatever the panel's grey curve.
     linear = PatternWriter(panel, calibration.updated(grey_curve=None))
-    folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / "patterns.npy", patterns)
     np.savetxt(folder / "patterns.csv", patterns.reshape(-1, patterns.shape[2]), "%.6f", ",")
     for name, pattern in zip(names, [*patterns, np.zeros_like(patterns[BLACK])], strict=True):

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -19,14 +19,19 @@ TURN_S = 30
 
 @contextmanager
 def writing(
-    path: Path, overwrite: bool = False, *, folder: bool = False, wait_s: float = 0
+    path: Path,
+    overwrite: bool = False,
+    *,
+    folder: bool = False,
+    inputs: Collection[Path] = (),
+    wait_s: float = 0,
 ) -> Iterator[Path]:
     """Claim `path`, and yield a draft of the same name that takes its place once the block succeeds.
 
     Enter it before the work starts, so that a name that cannot be used costs nothing. The arguments are
     those of `Output`.
     """
-    with Output(path, overwrite, folder=folder, wait_s=wait_s) as output:
+    with Output(path, overwrite, folder=folder, inputs=inputs, wait_s=wait_s) as output:
         if folder:
             output.draft.mkdir()
         yield output.draft

@@ -29,18 +29,26 @@ class Output:
         path: The user's name for it. Errors show this one.
         overwrite: Whether something that is there may be replaced.
         folder: Whether it is a folder, in which case `draft` is to be made as one.
-        job: Identifies the source's content and every option. A draft that was left with the same `job` is
-            taken up again, and one that is unpublished is kept for that.
+        resumable: Whether a draft that was left may be of use. Then call `take_up` before writing.
+        inputs: Files and folders that are being read, which must stay as they are.
         wait_s: How long to wait for another writer, before refusing.
     """
 
     def __init__(
-        self, path: Path, overwrite: bool = False, *, folder: bool = False, job: str = "", wait_s: float = 0
+        self,
+        path: Path,
+        overwrite: bool = False,
+        *,
+        folder: bool = False,
+        resumable: bool = False,
+        inputs: Collection[Path] = (),
+        wait_s: float = 0,
     ) -> None:
-        self.path, self._overwrite, self._job = path, overwrite, job
-        self.target = Path(os.path.realpath(path))  # through links, so that each file has one claim
+        self.path, self._overwrite, self._keeps_draft = path, overwrite, resumable
+        self.target = _real(path)  # through links, so that each file has one claim
+        self._inputs = {_real(file) for file in inputs}
         self._work = _work_folder(self.target)
-        self.draft = self._work / "new" / self.target.name
+        self.draft = self._work / "new" / (self.target.name if folder else path.name)
         self.scratch = self._work / "scratch"  # for what is not whole enough even for the draft
         self._lock = filelock.FileLock(self._work.with_suffix(".lock"), timeout=wait_s, thread_local=False)
         with self.naming_errors():
@@ -55,7 +63,8 @@ class Output:
             try:
                 self._finish_moves()
                 self._check_target(folder)
-                self._prepare_work()
+                if not resumable:
+                    self.take_up(None)
             except BaseException:
                 self._unlock()
                 raise
@@ -69,37 +78,64 @@ class Output:
         if error is not None and (named := self._named(error)) is not error:
             raise named from error
 
-    def publish(self, retired: Collection[Path] = (), beside: Collection[str] = ()) -> None:
+    def take_up(self, job: str | None) -> None:
+        """Start with the draft that was left for this same job, if any, and leave it if interrupted.
+
+        Args:
+            job: Identifies the source's content and every option. None starts afresh, and leaves nothing.
+        """
+        label, self._keeps_draft = self._work / "job", job is not None
+        if job is None or not label.exists() or label.read_bytes() != job.encode():
+            label.unlink(missing_ok=True)
+            remove(self._work)
+        remove(self.scratch)
+        self.scratch.mkdir(parents=True)
+        self.draft.parent.mkdir(exist_ok=True)
+        if job is not None:
+            label.write_bytes(job.encode())
+
+    def spare_inputs(self, doomed: Collection[Path]) -> None:
+        """Refuse to delete or replace these, if an input is among them or inside one."""
+        places = set(doomed)
+        for file in self._inputs:
+            if places.intersection((file, *file.parents)):
+                raise LfrigError(f"Writing {self.path} would replace its input {file}. Choose another name.")
+
+    def publish(self, retired: Collection[Path] = (), manifest: Path | None = None) -> None:
         """Put the draft in place. A folder's entries join those that are there; this may be repeated.
 
         Args:
-            retired: Files that lfrig's own manifest lists, and that go away in the same step.
-            beside: Names of files next to the draft, such as a sidecar, that are published with it.
+            retired: What lfrig's own manifest lists under `target`, and goes away in the same step.
+            manifest: A file in the draft, or beside it, that describes it. Its old version leaves first and
+                it arrives last, so that it never describes anything else.
         """
         with self.naming_errors():
             sync(self.draft.parent)
             if not self._overwrite:
                 self._refuse_existing()  # another program may have taken the name meanwhile
-            companions = [(self.draft.with_name(name), self.target.with_name(name)) for name in beside]
-            arriving = list(_merged(self.draft, self.target)) + companions
+            arriving = list(_merged(self.draft, self.target, set(retired)))
+            if manifest is not None and manifest.parent != self.draft:
+                arriving += _merged(manifest, self.target.with_name(manifest.name), set())
+            arriving.sort(key=lambda move: move[0] == manifest)
             leaving = list(retired)
             if len(arriving) > 1:
                 # Old parts go first, so that old and new are never seen together.
-                leaving += [new for _, new in arriving if new != self.target and os.path.lexists(new)]
+                replaced = [new for _, new in arriving[::-1] if new != self.target and os.path.lexists(new)]
+                leaving = list(dict.fromkeys(replaced + leaving))
+            self.spare_inputs(leaving)
             trash = self._work / "old"
             trash.mkdir(exist_ok=True)
-            removals = [(old, trash / str(number)) for number, old in enumerate(dict.fromkeys(leaving))]
-            self._move(removals + arriving)
+            self._move([(old, trash / str(number)) for number, old in enumerate(leaving)] + arriving)
             self._overwrite = True  # what is there now is this writer's own
-            self._job = ""
-            shutil.rmtree(trash, ignore_errors=True)
+            remove(trash)
+            remove(self.draft)
 
     def release(self) -> None:
         if not self._lock.is_locked:
             return
         try:
             self._finish_moves()
-            if not (self._job and self.draft.exists()):
+            if not (self._keeps_draft and self.draft.exists()):
                 shutil.rmtree(self._work, ignore_errors=True)
         finally:
             self._unlock()
@@ -141,23 +177,13 @@ class Output:
     def _check_target(self, folder: bool) -> None:
         with suppress(FileNotFoundError):
             self.target.stat()  # a name that the disk cannot hold fails now, not after the work
+        if self.target in self._inputs:
+            raise LfrigError(f"{self.path} is the input itself. Choose another name.")
         if not self._overwrite:
             self._refuse_existing()
         if self.target.exists() and not (self.target.is_dir() if folder else self.target.is_file()):
             wanted = "folder" if folder else "file"
             raise LfrigError(f"{self.path} already exists, and is not a {wanted}. Choose another name.")
-
-    def _prepare_work(self) -> None:
-        label = self._work / "job"
-        if not (self._job and label.exists() and label.read_bytes() == self._job.encode()):
-            label.unlink(missing_ok=True)
-            if self._work.exists():
-                shutil.rmtree(self._work)
-        shutil.rmtree(self.scratch, ignore_errors=True)
-        self.scratch.mkdir(parents=True)
-        self.draft.parent.mkdir(exist_ok=True)
-        if self._job:
-            label.write_bytes(self._job.encode())
 
     def _move(self, moves: list[Move]) -> None:
         """Several renames count as one: a failure undoes them, and after a kill the next claim ends them."""
@@ -210,7 +236,7 @@ def is_taken(path: Path) -> bool:
 
 def is_half_replaced(path: Path) -> bool:
     """Whether a writer was killed between the renames that publish it."""
-    return (_work_folder(Path(os.path.realpath(path))) / _JOURNAL).exists()
+    return (_work_folder(_real(path)) / _JOURNAL).exists()
 
 
 def rename(old: Path, new: Path) -> None:
@@ -220,6 +246,14 @@ def rename(old: Path, new: Path) -> None:
             return
         time.sleep(pause_s)
     old.replace(new)
+
+
+def remove(path: Path) -> None:
+    """Only for a writer's own drafts."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -251,6 +285,10 @@ def _sync_entry(path: Path) -> None:
             raise
 
 
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
 def _work_folder(target: Path) -> Path:
     """Beside the target; or inside a folder that exists, whose parent may be closed or on another disk."""
     # A checksum, since the name itself may be as long as the disk allows. Some disks ignore case.
@@ -260,12 +298,14 @@ def _work_folder(target: Path) -> Path:
     return target / f"{_PREFIX}here.partial" if os.path.isdir(target) and not in_use else beside  # noqa: PTH112
 
 
-def _merged(draft: Path, target: Path) -> Iterator[Move]:
+def _merged(draft: Path, target: Path, retired: set[Path]) -> Iterator[Move]:
     """The fewest renames that put everything in `draft` at `target`."""
-    if draft.is_dir() and target.is_dir():
+    if target in retired:
+        yield draft, target
+    elif draft.is_dir() and target.is_dir():
         for entry in sorted(draft.iterdir()):
             if not entry.name.startswith(_PREFIX):
-                yield from _merged(entry, target / entry.name)
+                yield from _merged(entry, target / entry.name, retired)
     elif target.is_dir() or (draft.is_dir() and os.path.lexists(target)):
         raise LfrigError(f"{target} is in the way, and is not lfrig's to delete. Move it elsewhere.")
     else:

@@ -98,7 +98,7 @@ class LightField(ABC):
         ys = range(max(0, y - 32), min(self.height, y + 33))
         xs = range(max(0, x - 32), min(self.width, x + 33))
         nearby = focus.estimate_disparity(
-            self._planes(np.eye(self.grid**2, dtype=np.float32), ys, xs, np.int16)
+            self._planes(np.eye(self.grid**2, dtype=np.float32), ys, xs, np.float32)
         )
         row, column = y - ys.start, x - xs.start
         return float(np.median(nearby[max(0, row - 6) : row + 7, max(0, column - 6) : column + 7]))
@@ -120,8 +120,11 @@ class LightField(ABC):
     @cached_property
     def _stack(self) -> Array:
         return self._planes(
-            np.eye(self.grid**2, dtype=np.float32), range(self.height), range(self.width), np.int16
+            np.eye(self.grid**2, dtype=np.float32), range(self.height), range(self.width), self._stack_type()
         )
+
+    def _stack_type(self) -> DTypeLike:
+        return focus.stack_type(self.view(self.grid // 2, self.grid // 2))
 
     @cached_property
     def _disparity(self) -> Array:
@@ -154,3 +157,6 @@ class ArrayField(LightField):
                 parts = [convert(window[index], np.float32) * weights[index] for index in nearest]
                 planes[:] = convert(np.sum(parts, axis=0), dtype)
         return out
+
+    def _stack_type(self) -> DTypeLike:
+        return np.dtype(self.stored.dtype)

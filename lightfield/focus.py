@@ -1,4 +1,4 @@
-"""Refocusing and depth, by shifting a fixed-point (view, colour, y, x) stack."""
+"""Refocusing and depth, by shifting a (view, colour, y, x) stack."""
 
 import math
 
@@ -13,6 +13,13 @@ from lfrig.lightfield.grid import view_offsets
 MAX_DISPARITY_PX = 64
 SEARCHED = np.arange(-4.5, 4.6, 0.25, dtype=np.float32)
 _WINDOW_PX = 7
+_DIMMEST_FIXED, _BRIGHTEST_FIXED = 0.1, 2.0
+_MEAN_GREY = 10_000  # against this, the preference for focus only settles ties
+
+
+def stack_type(central_view: Array) -> type[np.generic]:
+    """Fixed point halves the memory and the time, and is exact enough for decoded views near 0..1."""
+    return np.int16 if _DIMMEST_FIXED <= np.abs(central_view).max() <= _BRIGHTEST_FIXED else np.float32
 
 
 def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
@@ -49,6 +56,9 @@ def estimate_disparity(stack: Array) -> Array:
         view: cv2.GaussianBlur(stack[view].sum(axis=0, dtype=np.float32), (0, 0), 0.8)
         for view in {middle * grid + middle, *np.concatenate(arms)}
     }
+    gain = _MEAN_GREY / max(float(np.abs(grey[middle * grid + middle]).mean()), 1e-30)
+    for view in grey.values():
+        view *= np.float32(gain)
     centre, out = grey[middle * grid + middle], np.empty(stack.shape[2:], np.float32)
     arm_views = [np.stack([grey[view] for view in arm]) for arm in arms]
 

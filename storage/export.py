@@ -1,25 +1,19 @@
-"""Exporting a source. Long exports check the disk first, stream, and carry on after an interruption."""
+"""Exporting a source: which form a name asks for, and which frames."""
 
-import io
-import math
+import mimetypes
 import os
-import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from pathlib import Path
+import re
 
-import numpy as np
-
-from lfrig.core.arrays import Array
+from lfrig.core.arguments import as_flag, as_path, as_whole, require_type
 from lfrig.core.errors import LfrigError
-from lfrig.core.files import read_json, refuse_existing, replacing, require_space, write_json
+from lfrig.core.findings import Finding, sentences
 from lfrig.core.prompts import Progress, no_progress
-from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES, write_movie
-from lfrig.lightfield.formats.pictures import orbit_viewpoint
-from lfrig.lightfield.formats.sidecar import Sidecar, sidecar_path
-from lfrig.lightfield.formats.writers import FORMATS, Look
+from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES
+from lfrig.lightfield.formats.writers import FORMATS, PictureStyle
+from lfrig.storage import export_forms
+from lfrig.storage.export_job import ExportJob
+from lfrig.storage.export_series import write_series
 from lfrig.storage.frame_times import write_frame_times
 from lfrig.storage.recording import Recording
 from lfrig.storage.sources import HDF5_SUFFIXES, Source
@@ -29,9 +23,7 @@ DESCRIPTIONS = {name: form.description for name, form in FORMATS.items()} | {
     "orbit": "Movie over viewpoint",
     "times": "Frame times, CSV",
 }
-ORBIT_PICTURES, ORBIT_S = 48, 1.92
-PLAIN = Look()
-MAX_GIF_PIXELS = 2e9  # a GIF is assembled in memory
+PLAIN = PictureStyle()
 _BY_SUFFIX = {
     ".npy": "npy",
     ".mat": "mat",
@@ -41,228 +33,127 @@ _BY_SUFFIX = {
     ".mp4": "movie",
     ".gif": "movie",
 }
+_FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, *HDF5_SUFFIXES, ".npz", ".mkv", ".webp", ".exr", ".ply"}
+_LIKE_A_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{0,7}")  # unlike the ends of "1.5ms" and "2024.01.02"
 
 
 def export(
-    source: "Source | Recording | LightField",
+    source: Source | Recording | LightField,
     out: str | os.PathLike[str],
     form: str | None = None,
     *,
     frames: slice = slice(None),
-    look: Look = PLAIN,
+    style: PictureStyle = PLAIN,
+    look: PictureStyle | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> tuple[str, ...]:
-    """Write `source` as `form`, or as the suffix of `out` implies. Returns the light field's warnings."""
+    """Write light fields to a file or folder. Repeating an interrupted export carries it on.
+
+    Args:
+        source: A light field, or an open capture or recording.
+        out: The file or folder.
+        form: One of `DESCRIPTIONS`. By default the suffix of `out` decides.
+        frames: Which frames of a recording.
+        style: How 8-bit pictures are made.
+        overwrite: Whether an earlier export may be replaced.
+        progress: Called before each light field. It may raise, to interrupt.
+
+    Returns:
+        The warnings of the source and of all the light fields, as the sidecar has them.
+    """
+    require_type("source", source, Source | Recording | LightField, "a light field or an open recording")
+    require_type("form", form, str | None, "the name of a format")
+    require_type("frames", frames, slice, "a slice")
     if not isinstance(source, Source):
         source = Source.of_recording(source) if isinstance(source, Recording) else Source.of_field(source)
-    out = Path(out)
-    form = _choose_format(out, form, source)
-    chosen = list(source.frames)
-    if source.times_s is not None:
-        wanted = range(len(source.times_s))[frames]
-        chosen = [index for index in chosen if index in wanted]
+    overwrite = as_flag("overwrite", overwrite)
+    return sentences(write_export(source, out, form, frames, look or style, overwrite, progress))
+
+
+def write_export(
+    source: Source,
+    out: str | os.PathLike[str],
+    form: str | None,
+    frames: slice,
+    style: PictureStyle,
+    overwrite: bool,
+    progress: Progress,
+) -> tuple[Finding, ...]:
+    """`export`, for callers that want the findings themselves."""
+    path = as_path("out", out)
+    for bound in (frames.start, frames.stop, frames.step):
+        if bound is not None:
+            as_whole("frames", bound)
+    if frames.step is not None and frames.step < 1:
+        raise LfrigError("The step from one frame to the next must be at least 1.")
+    meant_as_folder = os.fspath(out).endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112
+    suffix = path.suffix.lower()
+    if meant_as_folder and suffix not in _BY_SUFFIX:
+        suffix = ""
+    form = _choose_format(suffix, form, source)
     if form == "times":
-        refuse_existing(out, overwrite)
-        write_frame_times(source, out)
-        return ()
-    if not chosen:
+        _require_suffix(suffix, form, (".csv", ".txt", ""))
+        write_frame_times(source, path, frames, overwrite)
+        return source.findings
+    job = ExportJob(source, _choose_frames(source, frames), path, form, style, overwrite, progress)
+    if form in ("movie", "orbit"):
+        _require_suffix(suffix, form, MOVIE_SUFFIXES)
+        export_forms.write_movie(job)
+    elif form == "npy" and job.is_video:
+        _require_suffix(suffix, form, (".npy",))
+        export_forms.write_array(job)
+    elif FORMATS[form].suffix and (not job.is_video or suffix == FORMATS[form].suffix):
+        _require_suffix(suffix, form, (FORMATS[form].suffix,))
+        if len(job.frames) > 1:
+            raise LfrigError(
+                f"A {suffix} file holds one frame. "
+                f"Choose one with --frames, or give a folder and --format {form}."
+            )
+        export_forms.write_one(job)
+    elif suffix in _FILE_SUFFIXES and not meant_as_folder:
         raise LfrigError(
-            "None of those frames has a light field: each needs a good frame on both sides. "
-            "Choose other --frames."
+            f"This {form} export is a folder, and lfrig does not export it as a {suffix} file. "
+            f"Leave {suffix} out of the name."
         )
-    first = source.light_field(chosen[0])
-    job = _Job(source, first, chosen, out, form, look, overwrite, progress)
-    if form not in FORMATS:
-        job.movie()
-    elif source.times_s is None or (
-        len(chosen) == 1 and form != "npy" and out.suffix.lower() == FORMATS[form].suffix != ""
-    ):
-        job.still()
-    elif form == "npy":
-        job.array()
+    elif job.is_video:
+        write_series(job)
     else:
-        job.series()
-    return source.warnings + first.warnings
+        export_forms.write_one(job)
+    return job.findings
 
 
-def _choose_format(out: Path, form: str | None, source: Source) -> str:
-    suffix = out.suffix.lower()
-    if suffix in HDF5_SUFFIXES or (
-        form is None and suffix in (".tif", ".tiff", ".jpg", ".jpeg", ".avi", ".npz")
-    ):
+def _choose_format(suffix: str, form: str | None, source: Source) -> str:
+    unknown = suffix not in _BY_SUFFIX and (suffix in _FILE_SUFFIXES or _LIKE_A_SUFFIX.fullmatch(suffix))
+    if suffix in HDF5_SUFFIXES or (form is None and unknown):
         raise LfrigError(
-            f"lfrig does not export {suffix} files. "
-            f"Give a folder (with --format tiff for TIFF views) or one of: {', '.join(_BY_SUFFIX)}."
+            f"lfrig does not export {suffix} files. Give one of: {', '.join(_BY_SUFFIX)}; "
+            "or a folder, ending in / if its name has a dot (with --format tiff for TIFF views)."
         )
     form = form or _BY_SUFFIX.get(suffix, "png")
     if form not in DESCRIPTIONS:
         raise LfrigError(f"There is no format {form}. Choose one of: {', '.join(DESCRIPTIONS)}.")
-    if form in ("movie", "orbit") and suffix not in MOVIE_SUFFIXES:
-        raise LfrigError(f"A movie's name must end in {' or '.join(MOVIE_SUFFIXES)}.")
     return "orbit" if form == "movie" and source.times_s is None else form
 
 
-class _Job:
-    def __init__(
-        self,
-        source: Source,
-        first: LightField,
-        frames: Sequence[int],
-        out: Path,
-        form: str,
-        look: Look,
-        overwrite: bool,
-        progress: Progress,
-    ) -> None:
-        self.source, self.first, self.frames, self.out = source, first, frames, out
-        self.form, self.look, self.overwrite, self.progress = form, look, overwrite, progress
-        raw = form in FORMATS and FORMATS[form].keeps_values
-        self.sidecar = Sidecar(
-            format=form,
-            source=source.name,
-            encoding=first.encoding if raw else "srgb",
-            white_balance=(first.white_balance[0], first.white_balance[1], first.white_balance[2])
-            if raw
-            else NEUTRAL,
-            provenance=first.provenance,
-            options={name: str(value) for name, value in asdict(look).items()},
-            frames=list(frames) if source.times_s is not None else [],
+def _require_suffix(suffix: str, form: str, allowed: tuple[str, ...]) -> None:
+    if suffix not in allowed:
+        raise LfrigError(f"The name of a {form} file must end in {' or '.join(filter(None, allowed))}.")
+
+
+def _choose_frames(source: Source, frames: slice) -> list[int]:
+    if source.times_s is None:
+        return list(source.frames)
+    wanted = range(len(source.times_s))[frames]
+    chosen = [index for index in source.frames if index in wanted]
+    if chosen:
+        return chosen
+    if not source.frames:
+        cause = " ".join(finding.cause for finding in source.findings)
+        raise LfrigError(
+            f"{source.title} has no light field: each needs a good frame on both sides. {cause}".strip()
         )
-
-    def _fields(self, frames: Sequence[int]) -> Iterator[tuple[int, LightField]]:
-        for done, index in enumerate(frames, len(self.frames) - len(frames)):
-            self.progress("Exporting", done, len(self.frames))
-            yield index, self.first if index == self.frames[0] else self.source.light_field(index)
-        self.progress("Exporting", len(self.frames), len(self.frames))
-
-    def _earlier(self, folder: bool) -> Sidecar | None:
-        """The sidecar of this same job, begun before."""
-        path = sidecar_path(self.out, folder)
-        if self.overwrite or not path.exists():
-            return None
-        earlier, varying = read_json(path, Sidecar), {"frames", "complete"}
-        return (
-            earlier
-            if earlier.model_dump(exclude=varying) == self.sidecar.model_dump(exclude=varying)
-            else None
-        )
-
-    def _note(self, folder: bool, complete: bool) -> None:
-        write_json(sidecar_path(self.out, folder), self.sidecar.model_copy(update={"complete": complete}))
-
-    def _require_space(self, fields: int) -> None:
-        require_space(self.out, fields * math.prod(self.first.shape) * FORMATS[self.form].bytes_per_value)
-
-    def _write(self, field: LightField, path: Path) -> None:
-        form = FORMATS[self.form]
-        if form.suffix:
-            with replacing(path) as draft:
-                form.write(field, draft, self.look)
-            return
-        # Made aside and moved in, so that an interruption leaves no folder that looks whole.
-        merging = path.exists()
-        draft = path / ".partial" if merging else path.with_name(f".partial-{path.name}")
-        draft.mkdir(parents=True, exist_ok=True)
-        try:
-            form.write(field, draft, self.look)
-            if not merging:
-                draft.replace(path)
-                return
-            for stale in (
-                file for pattern in ("view_??_??.*", "input_Cam???.png") for file in path.glob(pattern)
-            ):
-                stale.unlink()
-            for file in draft.iterdir():
-                file.replace(path / file.name)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-
-    def still(self) -> None:
-        suffix = FORMATS[self.form].suffix
-        if suffix and self.out.suffix.lower() != suffix:
-            raise LfrigError(f"The name of a {self.form} file must end in {suffix}.")
-        refuse_existing(self.out, self.overwrite)
-        self._require_space(1)
-        for _, field in self._fields(self.frames):
-            self._write(field, self.out)
-        self._note(not suffix, True)
-
-    def series(self) -> None:
-        """A folder with an entry for each frame. Parts chosen by --frames may share it."""
-        suffix, earlier = FORMATS[self.form].suffix, self._earlier(True)
-        if suffix and self.out.suffix.lower() == suffix:
-            raise LfrigError(
-                f"A {suffix} file holds one frame. "
-                f"Choose one with --frames, or give a folder and --format {self.form}."
-            )
-        refuse_existing(self.out, self.overwrite or earlier is not None)
-        paths = {index: self.out / f"frame_{index:06d}{suffix}" for index in self.frames}
-        left = [index for index, path in paths.items() if not (earlier and path.exists())]
-        self._require_space(len(left))
-        self.sidecar.frames = sorted({*self.frames, *(earlier.frames if earlier else ())})
-        self._note(True, False)
-        for index, field in self._fields(left):
-            self._write(field, paths[index])
-        self._note(
-            True, all((self.out / f"frame_{index:06d}{suffix}").exists() for index in self.sidecar.frames)
-        )
-
-    def array(self) -> None:
-        refuse_existing(self.out, self.overwrite)
-        header = io.BytesIO()
-        np.lib.format.write_array_header_1_0(
-            header, {"descr": "<f4", "fortran_order": False, "shape": (len(self.frames), *self.first.shape)}
-        )
-        draft = self.out.with_name(f"{self.out.name}.partial")
-        earlier = self._earlier(False)
-        size = 4 * math.prod(self.first.shape)
-        resuming = earlier is not None and earlier.frames == self.frames and draft.exists()
-        done = max(0, draft.stat().st_size - header.tell()) // size if resuming else 0
-        self._require_space(len(self.frames) - done)
-        self._note(False, False)
-        with draft.open("r+b" if resuming else "wb") as file:
-            file.write(header.getvalue())
-            file.seek(header.tell() + done * size)
-            for _, field in self._fields(self.frames[done:]):
-                for row, column in np.ndindex(field.grid, field.grid):
-                    file.write(np.ascontiguousarray(field.view(row, column)).data)
-        draft.replace(self.out)
-        self._note(False, True)
-
-    def movie(self) -> None:
-        refuse_existing(self.out, self.overwrite)
-        pixels = (
-            self.first.height
-            * self.first.width
-            * (ORBIT_PICTURES if self.form == "orbit" else len(self.frames))
-        )
-        gif = self.out.suffix.lower() == ".gif"
-        if gif and pixels > MAX_GIF_PIXELS:
-            raise LfrigError(
-                f"A GIF may hold {MAX_GIF_PIXELS / 1e9:.0f} gigapixels in all. "
-                "Export an MP4, or fewer --frames."
-            )
-        require_space(self.out, pixels * (0.7 if gif else 0.1))
-        with replacing(self.out) as draft:
-            write_movie(
-                draft,
-                self._orbit() if self.form == "orbit" else self._over_time(),
-                str(self.first.provenance),
-            )
-        self._note(False, True)
-
-    def _orbit(self) -> Iterator[tuple[float, Array]]:
-        for step in range(ORBIT_PICTURES):
-            self.progress("Exporting", step + 1, ORBIT_PICTURES)
-            view = self.first.view(*orbit_viewpoint(step / ORBIT_PICTURES, self.first.grid - 1))
-            yield step * ORBIT_S / ORBIT_PICTURES, self.first.picture(view, self.look.brightness)
-
-    def _over_time(self) -> Iterator[tuple[float, Array]]:
-        times = self.source.times_s
-        assert times is not None
-        for index, field in self._fields(self.frames):
-            yield (
-                times[index] - times[self.frames[0]],
-                field.picture(field.view(field.centre, field.centre), self.look.brightness),
-            )
+    raise LfrigError(
+        "None of those frames has a light field: each needs a good frame on both sides. "
+        f"Choose --frames between {source.frames[0]} and {source.frames[-1]}."
+    )

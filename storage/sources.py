@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import h5py
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.findings import Finding, sentences
+from lfrig.core.errors import LfrigError
+from lfrig.core.findings import Finding, merged, sentences
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.formats import read_light_field
+from lfrig.lightfield.formats.images import list_images
+from lfrig.lightfield.formats.reading import Import
 from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.recording import Recording
 
@@ -46,21 +49,27 @@ class Source:
 
     def reopened(self) -> "Source":
         """One that stays usable when this one is closed."""
-        return (
-            self
-            if self.recording is None
-            else Source.of_recording(Recording(self.recording.path), self.model)
-        )
+        if self.recording is None:
+            return self
+        again = Recording(self.recording.path)
+        if again.raw.fingerprint != self.recording.raw.fingerprint:
+            again.close()
+            raise LfrigError(f"{again.path} has changed since it was opened. Open it again.")
+        return Source.of_recording(again, self.model)
 
     def info(self) -> dict[str, Any]:
         if self.recording is not None:
             return self.recording.info()
         field = self.light_field(self.frames[0])
+        findings = merged((*self.findings, *field.findings))
         return {
-            "kind": "light field",
+            "kind": "light field" if self.times_s is None else "light fields",
+            **({} if self.times_s is None else {"light_fields": len(self.frames)}),
             "shape": list(field.shape),
             "encoding": field.encoding,
             **field.provenance,
+            "warnings": list(sentences(findings)),
+            "findings": [asdict(finding) for finding in findings],
         }
 
     @classmethod
@@ -81,7 +90,34 @@ class Source:
             decoder,
             recording.findings,
             (recording.path,),
+            lambda: recording.raw.fingerprint,
         )
+
+    @classmethod
+    def of_import(cls, path: Path, **options: Any) -> "Source":
+        """`options` are those of `read_light_field`."""
+        imported = Import(path, **options)
+        if not imported.times_s:
+            return replace(cls.of_field(imported.light_field(), path.name), inputs=(path,))
+        frames, sidecar = sorted(imported.times_s), imported.sidecar
+        light_field = lru_cache(1)(imported.light_field)
+        light_field(frames[0])  # so that any question about the file is asked now
+        times = np.interp(np.arange(frames[-1] + 1), frames, [imported.times_s[frame] for frame in frames])
+        findings = sidecar.findings if sidecar else ()
+        if sidecar and path.is_dir() and len(frames) < len(sidecar.frames):
+            cause = f"{path.name} holds only {len(frames)} of its {len(sidecar.frames)} light fields."
+            findings += (Finding("incomplete", "doubtful", cause, "Repeat its export."),)
+
+        def fingerprint() -> str:
+            entries = (
+                [path / sidecar.entry(frame) for frame in frames] if sidecar and path.is_dir() else [path]
+            )
+            files = [
+                file for entry in entries for file in (list_images(entry) if entry.is_dir() else [entry])
+            ]
+            return fingerprint_of(files, frames, sorted(options.items()))
+
+        return cls(path.name, light_field, frames, times, None, None, findings, (path,), fingerprint)
 
 
 def fingerprint_of(files: Iterable[Path], *options: object) -> str:
@@ -104,7 +140,7 @@ def is_lfrig_file(path: Path) -> bool:
 
 def open_source(path: Path, model: ModelChoice | None = None, **import_options: Any) -> Source:
     if not is_lfrig_file(path):
-        return Source.of_field(read_light_field(path, **import_options), path.name)
+        return Source.of_import(path, **import_options)
     recording = Recording(path)
     try:
         return Source.of_recording(recording, model)

@@ -5,10 +5,11 @@ import sys
 import typer
 
 from lfrig.app.cli import files, models, rig, training
+from lfrig.app.cli.advice import Commands
 from lfrig.app.log import explain, start_logging
 from lfrig.core.process import tune_for_commands
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(cls=Commands, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.callback(invoke_without_command=True)(rig.window)
 for command in (
     rig.capture,

@@ -1,14 +1,16 @@
 """Options and output shared by the commands."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
+from lfrig.app.cli.advice import fit_advice
 from lfrig.core.errors import LfrigError
+from lfrig.core.findings import Finding, Severity, sentences
 
 Simulate = Annotated[
     bool, typer.Option("--simulate", help="Use the simulated bench, even if a rig is set up.")
@@ -23,7 +25,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is th
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Out = Annotated[Path, typer.Option(help="Where to write.")]
 Flip = Annotated[str | None, typer.Option(help="Reverse the views' rows, columns, both or none.")]
-Grid = Annotated[int | None, typer.Option(min=2, help="An ESLF picture's views per side.")]
+Grid = Annotated[int | None, typer.Option(min=2, help="A mosaic's or an ESLF's views per side.")]
 Gamma = Annotated[str | None, typer.Option(help="How the input is encoded: linear or srgb.")]
 White = Annotated[float | None, typer.Option(help="The input's value for white, such as 4095.")]
 Frames = Annotated[str, typer.Option(metavar="A:B", help="Frames A up to, but not including, B.")]
@@ -71,7 +73,16 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        typer.echo(f"warning: {warning}", err=True)
+        typer.echo(f"warning: {fit_advice(warning)}", err=True)
+
+
+def conclude(result: str, findings: Sequence[Finding]) -> None:
+    """Each finding in full, then a last line that does not pass the result off as flawless."""
+    warn(sentences(findings))
+    for severity in reversed(get_args(Severity)):
+        if kinds := dict.fromkeys(finding.kind for finding in findings if finding.severity == severity):
+            result += f"; {severity}: {', '.join(kinds)}"
+    typer.echo(f"{result} (see the warnings above)" if findings else result)
 
 
 def print_json(value: object) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lfrig.app.cli import common
-from lfrig.app.cli.common import frame_range, print_json, print_table, progress_bar, warn
+from lfrig.app.cli.advice import fit_advice
+from lfrig.app.cli.common import conclude, frame_range, print_json, print_table, progress_bar
 from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
@@ -17,33 +18,27 @@ Input = Annotated[Path, typer.Argument(help="A capture, a recording, or a light 
 Brightness = Annotated[
     float, typer.Option(min=0.001, max=1000, help="Multiplies the light in 8-bit pictures.")
 ]
+# Text, since a slash at the end says that a folder is meant.
+Out = Annotated[str, typer.Option(metavar="PATH", help="The file or folder to write.")]
 
 
 def _write(
-    source: "Source", out: Path, form: str | None, frames: str, brightness: float, overwrite: bool
+    source: "Source", out: str, form: str | None, frames: str, brightness: float, overwrite: bool
 ) -> None:
-    from lfrig.lightfield.formats.writers import Look
-    from lfrig.storage.export import export
+    from lfrig.lightfield.formats.writers import PictureStyle
+    from lfrig.storage.export import write_export
 
     with closing(source), progress_bar() as progress:
-        warnings = export(
-            source,
-            out,
-            form,
-            frames=frame_range(frames),
-            look=Look(brightness),
-            overwrite=overwrite,
-            progress=progress,
-        )
-    warn(warnings)
-    typer.echo(f"Wrote {out}")
+        style = PictureStyle(brightness)
+        findings = write_export(source, out, form, frame_range(frames), style, overwrite, progress)
+    conclude(f"Wrote {Path(out)}", findings)
 
 
 def decode(
     inputs: Annotated[
         list[Path], typer.Argument(help="A capture, a recording, or coded frames as picture files.")
     ],
-    out: common.Out,
+    out: Out,
     model: common.Model = None,
     black: Annotated[Path | None, typer.Option(help="A picture taken through the black aperture.")] = None,
     bayer: Annotated[
@@ -75,7 +70,7 @@ def decode(
 
 def export(
     path: Input,
-    out: common.Out,
+    out: Out,
     form: common.Format = None,
     model: common.Model = None,
     frames: common.Frames = ":",
@@ -119,24 +114,23 @@ def info(
     as_json: common.Json = False,
     flip: common.Flip = None,
     grid: common.Grid = None,
+    gamma: common.Gamma = None,
     white: common.White = None,
 ) -> None:
     """Describe a file."""
     from lfrig.storage.sources import open_source
 
-    with closing(open_source(path, flip=flip, grid=grid, white=white)) as source:
+    with closing(open_source(path, flip=flip, grid=grid, gamma=gamma, white=white)) as source:
         facts = source.info()
     if as_json:
         print_json(facts)
-    else:
-        flat = {
-            name: value
-            for key, item in facts.items()
-            for name, value in (item if isinstance(item, dict) else {key: item}).items()
-        }
-        print_table(
-            [
-                [name.replace("_", " "), " ".join(map(str, value)) if isinstance(value, list) else str(value)]
-                for name, value in flat.items()
-            ]
-        )
+        return
+    rows = []
+    for key, item in facts.items():
+        if key == "warnings":
+            rows += [["warning", fit_advice(sentence)] for sentence in item]
+        elif key != "findings":
+            for name, value in (item if isinstance(item, dict) else {key: item}).items():
+                text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+                rows.append([name.replace("_", " "), text])
+    print_table(rows)

@@ -1,30 +1,81 @@
 """Check a light field's angular axes against its parallax. A reversed one would spoil everything silently."""
 
-from typing import Literal
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
 
-Finding = Literal["agree", "disagree", "swapped", "swapped and disagree"]
 _SIDE_PX = 320
 _SHIFTS_PX = np.concatenate([np.arange(-12, -3), np.arange(-3, 3, 0.5), np.arange(3, 13)])
 _CLEARLY = 0.85
+_SLIGHT_WINDOW_PX = 15
+_NO_PARALLAX = 1e-4  # the views' squared difference, as a share of their detail
 
 
-def compare_axes(views: Array) -> Finding:
-    """Under the right reading, one depth per pixel explains the views on all four sides of the centre."""
+class Axes(NamedTuple):
+    swapped: bool
+    one_reversed: bool
+
+
+_RIGHT = Axes(False, False)
+_READINGS = [Axes(swapped, one_reversed) for swapped in (False, True) for one_reversed in (False, True)]
+
+
+def compare_axes(views: Array) -> Axes | None:
+    """How the axes lie, or None if the views differ but their parallax does not tell.
+
+    Under the right reading, one depth per pixel explains the views on all four sides of the centre.
+    """
     middle = len(views) // 2
     reach = min(2, len(views) - 1 - middle)
     # (row step, column step), mirrored inwards on a 2×2 grid.
     steps = [(0, -reach), (0, reach), (-reach, 0), (reach, 0)] if reach else [(0, -1), (-1, 0)]
     centre = _small_grey(views[middle, middle])
-    if min(centre.shape) < 16:
-        return "agree"
+    around = {(row, column): _small_grey(views[middle + row, middle + column]) for row, column in steps}
+    change = max(np.square(view - centre).mean() for view in around.values())
+    if min(centre.shape) < 16 or change <= _NO_PARALLAX * np.square(centre).mean():
+        return _RIGHT
+    return _clearest(_costs_by_shifting(centre, around)) or _clearest(_costs_by_slopes(centre, around))
+
+
+def _clearest(costs: dict[Axes, float]) -> Axes | None:
+    """Another reading must clearly beat the right one. That must clearly beat them all."""
+    best = min(costs, key=lambda axes: costs[axes])
+    if costs[best] < _CLEARLY * costs[_RIGHT]:
+        return best
+    rivals = [cost for axes, cost in costs.items() if axes != _RIGHT]
+    return _RIGHT if costs[_RIGHT] < _CLEARLY * min(rivals) else None
+
+
+def _costs_by_slopes(centre: Array, around: dict[tuple[int, int], Array]) -> dict[Axes, float]:
+    """For parallax of a fraction of a pixel, a view differs from the centre by disparity times slope."""
+    down, right = (cv2.Sobel(centre, cv2.CV_32F, *order) for order in ((0, 1), (1, 0)))
+    # Opposite views are subtracted, which cancels differences in sharpness.
+    across_rows, across_columns = (
+        np.sum([np.sign(step[axis]) * (view - centre) for step, view in around.items()], axis=0)
+        for axis in (0, 1)
+    )
+
+    def local(values: Array) -> Array:
+        return cv2.blur(values, (_SLIGHT_WINDOW_PX, _SLIGHT_WINDOW_PX))
+
+    slopes, changes = local(down**2 + right**2), local(across_rows**2 + across_columns**2)
+
+    def cost(axes: Axes) -> float:
+        by_row, by_column = (right, down) if axes.swapped else (down, right)
+        agreement = local(
+            across_columns * by_column + across_rows * (-by_row if axes.one_reversed else by_row)
+        )
+        return float(np.mean(changes - agreement**2 / (slopes + 1e-6 * slopes.mean() + 1e-30)))
+
+    return {axes: cost(axes) for axes in _READINGS}
+
+
+def _costs_by_shifting(centre: Array, around: dict[tuple[int, int], Array]) -> dict[Axes, float]:
     errors = {}
-    for row, column in steps:
-        view = _small_grey(views[middle + row, middle + column])
+    for (row, column), view in around.items():
         for axis in (0, 1):
             moved = [
                 cv2.warpAffine(
@@ -38,20 +89,14 @@ def compare_axes(views: Array) -> Finding:
             stack = np.stack([cv2.blur(cv2.absdiff(picture, centre), (7, 7)) for picture in moved])
             errors[row, column, axis] = stack if row + column > 0 else stack[::-1]
 
-    def cost(swapped: bool, sign: int) -> float:
+    def cost(axes: Axes) -> float:
         total = sum(
-            errors[row, column, int(bool(column) != swapped)][:: sign if row else 1] for row, column in steps
+            errors[row, column, int(bool(column) != axes.swapped)][:: -1 if row and axes.one_reversed else 1]
+            for row, column in around
         )
         return float(np.min(total, axis=0).mean())
 
-    costs: dict[Finding, float] = {
-        "agree": cost(False, 1),
-        "disagree": cost(False, -1),
-        "swapped": cost(True, 1),
-        "swapped and disagree": cost(True, -1),
-    }
-    best = min(costs, key=lambda finding: costs[finding])
-    return best if costs[best] < _CLEARLY * costs["agree"] else "agree"
+    return {axes: cost(axes) for axes in _READINGS}
 
 
 def _small_grey(view: Array) -> Array:

@@ -44,6 +44,7 @@ class Picture:
 
     path: Path
     size: tuple[int, int]  # (height, width), the right way up
+    pixel_bytes: int
     read: Callable[[], Array]  # (y, x) or (y, x, rgb) in the file's own type, without alpha
     white: float | None = None  # the value of white, where the file states one beyond its type
     encoding: Encoding | None = None  # where the file states it; JPEG is always sRGB
@@ -136,6 +137,7 @@ def _by_numbers(path: Path) -> list[int | str]:
 def _picture(
     path: Path,
     size: tuple[int, int],
+    pixel_bytes: int,
     stored: Callable[[], Array],
     orientation: int = 1,
     white: float | None = None,
@@ -151,12 +153,13 @@ def _picture(
                 f"{path} has {math.prod(size) / 1e6:.0f} megapixels, past the limit of "
                 f"{MAX_PICTURE_PIXELS / 1e6:.0f} megapixels for one picture. Crop it."
             )
+        require_size(path, size, pixel_bytes)
         with decoding(path, "a picture"):
             pixels = drop_alpha(stored(), 3)
         pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
         return np.flip(pixels.swapaxes(0, 1) if transposed else pixels, reversed_axes)
 
-    return Picture(path, (size[1], size[0]) if transposed else size, read, white, encoding)
+    return Picture(path, (size[1], size[0]) if transposed else size, pixel_bytes, read, white, encoding)
 
 
 def _decode(path: Path) -> Array:
@@ -175,7 +178,12 @@ def _common_picture(path: Path, header: ImageFile.ImageFile) -> Picture:
         encoding = "linear" if header.info["gamma"] > 0.9 else "srgb"
     # Asked for Exif that it has not met yet, Pillow would read a whole PNG.
     orientation = header.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in header.info else 1
-    return _picture(path, (header.height, header.width), partial(_decode, path), orientation, None, encoding)
+    # Pillow's modes do not tell 16-bit colour from 8-bit.
+    deep = header.format == "PNG" and ";16" in str(header.tile[0][3])
+    pixel_bytes = (2 if deep else 1) * (1 if header.mode in ("1", "L", "LA", "I", "I;16") else 3)
+    return _picture(
+        path, (header.height, header.width), pixel_bytes, partial(_decode, path), orientation, None, encoding
+    )
 
 
 def _netpbm_picture(path: Path, header: re.Match[bytes]) -> Picture:
@@ -191,14 +199,15 @@ def _netpbm_picture(path: Path, header: re.Match[bytes]) -> Picture:
             return np.array(numbers, np.int64).astype(dtype).reshape(shape)
         return np.fromfile(path, dtype, math.prod(shape), offset=header.end()).reshape(shape)
 
-    return _picture(path, (height, width), stored, white=None if white in (255, 65535) else white)
+    stated = None if white in (255, 65535) else white
+    return _picture(path, (height, width), shape[2] * dtype.itemsize, stored, white=stated)
 
 
 def _array_pictures(path: Path) -> list[Picture]:
     """([frame,] y, x[, colour]). A last axis of 2 can only be frames, as MATLAB stacks them."""
 
     def stack() -> Array:
-        array = np.load(path, mmap_mode="r")
+        array: Array = np.load(path, mmap_mode="r")
         if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
             return array[None]
         if array.ndim == 3 and array.shape[2] == 2:
@@ -217,12 +226,14 @@ def _array_pictures(path: Path) -> list[Picture]:
     def read(number: int) -> Array:
         return np.array(stack()[number])
 
-    return [_picture(path, frames.shape[1:3], partial(read, number)) for number in range(len(frames))]
+    size, pixel_bytes = frames.shape[1:3], math.prod(frames.shape[3:]) * frames.itemsize
+    return [_picture(path, size, pixel_bytes, partial(read, number)) for number in range(len(frames))]
 
 
 def _tiff_pictures(path: Path) -> list[Picture]:
     return [
-        _picture(path, plane.size, plane.read, plane.orientation, plane.white) for plane in tiff_planes(path)
+        _picture(path, plane.size, plane.pixel_bytes, plane.read, plane.orientation, plane.white)
+        for plane in tiff_planes(path)
     ]
 
 

@@ -3,22 +3,39 @@
 import math
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 
+from lfrig.core.arguments import as_number, as_path, as_whole
 from lfrig.core.arrays import Array
-from lfrig.core.errors import AmbiguousError, LfrigError
+from lfrig.core.errors import AmbiguousError, LfrigError, NoLightFieldError
+from lfrig.core.findings import Finding, at_frame
+from lfrig.core.output import is_half_replaced
+from lfrig.core.parallel import CORES
+from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.field import ArrayField, LightField
-from lfrig.lightfield.formats import images
+from lfrig.lightfield.formats import arrays, images
 from lfrig.lightfield.formats.axes import compare_axes
 from lfrig.lightfield.formats.folders import find_views
-from lfrig.lightfield.formats.sidecar import read_sidecar
+from lfrig.lightfield.formats.sidecar import Sidecar, read_series_sidecar, read_sidecar
+from lfrig.lightfield.formats.tiling import split_mosaic, split_picture
 from lfrig.lightfield.grid import central_span
 
 FLIPS = {"none": (), "rows": (0,), "columns": (1,), "both": (0, 1)}
-MAX_GRID = 33
+ASSUMED_FRAMES_PER_S = 12
+_WHOLE_FORMATS = ("png", "tiff", "hci", "npy", "mat", "mosaic")  # the other exports keep only an aspect
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """Views as their files hold them, and what those say of themselves."""
+
+    views: Array
+    png: bool = False
+    white: float | None = None
+    encoding: Encoding | None = None
 
 
 def read_light_field(
@@ -29,54 +46,127 @@ def read_light_field(
     gamma: str | None = None,
     white: float | None = None,
     central: int | None = None,
+    frame: int | None = None,
 ) -> LightField:
-    """A folder of views, an HCI scene, .npy, .mat, or an ESLF picture.
+    """Read a folder of views, an HCI scene, .npy, .mat, a mosaic, an ESLF, or a TIFF stack of views.
 
-    `flip` reverses "rows", "columns", "both" or "none". `grid` is an ESLF's views per side. `gamma` is
-    "linear" or "srgb". `white` is the value that stands for 1. `central` keeps only that many views a side.
+    Args:
+        path: The file or folder.
+        flip: Reverses the views' "rows", "columns", "both" or "none".
+        grid: The views per side of a mosaic or an ESLF.
+        gamma: "linear" or "srgb", in place of what the file says or its type suggests.
+        white: The value that stands for 1, likewise.
+        central: Keeps only this many views a side.
+        frame: Which light field of an exported recording. By default the first.
     """
-    path = Path(path)
-    if (
-        flip not in (None, *FLIPS)
-        or gamma not in (None, "linear", "srgb")
-        or not (white is None or 0 < white < math.inf)
-    ):
-        raise LfrigError(
-            f"--flip takes {', '.join(FLIPS)}; --gamma takes linear or srgb; "
-            "--white takes a number above zero."
-        )
-    if not path.exists():
-        raise LfrigError(f"There is no file or folder {path}. Check the name.")
-    sidecar = read_sidecar(path)
-    views, suffix = _load(path, grid, central)
-    encoding = gamma or (sidecar.encoding if sidecar else None)
-    stored_type = views.dtype
-    linear = encoding == "linear" if encoding else views.dtype != np.uint8 and suffix != ".png"
-    views = _scaled(path, views, white or (1.0 if sidecar and views.dtype.kind == "f" else None))
-    if central and not all(view.any() for row in views for view in row) and views.any():
-        raise LfrigError(
-            f"Some of the central {central}×{central} views of {path} are black. Use a smaller grid."
-        )
-    finding = compare_axes(views)
-    views = np.flip(views.swapaxes(0, 1) if finding.startswith("swapped") else views, FLIPS[flip or "none"])
-    if finding.endswith("disagree") and not flip:
-        raise AmbiguousError(
-            f"In {path}, either the rows or the columns of views are reversed. "
-            "Say which with --flip rows or --flip columns (flip= in Python): "
-            "near things must move left as the column rises, and up as the row rises.",
-            "flip",
-            "One axis of views is reversed. Which? If depth then looks inside out, it was the other.",
-            {"Rows": "rows", "Columns": "columns"},
-        )
-    field = ArrayField(views, "linear" if linear else "srgb")
-    if not encoding and suffix == ".png" and stored_type == np.uint16:
-        field.warnings = (
-            f"{path.name} does not say whether it is linear. It is taken as sRGB; "
-            "--gamma linear changes that.",
-        )
-    if sidecar:
-        field.provenance, field.white_balance = sidecar.provenance, sidecar.white_balance
+    imported = Import(as_path("path", path), flip=flip, grid=grid, gamma=gamma, white=white, central=central)
+    first = next(iter(imported.times_s), None)
+    field = imported.light_field(first if frame is None else as_whole("frame", frame))
+    if frame is None and len(imported.times_s) > 1:
+        cause = f"{imported.path.name} holds {len(imported.times_s)} light fields, and this is the first."
+        field.findings += (Finding("frame", "doubtful", cause, "In Python, frame= chooses another."),)
     return field
+
+
+class Import:
+    """One light field on disk, or those of an exported recording. The options are `read_light_field`'s.
+
+    Attributes:
+        times_s: The time of each frame of a recording. Empty for a single light field.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        flip: str | None = None,
+        grid: int | None = None,
+        gamma: str | None = None,
+        white: float | None = None,
+        central: int | None = None,
+    ) -> None:
+        _check_options(flip, gamma, white, grid=grid, central=central)
+        self.path, self._flip, self._grid, self._gamma = path, flip, grid, gamma
+        self._white, self._central = white, central
+        if is_half_replaced(path):
+            raise LfrigError(f"{path} is half replaced by an export that did not end. Repeat that export.")
+        if not path.exists():
+            raise LfrigError(f"There is no file or folder {path}. Check the name.")
+        self.sidecar, self._frame = read_sidecar(path), None
+        self.times_s = _stored_frames(path, self.sidecar)
+        if self.sidecar is None and (series := read_series_sidecar(path)):
+            self.sidecar, self._frame = series
+        if self.sidecar and self.sidecar.format not in _WHOLE_FORMATS:
+            raise LfrigError(
+                f"{path} is lfrig's {self.sidecar.format} export, which is not a whole light field. "
+                "Open what it was made from."
+            )
+
+    def light_field(self, frame: int | None = None) -> LightField:
+        path, sidecar = self.path, self.sidecar
+        if frame is None:
+            stored, frame = _load(path, sidecar, self._grid, self._central), self._frame
+        elif frame not in self.times_s:
+            raise NoLightFieldError(f"{path} has no light field for frame {frame}.")
+        elif sidecar and path.is_dir():
+            stored = _load(path / sidecar.entry(frame), sidecar, self._grid, self._central)
+        else:
+            stored = _load(path, sidecar, self._grid, self._central, list(self.times_s).index(frame))
+        field = self._interpret(stored)
+        if sidecar:
+            field.provenance, field.white_balance = dict(sidecar.provenance), sidecar.white_balance
+            for found in sidecar.findings:
+                if frame is None or not found.frames:
+                    field.findings += (found,)
+                elif frame in found.frames:
+                    field.findings += at_frame([found], frame)
+        return field
+
+    def _interpret(self, stored: _Stored) -> LightField:
+        """Options count first, then the sidecar, then the files' headers, then their type."""
+        path, views, white, findings = self.path, stored.views, self._white, []
+        encoding = self._gamma or (self.sidecar.encoding if self.sidecar else stored.encoding)
+        if encoding is None:
+            encoding = "srgb" if views.dtype == np.uint8 or stored.png else "linear"
+            if stored.png and views.dtype == np.uint16:
+                cause = f"{path.name} does not say whether it is linear. It is taken as sRGB."
+                findings.append(
+                    Finding("encoding", "doubtful", cause, "If it is linear, give --gamma linear.")
+                )
+        if white is None and stored.white is not None and views.max() <= stored.white:
+            white = stored.white
+        views = _scaled(path, views, white, own=self.sidecar is not None)
+        if (side := self._central) and not all(view.any() for row in views for view in row) and views.any():
+            raise LfrigError(
+                f"Some of the central {side}×{side} views of {path} are black. Use a smaller grid."
+            )
+        if self.sidecar is None:  # lfrig's own exports have the right axes
+            views, found = _with_right_axes(path, views, self._flip)
+            findings += found
+        views = np.flip(views, FLIPS[self._flip or "none"])
+        field = ArrayField(views, "linear" if encoding == "linear" else "srgb")
+        field.findings = tuple(findings)
+        return field
+
+
+def _stored_frames(path: Path, sidecar: Sidecar | None) -> dict[int, float]:
+    frames, times_s = (sidecar.frames, sidecar.times_s) if sidecar else ([], [])
+    if path.suffix.lower() == ".npy" and path.is_file():
+        shape = arrays.map_numpy(path).shape
+        if not (arrays.has_time_axis(shape) or (frames and len(shape) > 4 and shape[0] == len(frames))):
+            return {}
+        if shape[0] != len(frames):
+            frames = list(range(shape[0]))
+    elif not path.is_dir():
+        return {}
+    if len(times_s) != len(frames):
+        times_s = [frame / ASSUMED_FRAMES_PER_S for frame in frames]
+    times = dict(zip(frames, times_s, strict=True))
+    if sidecar and frames and path.is_dir():
+        times = {frame: time for frame, time in times.items() if (path / sidecar.entry(frame)).exists()}
+        if not times:
+            raise LfrigError(f"{path} holds none of the light fields that it lists. Repeat its export.")
+    return times
 
 
 def expand_scenes(paths: list[Path]) -> list[Path]:
@@ -87,32 +177,66 @@ def expand_scenes(paths: list[Path]) -> list[Path]:
         scenes += [
             item
             for item in inside
-            if not item.name.startswith(".") and (item.is_dir() or item.suffix in (".npy", ".mat"))
+            if not item.name.startswith(".") and (item.is_dir() or item.suffix.lower() in (".npy", ".mat"))
         ] or [path]
     return [scene for scene in scenes if scene.suffix not in (".md", ".txt")] or scenes
 
 
-def _load(path: Path, grid: int | None, central: int | None) -> tuple[Array, str]:
+def _check_options(flip: str | None, gamma: str | None, white: float | None, **sides: int | None) -> None:
+    if flip not in (None, *FLIPS):
+        raise LfrigError(f"--flip takes {', '.join(FLIPS)}, not {flip}.")
+    if gamma not in (None, "linear", "srgb"):
+        raise LfrigError(f"--gamma takes linear or srgb, not {gamma}.")
+    if white is not None and as_number("white", white) <= 0:
+        raise LfrigError(f"--white takes a number above zero, not {white}.")
+    for name, side in sides.items():
+        if side is not None and as_whole(name, side) < 2:
+            raise LfrigError(f"`{name}` must be at least 2 views a side, not {side}.")
+
+
+def _load(
+    path: Path, sidecar: Sidecar | None, grid: int | None, central: int | None, place: int | None = None
+) -> _Stored:
+    """`place` counts among the light fields along an array's axis of time."""
     suffix = path.suffix.lower()
     if path.is_dir():
-        paths = _middle(path, find_views(path), central)
-        return _read_views(path, paths), paths[0, 0].suffix.lower()
+        paths = _middle(path, find_views(path, sidecar), central)
+        return _read_views(path, np.vectorize(images.open_picture, [object])(paths))
+    if suffix in images.SUFFIXES:
+        return _read_picture(path, sidecar, grid, central)
     if suffix == ".npy":
-        with images.decoding(path, "a NumPy array of numbers"):
-            stored = np.load(path, mmap_mode="r")
+        array = arrays.map_numpy(path) if place is None else arrays.map_numpy(path)[place]
     elif suffix == ".mat":
-        with images.decoding(path, "a MATLAB file"):
-            stored = _read_matlab(path)
-    elif suffix in images.SUFFIXES:
-        stored = _split_lenslets(path, images.read_image(path), grid)
+        array = arrays.read_matlab(path)
     else:
         raise LfrigError(
             f"{path} is not a light field that lfrig imports. "
-            "Give a folder of views, or an .npy, .mat or ESLF file."
+            "Give a folder of views, an .npy or .mat file, or one picture of all the views."
         )
-    views = _middle(path, _as_grid(path, stored), central)
+    # Tiny grey views would look like colours, so lfrig's own arrays are taken as they are.
+    own = sidecar is not None and array.ndim in (4, 5) and array.shape[:2] == (sidecar.grid,) * 2
+    views = _middle(path, array if own else arrays.as_grid(path, array), central)
     images.require_size(path, views.shape, views.itemsize)
-    return np.array(views), suffix
+    return _Stored(np.array(views))
+
+
+def _read_picture(path: Path, sidecar: Sidecar | None, grid: int | None, central: int | None) -> _Stored:
+    pictures = images.open_pictures(path)
+    if len(pictures) > 1:
+        side = math.isqrt(len(pictures))
+        if side**2 != len(pictures):
+            raise LfrigError(
+                f"{path} holds {len(pictures)} pictures, which do not fill a square grid of views. "
+                "If they are coded frames, give them to `lfrig decode`."
+            )
+        return _read_views(path, _middle(path, np.array(pictures, object).reshape(side, side), central))
+    (picture,) = pictures
+    if sidecar and sidecar.grid and not any(extent % sidecar.grid for extent in picture.size):
+        views = split_mosaic(picture.read(), sidecar.grid, sidecar.grid)
+    else:
+        views = split_picture(path, picture.read(), grid)
+    views = np.array(_middle(path, views, central))
+    return _Stored(views, path.suffix.lower() == ".png", picture.white, picture.encoding)
 
 
 def _middle(path: Path, views: Array, central: int | None) -> Array:
@@ -123,109 +247,60 @@ def _middle(path: Path, views: Array, central: int | None) -> Array:
     return views[central_span(rows, side), central_span(columns, side)]
 
 
-def _read_views(folder: Path, paths: Array) -> Array:
-    first = images.read_image(paths[0, 0])
-    images.require_size(folder, paths.shape + first.shape, first.itemsize)
-    views = np.empty(paths.shape + first.shape, first.dtype)
+def _read_views(path: Path, pictures: Array) -> _Stored:
+    """`pictures` is a (row, column) array of `Picture`."""
+    first: images.Picture = pictures[0, 0]
+
+    def unequal(other: images.Picture, own: object, firsts: object) -> LfrigError:
+        return LfrigError(
+            f"The views in {path} are unequal: {other.path.name} has {own} and {first.path.name} has "
+            f"{firsts}. Save them all alike."
+        )
+
+    for picture in pictures.flat:
+        if picture.size != first.size:
+            raise unequal(picture, *(f"{p.size[1]}×{p.size[0]} px" for p in (picture, first)))
+        if picture.white != first.white:
+            raise unequal(picture, *(f"white at {p.white or 'full scale'}" for p in (picture, first)))
+    images.require_size(path, pictures.shape + first.size, first.pixel_bytes)
+    sample = first.read()
+    views = np.empty(pictures.shape + sample.shape, sample.dtype)
 
     def read(index: tuple[int, ...]) -> None:
-        view = images.read_image(paths[index])
-        if (view.shape, view.dtype) != (first.shape, first.dtype):
-            sizes = [
-                f"{path.name} is {'×'.join(map(str, v.shape))} {v.dtype}"
-                for path, v in ((paths[index], view), (paths[0, 0], first))
-            ]
-            raise LfrigError(
-                f"The views in {folder} are unequal: {' and '.join(sizes)}. Save them all alike."
-            )
+        view = pictures[index].read() if any(index) else sample
+        if (view.shape, view.dtype) != (sample.shape, sample.dtype):
+            kinds = (f"{'colours' if v.ndim == 3 else 'greys'} of {v.dtype}" for v in (view, sample))
+            raise unequal(pictures[index], *kinds)
         views[index] = view
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(read, np.ndindex(paths.shape)))
-    return views
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(read, np.ndindex(pictures.shape)))
+    return _Stored(views, first.path.suffix.lower() == ".png", first.white, first.encoding)
 
 
-def _read_matlab(path: Path) -> Array:
-    import scipy.io
-
-    def choose(shapes: dict[str, tuple[int, ...]]) -> str:
-        names = [name for name, shape in shapes.items() if len(shape) in (4, 5)]
-        if "LF" not in names and len(names) != 1:
-            raise LfrigError(
-                f"{path} has {len(names)} arrays that could be a light field. "
-                "Save it as LF(row, column, y, x, colour)."
-            )
-        name = "LF" if "LF" in names else names[0]
-        images.require_size(path, shapes[name], 4)
-        return name
-
-    if h5py.is_hdf5(path):
-        with h5py.File(path, "r") as file:
-            return np.asarray(
-                file[choose({name: getattr(item, "shape", ()) for name, item in file.items()})][()].T
-            )
-    name = choose({name: shape for name, shape, _ in scipy.io.whosmat(path)})
-    return np.asarray(scipy.io.loadmat(path, variable_names=[name])[name])
-
-
-def _as_grid(path: Path, stored: Array) -> Array:
-    shape, side = stored.shape, math.isqrt(len(stored)) if stored.ndim else 0
-    if (stored.ndim == 3 or (stored.ndim == 4 and shape[3] <= 4)) and side**2 == len(stored):
-        stored = stored.reshape(side, side, *shape[1:])
-    views = images.drop_alpha(stored, 5)
-    if (
-        views.ndim < 4
-        or views.shape[4:] not in ((), (3,))
-        or max(views.shape[:2]) > MAX_GRID
-        or not views.size
-        or views.dtype.kind not in "uif"
-    ):
-        raise LfrigError(
-            f"{path} holds {stored.dtype} of shape {shape}. "
-            "Save one light field of numbers as (row, column, y, x[, rgb])."
-        )
-    return views
-
-
-def _split_lenslets(path: Path, picture: Array, grid: int | None) -> Array:
-    grid = grid or _lenslet_period(picture)
-    if not grid or grid < 2 or picture.shape[0] % grid or picture.shape[1] % grid:
+def _with_right_axes(path: Path, views: Array, flip: str | None) -> tuple[Array, list[Finding]]:
+    axes = compare_axes(views)
+    if axes is None:
+        cause = f"The parallax in {path.name} does not show whether its rows and columns of views are right."
+        remedy = "Check that near things move left as the column rises, and up as the row rises."
+        return views, [] if flip else [Finding("axes", "doubtful", cause, remedy)]
+    if axes.one_reversed and not flip:
         raise AmbiguousError(
-            f"{path} is one picture, and no grid of lenslets fits it. "
-            "If it is an ESLF, give its views per side with --grid (often 14).",
-            "grid",
-            "If this picture is an ESLF, how many views has it on a side?",
-            {str(side): side for side in (14, *range(2, 18))},
+            f"In {path}, either the rows or the columns of views are reversed. "
+            "Say which with --flip rows or --flip columns (flip= in Python): "
+            "near things must move left as the column rises, and up as the row rises.",
+            "flip",
+            "One axis of views is reversed. Which? If depth then looks inside out, it was the other.",
+            {"Rows": "rows", "Columns": "columns"},
         )
-    blocks = picture.reshape(
-        picture.shape[0] // grid, grid, picture.shape[1] // grid, grid, *picture.shape[2:]
-    )
-    return np.moveaxis(blocks, (1, 3), (0, 1))
+    if axes.swapped:
+        cause = f"The rows and columns of views in {path.name} were swapped, and have been put right."
+        return views.swapaxes(0, 1), [Finding("axes", "corrected", cause)]
+    return views, []
 
 
-def _lenslet_period(picture: Array) -> int | None:
-    """The shortest period that explains how edges fall along the rows. An ESLF does not record it."""
-    edges = np.abs(
-        np.diff(
-            picture[:: max(1, len(picture) // 500) | 1].astype(np.float32),
-            axis=1,
-            append=picture[:: max(1, len(picture) // 500) | 1, -1:],
-        )
-    )
-    profile = edges.mean(axis=(0, 2) if edges.ndim == 3 else 0)
-    fitting = [
-        side
-        for side in range(3, 20)
-        if not picture.shape[0] % side and not picture.shape[1] % side and len(profile) >= 6 * side
-    ]
-    explained = {
-        side: profile.reshape(-1, side).mean(axis=0).var() / (profile.var() + 1e-12) for side in fitting
-    }
-    best = max(explained.values(), default=0)
-    return next((side for side in fitting if explained[side] > max(0.3, 0.85 * best)), None)
-
-
-def _scaled(path: Path, views: Array, white: float | None) -> Array:
+def _scaled(path: Path, views: Array, white: float | None, own: bool) -> Array:
+    """Values in the whole range of uint8 or uint16, or floats near 0..1. lfrig's `own` are so already."""
     views = views.astype(views.dtype.newbyteorder("="), copy=False)
     if views.dtype == np.uint8 and white is None:
         return views
@@ -234,7 +309,9 @@ def _scaled(path: Path, views: Array, white: float | None) -> Array:
         raise LfrigError(f"{path} holds NaN or infinite values. Replace them.")
     if white is not None:
         return np.divide(views, white, dtype=np.float32)
-    if (views.dtype == np.uint16 and not 0 < peak < 4096) or (views.dtype.kind == "f" and peak <= 4):
+    if views.dtype == np.uint16 and (own or not 0 < peak < 4096):
+        return views
+    if views.dtype.kind == "f" and (own or peak <= 4):
         return views
     raise AmbiguousError(
         f"The values in {path} reach {peak:g}, so their scale is unclear. "

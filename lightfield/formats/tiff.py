@@ -17,6 +17,7 @@ from lfrig.core.errors import LfrigError
 @dataclass(frozen=True)
 class Plane:
     size: tuple[int, int]  # as stored
+    pixel_bytes: int
     read: Callable[[], Array]  # (y, x, colour)
     orientation: int
     white: float | None
@@ -91,7 +92,9 @@ def _planes(path: Path, file: tifffile.TiffFile, series: tifffile.TiffPageSeries
     if series.dataoffset is None:  # an OME set's other files hold the rest
         places = [at for at in places if pages[tuple(at.get(n, 0) for n in range(pages.ndim))]]
     size = (shape[picture[0]], shape[picture[1]])
-    return [Plane(size, partial(read, at), int(key.tags.valueof("Orientation", 1)), white) for at in places]
+    pixel_bytes = math.prod(shape[axis] for axis in picture[2:]) * series.dtype.itemsize
+    orientation = int(key.tags.valueof("Orientation", 1))
+    return [Plane(size, pixel_bytes, partial(read, at), orientation, white) for at in places]
 
 
 def _colour_axis(file: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> list[int]:

@@ -1,6 +1,5 @@
 """One light field to each format."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
+from lfrig.core.parallel import CORES
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats import pictures
 from lfrig.lightfield.formats.images import write_image
@@ -19,7 +19,7 @@ MATLAB_MAX_BYTES = 2**31
 
 
 @dataclass(frozen=True)
-class Look:
+class PictureStyle:
     """How 8-bit pictures are made."""
 
     brightness: float = 1.0
@@ -27,11 +27,14 @@ class Look:
     aperture: float | None = None
 
 
+Look = PictureStyle
+
+
 @dataclass(frozen=True)
 class Format:
     description: str
     suffix: str  # empty for a folder
-    write: Callable[[LightField, Path, Look], None]
+    write: Callable[[LightField, Path, PictureStyle], None]
     bytes_per_value: float  # of the views array, to check the disk beforehand
     keeps_values: bool = False  # otherwise 8-bit sRGB
 
@@ -39,7 +42,7 @@ class Format:
 def _each_view(
     field: LightField, folder: Path, name: Callable[[int, int], str], pixels: Callable[[int, int], Array]
 ) -> None:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         list(
             pool.map(
                 lambda at: write_image(folder / name(*at), pixels(*at)), np.ndindex(field.grid, field.grid)
@@ -50,15 +53,15 @@ def _each_view(
 def _png_views(
     field: LightField,
     folder: Path,
-    look: Look,
+    style: PictureStyle,
     name: Callable[[int, int], str] = "view_{:02d}_{:02d}.png".format,
 ) -> None:
     _each_view(
-        field, folder, name, lambda row, column: field.picture(field.view(row, column), look.brightness)
+        field, folder, name, lambda row, column: field.picture(field.view(row, column), style.brightness)
     )
 
 
-def _tiff_views(field: LightField, folder: Path, look: Look) -> None:
+def _tiff_views(field: LightField, folder: Path, style: PictureStyle) -> None:
     _each_view(
         field,
         folder,
@@ -67,8 +70,8 @@ def _tiff_views(field: LightField, folder: Path, look: Look) -> None:
     )
 
 
-def _hci(field: LightField, folder: Path, look: Look) -> None:
-    _png_views(field, folder, look, lambda row, column: f"input_Cam{row * field.grid + column:03d}.png")
+def _hci(field: LightField, folder: Path, style: PictureStyle) -> None:
+    _png_views(field, folder, style, lambda row, column: f"input_Cam{row * field.grid + column:03d}.png")
     (folder / "parameters.cfg").write_text(
         f"[intrinsics]\nimage_resolution_x_px = {field.width}\nimage_resolution_y_px = {field.height}\n\n"
         f"[extrinsics]\nnum_cams_x = {field.grid}\nnum_cams_y = {field.grid}\n",
@@ -76,12 +79,12 @@ def _hci(field: LightField, folder: Path, look: Look) -> None:
     )
 
 
-def _npy(field: LightField, path: Path, look: Look) -> None:
+def _npy(field: LightField, path: Path, style: PictureStyle) -> None:
     with path.open("wb") as file:
         np.save(file, np.ascontiguousarray(field.views()))
 
 
-def _matlab(field: LightField, path: Path, look: Look) -> None:
+def _matlab(field: LightField, path: Path, style: PictureStyle) -> None:
     import scipy.io
 
     if np.prod(field.shape) * 4 >= MATLAB_MAX_BYTES:
@@ -91,15 +94,15 @@ def _matlab(field: LightField, path: Path, look: Look) -> None:
     scipy.io.savemat(path, {"LF": field.views()}, appendmat=False)
 
 
-def _refocus_stack(field: LightField, folder: Path, look: Look) -> None:
+def _refocus_stack(field: LightField, folder: Path, style: PictureStyle) -> None:
     for index, disparity in enumerate(REFOCUS_STACK_PX):
-        picture = field.picture(field.refocus(disparity, look.aperture), look.brightness)
+        picture = field.picture(field.refocus(disparity, style.aperture), style.brightness)
         write_image(folder / f"focus_{index:02d}_{disparity:+.2f}.png", picture)
 
 
-def _figure(field: LightField, path: Path, look: Look) -> None:
-    x, y = look.crosshair or (field.width // 2, field.height // 2)
-    write_image(path, pictures.view_with_epis(field, x, y, look.brightness))
+def _figure(field: LightField, path: Path, style: PictureStyle) -> None:
+    x, y = style.crosshair or (field.width // 2, field.height // 2)
+    write_image(path, pictures.view_with_epis(field, x, y, style.brightness))
 
 
 FORMATS = {
@@ -111,12 +114,12 @@ FORMATS = {
     "mosaic": Format(
         "Mosaic of all views",
         ".png",
-        lambda field, path, look: write_image(path, pictures.mosaic(field, look.brightness)),
+        lambda field, path, style: write_image(path, pictures.mosaic(field, style.brightness)),
         0.8,
     ),
     "refocus": Format("Refocus stack", "", _refocus_stack, 0.8),
     "disparity": Format(
-        "Disparity, PFM", ".pfm", lambda field, path, look: write_image(path, field.disparity()), 0.16, True
+        "Disparity, PFM", ".pfm", lambda field, path, style: write_image(path, field.disparity()), 0.16, True
     ),
     "figure": Format("View with EPIs", ".png", _figure, 0.05),
 }
