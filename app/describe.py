@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-from lfrig.capture.recorder import Recorder
-from lfrig.capture.rig import Rig
+from lfrig.capture.snapshot import RigStatus, Take
 from lfrig.core.files import free_bytes
 
 
-def recording_plan(rig: Rig, path: Path, seconds: float | None, frames: int | None) -> str:
-    rate, frame_bytes, free = rig.expected_frames_per_s, rig.camera.frame_bytes, free_bytes(path)
+def recording_plan(rig: RigStatus, path: Path, seconds: float | None, frames: int | None) -> str:
+    rate, frame_bytes, free = rig.frames_per_s, rig.camera.frame_bytes, free_bytes(path)
     count = rig.expected_frames(seconds, frames)
     size = (
         f"{count * frame_bytes / 1e9:.2f} GB" if count else f"{60 * rate * frame_bytes / 1e9:.2f} GB a minute"
@@ -19,5 +18,5 @@ def recording_plan(rig: Rig, path: Path, seconds: float | None, frames: int | No
     )
 
 
-def recording_counts(recorder: Recorder) -> str:
-    return f"{recorder.captured} captured, {recorder.written} written, {recorder.lost} lost"
+def recording_counts(take: Take) -> str:
+    return f"{take.captured} captured, {take.written} written, {take.lost} lost"

@@ -26,6 +26,10 @@ def start_logging() -> None:
 def explain(error: BaseException) -> str:
     """One line for the user. The traceback goes to the log."""
     logging.getLogger("lfrig").error("%s", error, exc_info=error)
+    return one_line(error)
+
+
+def one_line(error: BaseException) -> str:
     if isinstance(error, LfrigError):
         return " ".join(str(error).splitlines())
     if isinstance(error, OSError):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lfrig.capture.profile import Profile
-from lfrig.capture.rig import Rig
-from lfrig.core.prompts import Ask, ask_in_terminal
+from lfrig.capture.simulation import BenchSite
+from lfrig.capture.site import Site
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class RigChoice:
             or not Profile.path().exists()
         )
 
-    def open(self, grid: int = 5, ask: Ask = ask_in_terminal) -> Rig:
+    def site(self, grid: int = 5) -> Site:
         if self.simulated:
-            return Rig.simulated(self.scene, self.misaligned, grid=grid, flip=self.flip)
-        return Rig.open(ask=ask)
+            return BenchSite(self.scene, self.misaligned, grid=grid, flip=self.flip)
+        return Site.of_profile(Profile.load())

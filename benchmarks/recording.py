@@ -14,7 +14,9 @@ from inputs import write_quickly
 from kill_recorder import kill_and_check
 
 import lfrig
-from lfrig.capture.preview import Preview
+from lfrig.capture.engine import Engine
+from lfrig.capture.requests import RecordingRequest
+from lfrig.capture.simulation import BenchSite
 from lfrig.drivers.simulated import Faults
 
 
@@ -22,13 +24,13 @@ def rates():
     for exposure_ms, delay in ((40, 2), (10, 1), (25, 3), (50, 2), (100, 5)):
         with lfrig.Rig.simulated(faults=Faults(delay_refreshes=delay)) as rig:
             rig.configure(exposure_ms=exposure_ms)
-            recorder = rig.record(scratch("rate.h5"), 4, overwrite=True)
-            with lfrig.open_recording(recorder.path) as recording:
+            take = rig.record(scratch("rate.h5"), 4, overwrite=True)
+            with lfrig.open_recording(take.path) as recording:
                 rate = recording.info()["frames_per_s"]
             row(
                 f"{exposure_ms} ms, delay {delay}",
                 float(rate),
-                f"{rate / rig.expected_frames_per_s:.1%} of {rig.expected_frames_per_s:.2f}",
+                f"{rate / rig.status.frames_per_s:.1%} of {rig.status.frames_per_s:.2f}",
             )
     with lfrig.Rig.simulated() as rig:
         row("recorder alone, frames/s", write_quickly(rig, 900, scratch("fast.h5")))
@@ -36,14 +38,13 @@ def rates():
 
 def long(minutes=10):
     path, memory = scratch("long.h5"), []
-    with lfrig.Rig.simulated() as rig:
-        stream = rig.stream("dynamic-live")
-        preview = Preview(stream, lfrig.load_decoder("dynamic-live"))
-        recorder = stream.record(path, 60 * float(minutes))
-        while not recorder.wait(5):
-            memory.append(memory_mb())
-        row("preview, light fields/s", preview.fields_per_s)
-        preview.stop()
+    engine = Engine()
+    engine.open(BenchSite)
+    engine.record(RecordingRequest(path, 60 * float(minutes), model="dynamic-live"), live=True).result()
+    while not engine.wait_for(lambda snapshot: snapshot.take.ended, 5):
+        memory.append(memory_mb())
+    row("preview, light fields/s", engine.snapshot.video.fields_per_s)
+    engine.close()
     row("memory by fifths, MB", *(f"{np.median(part):.0f}" for part in np.array_split(memory, 5)))
     row("opening, s", f"{seconds(lambda: lfrig.open_recording(path).close(), 1, warm=False):.3f}")
     with lfrig.open_recording(path) as recording:

@@ -49,22 +49,23 @@ def interact(window):
         while not ready(window.viewer.drawing):
             spin(0.01)
         row(f"start to first {what}, s", time.perf_counter() - STARTED)
-    spin(2)
-    station, viewer, ticks, delays, ends = window.station, window.viewer, [], [], {}
+    clock = window.station.engine.use(lambda apparatus: apparatus.site.bench.clock).result()
+    spin(3)
+    engine, viewer, ticks, delays, ends = window.station.engine, window.viewer, [], [], {}
 
     def watch():
         ticks.append(time.perf_counter())
-        frame = station.stream.newest_frame
-        ends[id(frame.pixels)] = frame.time_s + station.rig.camera.exposure_ms / 1000
+        frame = engine.snapshot.video.frame
+        ends[id(frame.pixels)] = frame.time_s + engine.snapshot.rig.camera.exposure_ms / 1000
 
     def arrived(drawing):
         end = max(ends.get(id(pixels), 0) for pixels in drawing.subject.raw.values())
-        QTimer.singleShot(0, lambda: delays.append(station.rig.bench.clock.now() - end))  # after the repaint
+        QTimer.singleShot(0, lambda: delays.append(clock.now() - end))  # after the repaint
 
     connection = viewer.drawn.connect(arrived)
     row("live updates/s", drawings(window, 12, watch))
     viewer.drawn.disconnect(connection)
-    row("capture, frames/s", station.stream.frames_per_s)
+    row("capture, frames/s", engine.snapshot.video.frames_per_s)
     row("exposure to screen, ms: median, 95%", *(1000 * np.percentile(delays[3:], [50, 95])).round())
     row("longest stall, ms", round(1000 * np.diff(ticks).max()))
     sweep = cycle(np.linspace(0, 1, 37))
@@ -74,7 +75,7 @@ def interact(window):
         "refocus": lambda: viewer.change(mode="Refocus", focus_px=next(sweep)),
     }
     for live in (True, False):
-        station.set_live(live)
+        engine.set_live("dynamic-live" if live else None)
         viewer.change(mode="View")
         spin(1.5)
         for name, move in moves.items():
@@ -119,12 +120,12 @@ def look_at_recording(window, frames):
 
 def soak(window, minutes):
     """200 stops, starts and decoder changes."""
-    station, models, samples = window.station, cycle(["static-live", "dynamic-live"]), []
+    engine, models, samples = window.station.engine, cycle(["static-live", "dynamic-live"]), []
     for change in range(200):
         if change % 4 == 3:
             window.controls.live_model.textActivated.emit(next(models))
         else:
-            station.set_live(change % 4 != 0)
+            engine.set_live(window.preferences.live_model if change % 4 else None)
         spin(minutes * 60 / 200 * (0.25 if change % 4 == 0 else 1.25))
         if change % 4:
             samples.append((change / 200 * minutes, memory_mb(), threading.active_count()))

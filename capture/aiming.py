@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.result import Grid
-from lfrig.capture.rig import Rig
+from lfrig.capture.apparatus import Apparatus
 from lfrig.core.arrays import Array
 from lfrig.lightfield.colour import to_picture
 from lfrig.models.catalog import load_model
@@ -26,8 +26,8 @@ class Aiming:
     def __init__(self) -> None:
         self._levels, self._turn = np.zeros(26), 0
 
-    def look(self, rig: Rig, grid: Grid, aperture: str, region: int) -> Sight:
-        with rig.probe(rig.calibration.updated(grid=grid), rig.ask) as probe:
+    def sight(self, apparatus: Apparatus, grid: Grid, aperture: str, region: int) -> Sight:
+        with apparatus.probe(apparatus.calibration.updated(grid=grid)) as probe:
             writer, slot = probe.writer, self._turn if aperture == "Map" else region + 1
             if aperture in ("A", "B"):
                 image = writer.image(load_model("static-live").card.distinct_patterns["AB".index(aperture)])
@@ -35,7 +35,7 @@ class Aiming:
                 image = writer.opened(np.full((1, 1), aperture == "Open"))
             else:
                 image = writer.opened(np.arange(1, 26).reshape(5, 5) == slot)
-            counts, _ = probe.shot(image, rig.camera.exposure_ms)
+            counts, _ = probe.shot(image, probe.camera.exposure_ms)
         if aperture == "Map":
             self._levels[slot], self._turn = counts.mean(), (slot + 1) % 26
         light = (self._levels[1:] - self._levels[0]).clip(0).reshape(5, 5)
@@ -43,5 +43,5 @@ class Aiming:
             counts, (320, max(1, 320 * len(counts) // counts.shape[1])), interpolation=cv2.INTER_AREA
         )
         return Sight(
-            to_picture(small / np.float32(rig.camera.saturation), "linear"), light / max(light.max(), 1e-9)
+            to_picture(small / np.float32(probe.camera.saturation), "linear"), light / max(light.max(), 1e-9)
         )

@@ -12,14 +12,18 @@ from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.pictures import view_with_epis
 from lfrig.models.decoder import Decoder
 from lfrig.models.evaluation import Score, psnr, ssim
+from lfrig.storage.still import Capture
 
 GOOD_AGREEMENT = 0.6
 
 
 def compare_with_pinholes(rig: Rig, progress: Progress = no_progress) -> Outcome:
+    return compare_captures(rig.capture(progress=progress), rig.capture_pinholes(progress=progress))
+
+
+def compare_captures(coded: Capture, pinholes: Capture) -> Outcome:
     """Decoded beside direct. What is compared is how the views differ from each other: the parallax."""
-    decoded = rig.capture(progress=progress).light_field()
-    direct = rig.capture_pinholes(progress=progress).light_field()
+    decoded, direct = coded.light_field(), pinholes.light_field()
     ours, theirs = _smooth_grey(decoded), _smooth_grey(direct)
     decibels = psnr(ours, theirs * (ours.mean() / theirs.mean()))
     ours, theirs = (views / views.mean(axis=(1, 2), keepdims=True) for views in (ours, theirs))

@@ -1,8 +1,6 @@
 """Opening the devices that a profile names."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 import filelock
@@ -37,27 +35,10 @@ def list_cameras(kind: CameraKind) -> dict[str, str]:
     return spinnaker.list_cameras() if kind == "spinnaker" else basler.list_cameras()
 
 
-@contextmanager
-def _kept_awake() -> Iterator[None]:
-    """No sleep and no screen saver. The request belongs to a thread, and a rig may be closed from another."""
+def open_devices(profile: Profile, ask: Ask) -> Devices:
+    """To be closed by the same thread, to which the request to stay awake belongs."""
     import wakepy
 
-    released = threading.Event()
-
-    def hold() -> None:
-        with wakepy.keep.presenting(on_fail="pass"):
-            released.wait()
-
-    thread = threading.Thread(target=hold, name="lfrig-awake", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        released.set()
-        thread.join()
-
-
-def open_devices(profile: Profile, ask: Ask) -> Devices:
     with ExitStack() as stack:
         home().mkdir(parents=True, exist_ok=True)
         try:
@@ -80,5 +61,5 @@ def open_devices(profile: Profile, ask: Ask) -> Devices:
             )
         else:
             scheduler = MaskScheduler(shutter, HandMount(ask))
-        stack.enter_context(_kept_awake())
+        stack.enter_context(wakepy.keep.presenting(on_fail="pass"))  # no sleep and no screen saver
         return Devices(shutter, scheduler, stack.pop_all())

@@ -19,6 +19,10 @@ Report = Callable[[Step, Outcome], None]
 NO_PANEL = PanelInfo(identity="none")
 
 
+def no_report(step: Step, outcome: Outcome) -> None:
+    """The default for callers that do not watch."""
+
+
 def require_panel(panel: PanelInfo | None) -> None:
     if panel is None:
         raise LfrigError(

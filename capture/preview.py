@@ -1,84 +1,64 @@
-"""The decoder's thread during video: always the newest window, skipping whatever it has no time for."""
+"""The decoder's thread during video: always the newest frames, skipping whatever it has no time for."""
 
 import logging
 import threading
-import time
-from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
 
-from lfrig.capture.stream import Stream, Window
-from lfrig.core.arrays import Array
-from lfrig.lightfield.field import LightField
-from lfrig.models.decoder import Decoder
-from lfrig.models.limits import beyond_limits
-
-INSPECTION_S = 1.0
-
-
-@dataclass(frozen=True)
-class Decoded:
-    field: LightField
-    window: Window
-    corrected: tuple[Array, ...]
+from lfrig.capture.snapshot import Decoded
+from lfrig.models.catalog import load_decoder
+from lfrig.storage.conditions import Context, ModelChoice
+from lfrig.storage.frames import Frame
+from lfrig.storage.live import LiveDeveloper
 
 
 class Preview:
-    def __init__(self, stream: Stream, decoder: Decoder) -> None:
-        self.decoder = decoder
-        self.newest: Decoded | None = None
-        self.warnings: list[str] = []
-        self._inspected = 0.0
-        self.error: Exception | None = None
-        self._stream, self._stopping = stream, False
-        self._times: deque[float] = deque(maxlen=13)
+    """An error is published in place of one light field, and the next frames are tried as usual."""
+
+    def __init__(
+        self, context: Context, model: ModelChoice, publish: Callable[[Decoded | Exception], None]
+    ) -> None:
+        self.decoded = 0  # how many so far
+        self._context, self._model, self._publish = context, model, publish
+        self._developer: LiveDeveloper | None = None
+        self._waiting: tuple[Frame, ...] = ()
+        self._stopping = False
+        self._logged: set[type] = set()
+        self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="lfrig-preview", daemon=True)
         self._thread.start()
 
-    @property
-    def fields_per_s(self) -> float:
-        times = list(self._times)
-        return (len(times) - 1) / (times[-1] - times[0]) if len(times) > 3 else 0.0
+    def offer(self, frames: tuple[Frame, ...]) -> None:
+        """Three in a row. Never waits."""
+        with self._changed:
+            self._waiting = frames
+            self._changed.notify()
 
     def stop(self) -> None:
-        with self._stream.changed:
+        with self._changed:
             self._stopping = True
-            self._stream.changed.notify_all()
+            self._changed.notify()
         self._thread.join()
 
     def _run(self) -> None:
-        stream, window = self._stream, None
-        try:
-            while True:
-                with stream.changed:
-                    while stream.newest_window is window and not self._stopping:
-                        stream.changed.wait()
-                    window = stream.newest_window
-                if self._stopping or window is None:
-                    return
-                if (
-                    window.frames[0].pattern in self.decoder.recipe.phases
-                    or self.decoder.recipe.timing != "v-shape"
-                ):
-                    self._decode(window)
-        except Exception as error:
-            logging.getLogger(__name__).exception("The preview stopped")
-            self.error = error
+        while frames := self._next_frames():
+            try:
+                self._develop(frames)
+            except Exception as error:
+                if type(error) not in self._logged:  # it may come back with every frame
+                    self._logged.add(type(error))
+                    logging.getLogger(__name__).exception("The preview failed")
+                self._publish(error)
 
-    def _decode(self, window: Window) -> None:
-        last, correct = self.newest, window.context.corrector()
-        known = (
-            dict(zip((frame.slot for frame in last.window.frames), last.corrected, strict=True))
-            if last
-            else {}
-        )
-        corrected = tuple(
-            known[frame.slot] if frame.slot in known else correct(frame.pixels) for frame in window.frames
-        )
-        field = window.context.decode_window(corrected, window.frames[0].pattern, self.decoder)
-        self.newest = Decoded(field, window, corrected)
-        self._times.append(time.perf_counter())
-        if self._times[-1] - self._inspected > INSPECTION_S:
-            self._inspected = self._times[-1]
-            saturated = window.context.saturation_warning([frame.pixels for frame in window.frames[:2]])
-            patterns = self.decoder.card.distinct_patterns[[frame.pattern for frame in window.frames]]
-            self.warnings = saturated + beyond_limits(self.decoder.recipe, patterns, corrected, video=True)
+    def _next_frames(self) -> tuple[Frame, ...]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._stopping)
+            frames, self._waiting = self._waiting, ()
+            return () if self._stopping else frames
+
+    def _develop(self, frames: tuple[Frame, ...]) -> None:
+        self._developer = self._developer or LiveDeveloper(self._context, load_decoder(self._model))
+        decoder = self._developer.decoder
+        if frames[0].pattern in decoder.recipe.phases or decoder.recipe.timing != "v-shape":
+            field = self._developer.develop(frames)
+            self.decoded += 1
+            self._publish(Decoded(field, frames, decoder.provider))

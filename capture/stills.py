@@ -1,10 +1,15 @@
-"""Take a still capture."""
+"""Take a still capture, and keep it."""
+
+from contextlib import suppress
 
 import numpy as np
 
 from lfrig.capture.scheduler import Scheduler
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
+from lfrig.core.files import numbered
+from lfrig.core.home import home
+from lfrig.core.output import Output
 from lfrig.core.prompts import Progress
 from lfrig.storage.conditions import Context
 from lfrig.storage.frames import BLACK, Frame
@@ -26,4 +31,20 @@ def take_still(
         progress("Capturing", len(frames), len(order))
     black = np.array([frame.pixels for frame in frames if frame.pattern == BLACK], frames[0].pixels.dtype)
     coded = [frame for frame in frames[:-1] if frame.pattern != BLACK]
-    return Capture(context, coded, black.reshape(-1, *camera.shape), frames[-1].pixels).inspected()
+    return Capture(context, coded, black.reshape(-1, *camera.shape), frames[-1].pixels)
+
+
+def keep_still(capture: Capture, output: Output) -> None:
+    """Save it under the claimed name. If that fails, the error says where it was put instead."""
+    try:
+        with output.naming_errors():
+            capture.save(output.draft)
+        output.publish()
+    except LfrigError as error:
+        for folder, stem in ((output.target.parent, output.path.stem), (home() / "rescued", "capture")):
+            with suppress(LfrigError, OSError):
+                kept = capture.save(numbered(folder, stem, ".h5"))
+                break
+        else:
+            raise
+        raise LfrigError(f"{error} The capture is safe in {kept}.") from error

@@ -22,6 +22,11 @@ def require_type(name: str, value: object, kinds: Any, wanted: str) -> None:
         raise wrong_argument(name, wanted, value)
 
 
+def require_callable(name: str, value: object) -> None:
+    if not callable(value):
+        raise wrong_argument(name, "a function", value)
+
+
 def as_path(name: str, value: object) -> Path:
     text = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(text, str) or not text or "\0" in text:

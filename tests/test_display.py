@@ -18,6 +18,7 @@ from lfrig.capture.devices import Devices
 from lfrig.capture.profile import Profile
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
+from lfrig.capture.site import Site
 from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.display import DisplayAperture, Screen, identify_screens, list_screens
 from lfrig.drivers.protocols import DeviceLostError
@@ -118,13 +119,12 @@ def test_the_simulated_camera_looks_through_the_real_screen(desktop, scene):
 
     with closing(Relay(LCOS)) as aperture:
         shutter = Shutter(bench.camera, bench.clock, CameraSettings())
-        rig = lfrig.Rig(
-            lambda: Devices(shutter, PanelScheduler(shutter, aperture)), Calibration(), bench.answer
-        )
-        assert matched_psnr(rig.capture("static-live").light_field().views(), scene.views()) > RIGHT_DB
+        site = Site(lambda ask: Devices(shutter, PanelScheduler(shutter, aperture)), Calibration())
+        with lfrig.Rig(site) as rig:
+            assert matched_psnr(rig.capture("static-live").light_field().views(), scene.views()) > RIGHT_DB
 
 
-def test_unplugging_uncovers_the_desk_and_replugging_recovers(desktop, install_pyspin, scene):
+def test_unplugging_uncovers_the_desk_and_replugging_recovers(desktop, install_pyspin, scene, tmp_path):
     install_pyspin(Bench(Scene.from_field(scene)))
     screens = list_screens()
     assert sorted(screen.name for screen in screens) == ["desk", "lcos"]
@@ -134,11 +134,16 @@ def test_unplugging_uncovers_the_desk_and_replugging_recovers(desktop, install_p
         with pytest.raises(lfrig.LfrigError, match="Another lfrig"):
             lfrig.Rig.open()
         assert "300 ms" in rig.calibration_problems[0]
-        stream = rig.stream("dynamic-live")
-        assert eventually(lambda: desktop.panel().any())
-        desktop.unplug()
-        assert eventually(lambda: not stream.running)
-        assert isinstance(stream.error, DeviceLostError) and not desktop.pixels().any()
+        lit = []
+
+        def unplug(take):
+            if not lit:
+                lit.append(desktop.panel().any())
+                desktop.unplug()
+
+        with pytest.raises(lfrig.LfrigError, match="ended early"):
+            rig.record(tmp_path / "a.h5", model="dynamic-live", watch=unplug)
+        assert lit == [True] and not desktop.pixels().any()
         with pytest.raises(DeviceLostError, match="not connected"):
             rig.reconnect()
         desktop.plug()

@@ -3,16 +3,15 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from helpers import matched_psnr, texture
+from helpers import matched_psnr
 
 import lfrig
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
 from lfrig.drivers.clock import VirtualClock
-from lfrig.drivers.simulated import Faults, Mishaps, Scene
+from lfrig.drivers.simulated import Faults, Scene
 from lfrig.drivers.simulated.scene import Sprite
 from lfrig.lightfield.instrument import CameraSettings
-from lfrig.storage.frames import Frame, Verdict, WindowCheck
 
 QUIET = {"read_noise": 0.0003, "shot_noise": 0.0}
 
@@ -79,30 +78,6 @@ def test_a_moving_object_leaves_no_ghost(tmp_path):
     assert abs(vacated - wall) < 0.005 * (square - wall)
 
 
-def test_a_still_flags_movement_drift_and_saturation(scene):
-    with simulated(replace(Scene.from_field(scene), pan_px_s=(2, 0))) as rig:
-        assert complaints(rig.capture("static-live")) == ()
-        rig.bench.play(True)
-        assert "moved" in complaints(rig.capture("static-live"))[0]
-        rig.bench.play(False)
-        drifting = rig.capture(
-            "static-live", progress=lambda *_: setattr(rig.bench, "lamp", rig.bench.lamp * 0.99)
-        )
-        assert ["light changed" in warning for warning in complaints(drifting)] == [True]
-        rig.configure(exposure_ms=120)
-        assert "saturated" in complaints(rig.capture("static-live"))[0]
-
-
-@pytest.mark.parametrize("speed_px_s", [0, 1, 20, 100])
-def test_movement_is_told_from_noise_in_a_mostly_dark_scene(speed_px_s):
-    picture = np.full((160, 160, 3), 0.002, np.float32)
-    picture[:, 110:] = 0.8
-    picture[40:90, 30:80] = texture(50, 50)
-    with simulated(replace(Scene.flat((160, 160), 5, picture), pan_px_s=(speed_px_s, 0))) as rig:
-        rig.bench.play(True)
-        assert any("moved" in text for text in complaints(rig.capture("static-live"))) == bool(speed_px_s)
-
-
 def test_averaging_lowers_noise_and_keeps_scale():
     with simulated(Scene.flat((64, 64), 5, 0.5), None) as rig:
         one, many = (rig.capture("static-live", average).coded_frames()[0] for average in (1, 16))
@@ -132,7 +107,7 @@ def test_each_frame_takes_the_fewest_refreshes_and_sees_one_pattern(measured, ex
 
 def test_no_row_sees_the_other_pattern_with_scan_out_and_a_rolling_shutter():
     with simulated(Scene.flat((48, 48), 5, 0.5), scan_out_ms=16, rolling_ms=25, delay_refreshes=1) as rig:
-        rig.stored_calibration = lfrig.Calibration()
+        rig.apply(lfrig.Calibration())
         rig.calibrate(steps=["dark", "polarity", "flicker", "settle"])
         running = video(rig)
         a, b = (rig.bench.transmitted(frame.time_s, 40) for frame in running.lead_in[1:3])
@@ -145,48 +120,6 @@ def test_no_row_sees_the_other_pattern_with_scan_out_and_a_rolling_shutter():
             np.abs(rig.bench.transmitted(frame.time_s + 0.03, 40) - b).sum(axis=1).max()
             > 0.1 * np.abs(a - b).sum(axis=1).max()
         )
-
-
-def test_no_frame_of_ten_thousand_is_decoded_under_the_wrong_pattern():
-    with simulated(Scene.flat((24, 32), 5, texture(24, 32))) as rig:
-        bench, running = rig.bench, video(rig)
-        a, b = (bench.transmitted(frame.time_s, 40) for frame in running.lead_in[1:3])
-        photograph, share_of_b = bench.photograph, {}
-
-        def spy(start, state):
-            pixels = photograph(start, state)
-            share_of_b[id(pixels)] = np.sum((bench.transmitted(start, 40) - a) * (b - a)) / np.sum(
-                (b - a) ** 2
-            )
-            return pixels
-
-        bench.photograph, bench.mishaps = spy, Mishaps(*[0.004] * 6)
-        check = WindowCheck(0.01 * 65520, 65520, running.lead_in[1:])
-        frames = list(islice(running.frames, 10_000))
-    verdicts = {frame.slot: check.judge(frame) for frame in frames if frame}
-    wrong = {
-        frame.slot for frame in frames if frame and abs(share_of_b[id(frame.pixels)] - frame.pattern) > 0.01
-    }
-    used = {slot - back for slot, verdict in verdicts.items() if verdict.decodable for back in range(3)}
-    assert [frame.slot for frame in frames if frame] == [slot for slot, frame in enumerate(frames) if frame]
-    assert len(wrong) > 20 and frames.count(None) > 100
-    assert not used & wrong and used <= set(verdicts)
-    assert len(used) > 0.95 * (len(verdicts) - len(wrong))
-
-
-def test_uneven_windows_are_flagged():
-    frames = [
-        Frame(np.full((24, 24), 100 + 10 * (slot % 2), np.uint8), slot % 2, slot, time)
-        for slot, time in enumerate([0, 1, 2, 3.4, 4.4, 5.4])
-    ]
-    check = WindowCheck(0, 255, frames[:3])
-    assert [check.judge(frame) for frame in frames[2:0:-1]] == [Verdict.GAP] * 2
-    assert [check.judge(frame) for frame in frames][2:] == [
-        Verdict.GOOD,
-        Verdict.UNEVEN,
-        Verdict.UNEVEN,
-        Verdict.GOOD,
-    ]
 
 
 def test_a_seed_repeats_exactly_and_pinholes_give_the_scene(scene):

@@ -8,6 +8,7 @@ import lfrig
 from lfrig.capture.devices import Devices
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
+from lfrig.capture.site import Site
 from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.protocols import Exposure
 from lfrig.lightfield.instrument import CameraSettings, CameraState, PanelInfo
@@ -58,9 +59,8 @@ class Device:
 def test_an_independent_thin_lens_is_calibrated_and_decoded(tmp_path):
     device = Device()
     shutter = Shutter(device, VirtualClock(), CameraSettings())
-    with lfrig.Rig(
-        lambda: Devices(shutter, PanelScheduler(shutter, device)), lfrig.Calibration(), device.operate
-    ) as rig:
+    site = Site(lambda ask: Devices(shutter, PanelScheduler(shutter, device)), lfrig.Calibration())
+    with lfrig.Rig(site, device.operate) as rig:
         assert rig.calibrate().pupil.centre_px == pytest.approx(thin_lens.CENTRE, abs=2)
         with lfrig.open_recording(rig.capture().save(tmp_path / "a.h5")) as file:
             field = file.light_field()

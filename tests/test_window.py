@@ -1,14 +1,13 @@
 import threading
-import time
 from pathlib import Path
 
 import fake_pyspin
 import numpy as np
 import pytest
 from helpers import layered_views, save_views
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
-from PySide6.QtWidgets import QInputDialog, QMessageBox
+from PySide6.QtWidgets import QDialog, QInputDialog, QMessageBox
 
 import lfrig
 from lfrig.app.rigs import RigChoice
@@ -17,10 +16,20 @@ from lfrig.app.window.drawing import CLIPPED, IN_FOCUS, Subject, ViewState, draw
 from lfrig.app.window.main import MainWindow
 from lfrig.app.window.preferences import Preferences
 from lfrig.capture.profile import Profile
+from lfrig.capture.snapshot import Decoded, State
 from lfrig.drivers.simulated import Bench, Mishaps, Scene
+from lfrig.storage.live import LiveDeveloper
 from lfrig.storage.sources import Source
 
 VIEWS = np.rint(layered_views(96, 128) * 255).astype(np.uint8)
+
+
+def now(window):
+    return window.station.engine.snapshot
+
+
+def bench_of(window):
+    return window.station.engine.use(lambda apparatus: apparatus.site.bench).result()
 
 
 @pytest.fixture
@@ -101,19 +110,18 @@ def test_saturation_is_shown_with_its_remedy(window, until):
     window.controls.exposure.setValue(200)
     until(lambda: "SATURATED" in window.chips.texts)
     assert (
-        "Shorten the exposure" in window.notices.warning.text()
-        and window.station.rig.camera.exposure_ms == 200
+        "Shorten the exposure" in window.notices.warning.text() and now(window).rig.camera.exposure_ms == 200
     )
 
 
 def test_live_view_that_began_with_the_cap_on_measures_the_leak_later(window, until):
-    bench = window.station.rig.bench
-    bench.place(None)
-    window.station.set_live(True)
-    until(lambda: "cannot be checked" in window.notices.warning.text())
+    bench = bench_of(window)
+    window.station.engine.use(lambda apparatus: bench.place(None)).result()
+    until(lambda: (video := now(window).video) and video.frame)
+    assert now(window).video.context.conditions.leak == 0
     bench.place(bench.scene)
-    until(lambda: not window.notices.warning.text() and (stream := window.station.stream) and stream.context)
-    assert window.station.stream.context.conditions.leak == pytest.approx(0.023, abs=0.005)
+    until(lambda: (video := now(window).video) and video.context.conditions.leak > 0)
+    assert now(window).video.context.conditions.leak == pytest.approx(0.023, abs=0.005)
 
 
 def test_captures_are_saved_at_once_and_shown(window, until, tmp_path):
@@ -131,33 +139,76 @@ def test_captures_are_saved_at_once_and_shown(window, until, tmp_path):
 
 def test_a_blocked_window_neither_stalls_nor_mislabels_a_recording(window, until, tmp_path):
     window.menus.record.trigger()
-    until(lambda: window.station.recorder and not window.controls.exposure.isEnabled())
-    recorder = window.station.recorder
-    assert not window.menus.capture.isEnabled() and "REC" in window.chips.texts[0]
-    goal, deadline = recorder.written + 6, time.monotonic() + 30
-    while recorder.written < goal and time.monotonic() < deadline:
-        time.sleep(0.5)
-    assert recorder.written >= goal
+    until(lambda: any("REC" in text for text in window.chips.texts))
+    assert not window.menus.capture.isEnabled() and not window.controls.exposure.isEnabled()
+    goal = now(window).take.written + 6
+    assert window.station.engine.wait_for(lambda snapshot: snapshot.take.written >= goal, 60)
     window.close()
     with lfrig.open_recording(tmp_path / "data" / "recording-0001.h5") as recording:
         assert len(recording.decodable) == len(recording) - 2 and recording.reason == "the window was closed"
 
 
 def test_a_pulled_cable_keeps_the_recording_and_reconnects(window, until):
+    bench = bench_of(window)
     window.menus.record.trigger()
-    until(lambda: window.station.recorder and window.station.recorder.written > 3)
-    bench = window.station.rig.bench
+    until(lambda: now(window).take and now(window).take.written > 3)
     bench.plugged_in = False
-    until(lambda: "DISCONNECTED" in window.chips.texts)
-    assert "frames kept" in window.notices.error.text() and "reconnect" in window.notices.warning.text()
+    until(lambda: "DISCONNECTED" in window.chips.texts and "frames kept" in window.notices.error.text())
+    assert "reconnect" in window.notices.warning.text()
+    with lfrig.open_recording(now(window).take.path) as recording:
+        assert len(recording) > 3 and "unplugged" in recording.reason
     bench.plugged_in = True
-    until(
-        lambda: (
-            window.station.preview
-            and window.station.preview.newest
-            and "DISCONNECTED" not in window.chips.texts
-        )
-    )
+    until(lambda: isinstance(now(window).preview, Decoded) and "DISCONNECTED" not in window.chips.texts)
+
+
+def test_nothing_done_just_after_record_ends_the_recording(window, until, tmp_path):
+    window.menus.record.trigger()
+    window.controls.exposure.setValue(10)
+    window.controller.capture()
+    until(lambda: "Stop it first" in window.notices.error.text() and window.controls.exposure.value() == 40)
+    window.files.open(tmp_path / "scene")
+    until(lambda: "FILE" in window.chips.texts and now(window).live_model is None)
+    goal = now(window).take.written + 4
+    until(lambda: now(window).take.written >= goal)
+    window.menus.record.trigger()
+    until(lambda: "light fields can be decoded" in window.status.currentMessage())
+    assert now(window).take.complete and now(window).state is State.IDLE and "scene" in window.windowTitle()
+    assert [path.name for path in (tmp_path / "data").iterdir()] == ["recording-0001.h5"]
+
+
+def test_a_spoiled_recording_is_reported_when_it_ends(window, until):
+    window.controls.exposure.setValue(200)
+    window.controls.until.setCurrentText("frames")
+    window.controls.amount.setValue(4)
+    window.menus.record.trigger()
+    until(lambda: "saturated" in window.notices.error.text())
+    assert "recording-0001.h5" in window.notices.error.text()
+
+
+def test_a_failing_preview_shows_raw_frames_says_so_and_comes_back(window, until, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(LiveDeveloper, "develop", lambda *_: 1 / 0)
+        until(lambda: "not decoding" in window.status.rates.text())
+        assert "ZeroDivisionError" in window.notices.warning.text()
+        shown = window.viewer.subject
+        until(lambda: window.viewer.subject is not shown)
+    until(lambda: window.viewer.subject.field and "failed" not in window.notices.warning.text())
+
+
+def test_closed_dialogs_are_freed_even_in_the_middle_of_their_work(window, until, qapp):
+    for tab in (0, 1):
+        dialog = window.controller.calibrate()
+        if tab:
+            dialog.tabs.setCurrentIndex(tab)
+        else:
+            dialog.start.click()
+            until(dialog.choices[0].isVisible)
+        dialog.reject()
+    window.menus.shortcuts.trigger()
+    window.findChild(QMessageBox).accept()
+    qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    until(lambda: now(window).state is State.LIVE)
+    assert window.findChildren(QDialog) == [] and window.notices.error.text() == ""
 
 
 def test_review_by_dropping_playing_and_exporting(launch, rig, until, tmp_path):
@@ -209,43 +260,41 @@ def test_the_guided_run_can_be_cancelled_carried_on_and_adjusted(launch, until):
     window = launch(misaligned=4)
     until(lambda: "NOT CALIBRATED" in window.chips.texts)
     assert "video is slow" in window.notices.warning.text()
-    rig, dialog, prompts = window.station.rig, window.calibrate(), []
+    bench, dialog, prompts = bench_of(window), window.controller.calibrate(), []
 
     def operate(prompt):
         prompts.append(prompt.topic)
         (
-            dialog.cancel
-            if prompts == ["cap", "white", "depth"]
-            else dialog.choices[rig.bench.answer(prompt)]
+            dialog.cancel if prompts == ["cap", "white", "depth"] else dialog.choices[bench.answer(prompt)]
         ).click()
 
-    window.station.worker.prompted.connect(operate)
+    window.station.prompted.connect(operate)
     dialog.start.click()
-    until(lambda: "Cancelled" in dialog.findings.headline.text())
-    assert rig.calibration.created is None and dialog.start.text() == "Carry on"
+    until(lambda: "Cancelled" in dialog.outcome.headline.text())
+    assert now(window).rig.calibration.created is None and dialog.start.text() == "Carry on"
     dialog.start.click()
-    until(lambda: "now in use" in dialog.findings.remedy.text())
+    until(lambda: "now in use" in dialog.outcome.remedy.text())
     assert (
         prompts[3:] == ["depth", "nearer", "scene"]
-        and rig.calibration.orientation == rig.bench.faults.orientation
+        and now(window).rig.calibration.orientation == bench.faults.orientation
     )
     until(lambda: "CALIBRATED" in window.chips.texts)
     dialog.compare.click()
-    until(lambda: "Check the rig (good)" in dialog.findings.headline.text())
+    until(lambda: "Check the rig (good)" in dialog.outcome.headline.text())
     dialog.tabs.setCurrentIndex(1)
     x = dialog.grid.grid.centre_px[0]
     dialog.grid.square.translate((5, 0))
     dialog.grid.numbers[2].setValue(500)
     dialog.grid.save()
-    until(lambda: rig.calibration.grid.side_px == 500)
-    assert rig.calibration.grid.centre_px[0] == pytest.approx(x + 5)
-    assert "it lacks region gains." in rig.calibration_problems[0]
+    until(lambda: now(window).rig.calibration.grid.side_px == 500)
+    assert now(window).rig.calibration.grid.centre_px[0] == pytest.approx(x + 5)
+    assert "it lacks region gains." in now(window).rig.calibration_problems[0]
     dialog.reject()
 
 
 def test_setup_saves_the_profile_and_connects(window, until, install_pyspin):
     install_pyspin(Bench(Scene.flat((32, 32), 5, 0.5)))
-    dialog = window.set_up()
+    dialog = window.controller.set_up()
     dialog.aperture.setCurrentIndex(dialog.aperture.findData("hand"))
     dialog.save()
     assert "Not saved" in dialog.message.text()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lfrig.app.cli import common
-from lfrig.app.cli.common import print_json, print_table, progress_bar, warn
+from lfrig.app.cli.common import conclude, print_json, print_table, progress_bar, warn
 from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
@@ -40,20 +40,26 @@ def _open(
     misaligned: int | None,
     flip: str | None,
     model: str | None = None,
-    **settings: float | None,
+    exposure_ms: float | None = None,
+    gain_db: float | None = None,
 ) -> "Rig":
     from lfrig.app.rigs import RigChoice
+    from lfrig.capture.rig import Rig
     from lfrig.models.catalog import load_model
 
-    rig = RigChoice(simulate, scene, misaligned, flip).open(
+    site = RigChoice(simulate, scene, misaligned, flip).site(
         load_model(model).card.recipe.grid if model else 5
     )
+    rig = Rig(site)
     try:
-        rig.configure(**{name: value for name, value in settings.items() if value is not None})
+        if exposure_ms is not None:
+            rig.configure(exposure_ms=exposure_ms)
+        if gain_db is not None:
+            rig.configure(gain_db=gain_db)
     except BaseException:
         rig.close()
         raise
-    if rig.bench:
+    if site.simulated:
         typer.echo("Using the simulated bench.", err=True)
     return rig
 
@@ -75,14 +81,16 @@ def capture(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Capture a still scene."""
-    from lfrig.core.files import refuse_existing
+    from lfrig.capture.stills import keep_still
+    from lfrig.core.output import Output
 
-    refuse_existing(out, overwrite)
-    with _open(simulate, scene, misaligned, flip, model, exposure_ms=exposure_ms, gain_db=gain_db) as rig:
+    with (
+        Output(out, overwrite) as output,
+        _open(simulate, scene, misaligned, flip, model, exposure_ms, gain_db) as rig,
+    ):
         taken = rig.capture_pinholes(average, note) if pinholes else rig.capture(model, average, note)
-        taken.save(out, overwrite)
-    warn(taken.warnings)
-    typer.echo(f"Saved {out}")
+        keep_still(taken, output)
+    conclude(f"Saved {out}", taken.findings)
 
 
 def record(
@@ -101,16 +109,21 @@ def record(
     flip: common.Flip = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Record a moving scene."""
+    """Record a moving scene. Exits with 1 if most of it cannot be decoded."""
     from lfrig.app.describe import recording_counts, recording_plan
+    from lfrig.app.takes import report_on
+    from lfrig.capture.requests import RecordingRequest
+    from lfrig.core.files import refuse_existing
 
-    with _open(simulate, scene, misaligned, flip, model, exposure_ms=exposure_ms, gain_db=gain_db) as rig:
-        rig.check_recording(out, seconds, frames, overwrite)
+    # Before the rig is opened and a plan is printed, refuse what cannot work.
+    RecordingRequest(out, seconds, frames)
+    refuse_existing(out, overwrite)
+    with _open(simulate, scene, misaligned, flip, model, exposure_ms, gain_db) as rig:
         warn(rig.calibration_problems)
-        typer.echo(recording_plan(rig, out, seconds, frames), err=True)
-        expected = round(rig.expected_frames(seconds, frames))
+        typer.echo(recording_plan(rig.status, out, seconds, frames), err=True)
+        expected = round(rig.status.expected_frames(seconds, frames))
         with progress_bar() as progress:
-            recorder = rig.record(
+            take = rig.record(
                 out,
                 seconds,
                 frames=frames,
@@ -119,7 +132,10 @@ def record(
                 overwrite=overwrite,
                 watch=lambda running: progress(recording_counts(running), running.written, expected),
             )
-    typer.echo(f"Saved {out}: {recording_counts(recorder)}")
+    report = report_on(take)
+    conclude(report.summary, report.findings)
+    if report.unusable:
+        raise typer.Exit(1)
 
 
 def calibrate(

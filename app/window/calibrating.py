@@ -1,10 +1,12 @@
 """The guided calibration, and checks of the rig."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
+from typing import Any
 
 import pyqtgraph as pg
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QDialog,
     QHBoxLayout,
@@ -21,12 +23,15 @@ from lfrig.app.log import explain
 from lfrig.app.window import look
 from lfrig.app.window.grid_editor import GridEditor, throughput_pixmap
 from lfrig.app.window.station import Station
+from lfrig.app.window.workers import Callback
 from lfrig.calibration.probe import Outcome
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import Step
-from lfrig.capture.comparison import compare_with_pinholes
+from lfrig.capture.apparatus import Apparatus
+from lfrig.capture.comparison import compare_captures
 from lfrig.capture.measuring import possible_steps
-from lfrig.capture.rig import Rig
+from lfrig.capture.requests import StillRequest
+from lfrig.capture.snapshot import RigStatus
 from lfrig.core.errors import CancelledError
 from lfrig.core.prompts import Prompt
 
@@ -39,7 +44,11 @@ MARKS = {
 PENS = {"red": "#e5484d", "green": "#30a46c", "edge found": "#f5a524"}
 
 
-class Findings(QWidget):
+def _compare(apparatus: Apparatus) -> Outcome:
+    return compare_captures(apparatus.capture(StillRequest()), apparatus.capture(StillRequest(pinholes=True)))
+
+
+class OutcomeView(QWidget):
     """A headline, a plot or a picture, and a remedy."""
 
     def __init__(self) -> None:
@@ -94,18 +103,17 @@ class Findings(QWidget):
 class CalibrationDialog(QDialog):
     """Results gather in a draft. The rig's calibration changes only when the draft is whole."""
 
-    _measured = Signal(object, object)
-
-    def __init__(self, station: Station, rig: Rig, parent: QWidget) -> None:
+    def __init__(self, station: Station, rig: RigStatus, parent: QWidget) -> None:
         super().__init__(parent)
         look.having(self, windowTitle="Calibrate")
         self.resize(980, 620)
-        self._station, self._worker, self._steps = station, station.worker, possible_steps(rig.panel)
+        self._station, self._engine, self._steps = station, station.engine, possible_steps(rig.panel)
         self._draft = rig.calibration
         self._outcomes: dict[str, Outcome] = {}
-        self._todo: list[str] = []
+        self._todo: list[str] = []  # of a whole run, which may be carried on
+        self._asked: list[str] = []  # of the running command
         self.list = QListWidget()
-        self.findings = Findings()
+        self.outcome = OutcomeView()
         self._progress = look.having(QProgressBar(), visible=False)
         self.list.setFixedWidth(210)
         self.list.setSpacing(3)
@@ -117,17 +125,15 @@ class CalibrationDialog(QDialog):
         )
         self.quick = look.button(
             "Quick check",
-            lambda: self._check("Quick check", Rig.quick_check),
+            lambda: self._check("Quick check", Apparatus.quick_check),
             "Has the iris or the relay moved? Any lit, still scene will do",
         )
         self.compare = look.button(
             "Check the rig",
-            lambda: self._check(
-                "Check the rig", lambda rig: compare_with_pinholes(rig, self._worker.progress)
-            ),
+            lambda: self._check("Check the rig", _compare),
             "Compare a decoded capture with 25 pinholes",
         )
-        self.cancel = look.button("Cancel", self._worker.cancel)
+        self.cancel = look.button("Cancel", station.cancel)
         self.choices = [look.button("", partial(self._answer, index)) for index in range(2)]
         self.grid = GridEditor(station, rig)
         self.grid.saved.connect(self._applied)
@@ -136,7 +142,7 @@ class CalibrationDialog(QDialog):
         columns, right, buttons = QHBoxLayout(page), QVBoxLayout(), QHBoxLayout()
         columns.addWidget(self.list)
         columns.addLayout(right, 1)
-        right.addWidget(self.findings, 1)
+        right.addWidget(self.outcome, 1)
         right.addWidget(self._progress)
         right.addLayout(buttons)
         for widget in (self.quick, self.compare, None, *self.choices, self.cancel, self.repeat, self.start):
@@ -146,14 +152,14 @@ class CalibrationDialog(QDialog):
         self.tabs.addTab(self.grid, "Grid by hand")
         QVBoxLayout(self).addWidget(self.tabs)
 
-        self._has_panel, self._simulated = rig.panel is not None, rig.bench is not None
-        self._measured.connect(self._note_outcome)
-        self._worker.progressed.connect(self._show_progress)
-        self._worker.prompted.connect(self._prompt)
+        self._has_panel = rig.panel is not None
+        station.measured.connect(self._note_outcome)
+        station.progressed.connect(self._show_progress)
+        station.prompted.connect(self._prompt)
         self._reset_marks()
         self.list.setCurrentRow(0)
         self._set_running(False)
-        self.findings.display(
+        self.outcome.display(
             "Press Calibrate to measure the rig.",
             remedy=(
                 "You need the lens cap, a white card and a printed page. "
@@ -162,10 +168,11 @@ class CalibrationDialog(QDialog):
         )
 
     def done(self, result: int) -> None:
-        self._worker.cancel()
-        self._worker.progressed.disconnect(self._show_progress)
-        self._worker.prompted.disconnect(self._prompt)
+        self._engine.cancel()
         super().done(result)
+
+    def _follow(self, command: Future[Any], done: Callback) -> None:
+        self._station.follow(command, done, self._fail, owner=self)
 
     def _reset_marks(self) -> None:
         self._outcomes.clear()
@@ -184,16 +191,9 @@ class CalibrationDialog(QDialog):
         self._run(list(self._todo))
 
     def _run(self, names: list[str]) -> None:
-        draft = self._draft
         self._asked = list(names)
         self._set_running(True)
-        self._station.use(
-            lambda rig: rig.measure(
-                draft, self._worker.ask, names, self._worker.progress, self._measured.emit
-            ),
-            self._finish,
-            self._fail,
-        )
+        self._follow(self._engine.measure(self._draft, names), self._finish)
 
     def _note_outcome(self, step: Step, outcome: Outcome) -> None:
         self._draft, self._outcomes[step.name] = self._draft.updated(**outcome.changes), outcome
@@ -209,42 +209,41 @@ class CalibrationDialog(QDialog):
             self._set_running(False)
         else:
             exposed = self._steps[self.list.currentRow()].name == "exposure"
-            self._station.use(lambda rig: rig.apply(draft, exposed), self._applied, self._fail)
+            self._follow(self._engine.use(lambda apparatus: apparatus.apply(draft, exposed)), self._applied)
 
     def _applied(self, calibration: Calibration) -> None:
         self._draft, self._todo = calibration, []
         self._set_running(False)
-        self.findings.remedy.setText(
-            f"{self.findings.remedy.text()} The calibration of {calibration.created:%Y-%m-%d %H:%M} is now "
+        self.outcome.remedy.setText(
+            f"{self.outcome.remedy.text()} The calibration of {calibration.created:%Y-%m-%d %H:%M} is now "
             "in use.".strip()
         )
-        self._station.connected.emit()
 
     def _fail(self, error: BaseException) -> None:
         self._set_running(False)
         if isinstance(error, CancelledError):
-            self.findings.display("Cancelled. The rig's calibration is unchanged.")
+            self.outcome.display("Cancelled. The rig's calibration is unchanged.")
             return
         if self._asked:
             self.list.setCurrentRow(self._mark(self._asked[0], "failed"))
-        self.findings.display("That did not work. The rig's calibration is unchanged.", remedy=explain(error))
+        self.outcome.display("That did not work. The rig's calibration is unchanged.", remedy=explain(error))
 
-    def _check(self, title: str, job: Callable[[Rig], Outcome]) -> None:
+    def _check(self, title: str, job: Callable[[Apparatus], Outcome]) -> None:
         def show(outcome: Outcome) -> None:
             self._set_running(False)
-            self.findings.display(outcome.headline(title), outcome)
+            self.outcome.display(outcome.headline(title), outcome)
 
         self._asked = []
         self._set_running(True)
-        self.findings.display(f"{title}…")
-        self._station.use(job, show, self._fail)
+        self.outcome.display(f"{title}…")
+        self._follow(self._engine.use(job), show)
 
     def _show_step(self, row: int) -> None:
         step = self._steps[row]
         if outcome := self._outcomes.get(step.name):
-            self.findings.display(outcome.headline(step.title), outcome)
+            self.outcome.display(outcome.headline(step.title), outcome)
         else:
-            self.findings.display(step.title, remedy=step.target.text)
+            self.outcome.display(step.title, remedy=step.target.text)
 
     def _show_progress(self, what: str, done: int, total: int) -> None:
         self._progress.setFormat(what)
@@ -253,10 +252,10 @@ class CalibrationDialog(QDialog):
 
     def _prompt(self, prompt: Prompt) -> None:
         aside = "Its target leans towards you at the bottom." if prompt.places else "It does this for you."
-        self.findings.display(
+        self.outcome.display(
             prompt.text,
             Outcome({}, "", picture=prompt.picture),
-            f"This is the simulated bench. {aside}" if self._simulated else "",
+            f"This is the simulated bench. {aside}" if self._engine.snapshot.simulated else "",
         )
         for index, choice in enumerate(self.choices):
             choice.setVisible(index < len(prompt.choices))
@@ -265,8 +264,8 @@ class CalibrationDialog(QDialog):
 
     def _answer(self, index: int) -> None:
         self._set_running(True)
-        self.findings.display("Measuring…")
-        self._worker.answer(index)
+        self.outcome.display("Measuring…")
+        self._engine.answer(index)
 
     def _set_running(self, running: bool) -> None:
         for widget in (self.start, self.repeat):

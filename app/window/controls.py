@@ -22,11 +22,16 @@ from PySide6.QtWidgets import (
 from lfrig.app.describe import recording_counts, recording_plan
 from lfrig.app.window import look
 from lfrig.app.window.drawing import Subject
-from lfrig.app.window.station import PINHOLES, Station
+from lfrig.app.window.preferences import Preferences
+from lfrig.app.window.station import Station
+from lfrig.capture.requests import CameraChanges, NextIn, RecordingRequest, StillRequest
+from lfrig.capture.snapshot import Snapshot, State
 from lfrig.lightfield.colour import convert
+from lfrig.lightfield.instrument import CameraState
 from lfrig.models.catalog import shipped_names
 from lfrig.storage.still import MAX_AVERAGE
 
+PINHOLES = "25 pinholes"
 OTHER = "Other .onnx file…"
 UNTIL = {"stopped": "until stopped", "seconds": "seconds", "frames": "frames"}
 
@@ -48,9 +53,10 @@ def _row(*widgets: QWidget) -> QHBoxLayout:
 
 
 class Controls(QWidget):
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, preferences: Preferences) -> None:
         super().__init__()
-        self._station, preferences = station, station.preferences
+        self._station, self._preferences = station, preferences
+        self._camera_shown: CameraState | None = None
         self.exposure = look.having(
             QDoubleSpinBox(suffix=" ms", minimum=0.02, maximum=30_000),
             keyboardTracking=False,
@@ -61,8 +67,8 @@ class Controls(QWidget):
             keyboardTracking=False,
             toolTip="Another gain needs another dark frame",
         )
-        self.exposure.valueChanged.connect(lambda value: station.configure(exposure_ms=value))
-        self.gain.valueChanged.connect(lambda value: station.configure(gain_db=value))
+        self.exposure.valueChanged.connect(lambda value: self._configure({"exposure_ms": value}))
+        self.gain.valueChanged.connect(lambda value: self._configure({"gain_db": value}))
         names = shipped_names()
         self.live_model = self._chooser(
             "live_model",
@@ -129,17 +135,25 @@ class Controls(QWidget):
         layout.addWidget(_group("Capture", [("Decoder", self.still_model), ("Average", self.average)]))
         layout.addWidget(_group("Files", [("Folder", self._folder), ("Note", self.note)]))
         layout.addStretch(1)
-        station.connected.connect(self._read_back)
 
-    @property
-    def limits(self) -> tuple[float | None, int | None]:
-        """Of the next recording: seconds and frames."""
+    def still_request(self) -> StillRequest:
+        chosen, note = self._preferences.still_model, self.note.text()
+        # With `static`, the default, a printed mask gets its own decoder.
+        model = None if chosen in (PINHOLES, "static") else chosen
+        return StillRequest(model, self._preferences.average, note, pinholes=chosen == PINHOLES)
+
+    def recording_request(self) -> RecordingRequest:
         until, amount = self.until.currentData(), self.amount.value()
-        return amount if until == "seconds" else None, amount if until == "frames" else None
+        return RecordingRequest(
+            NextIn(self._preferences.folder),
+            seconds=amount if until == "seconds" else None,
+            frames=amount if until == "frames" else None,
+            model=self._preferences.live_model,
+            note=self.note.text(),
+        )
 
-    def refresh(self, subject: Subject) -> None:
-        station = self._station
-        rig, stream, recorder = station.rig, station.stream, station.recorder
+    def refresh(self, snapshot: Snapshot, subject: Subject) -> None:
+        rig, video, take = snapshot.rig, snapshot.video, snapshot.take
         for widget in (
             self.exposure,
             self.gain,
@@ -150,31 +164,43 @@ class Controls(QWidget):
             self.note,
             self._folder,
         ):
-            widget.setEnabled(rig is not None and recorder is None)
+            widget.setEnabled(rig is not None and not snapshot.recording)
         self.amount.setEnabled(self.until.isEnabled())
         self.amount.setVisible(self.until.currentData() != "stopped")
-        if recorder:
-            self.plan.setText(f"{recorder.path.name}\n{recording_counts(recorder)}")
+        if rig and rig.camera != self._camera_shown:
+            self._read_back()
+        if snapshot.state is State.RECORDING and take:
+            self.plan.setText(f"{take.path.name}\n{recording_counts(take)}")
         elif rig:
-            self.plan.setText(recording_plan(rig, station.preferences.folder, *self.limits))
-        if stream and stream.context and stream.newest_frame:
-            shown = 1 - stream.newest_frame.pattern
-            pattern = stream.context.model.card.distinct_patterns[shown]
+            request = self.recording_request()
+            self.plan.setText(recording_plan(rig, self._preferences.folder, request.seconds, request.frames))
+        if video and video.frame:
+            shown = 1 - video.frame.pattern
+            pattern = video.context.model.card.distinct_patterns[shown]
             self._pattern.setPixmap(look.pixmap(convert(pattern, np.uint8), 70, 70, smooth=False))
             self._pattern_name.setText("AB"[shown])
         if coded := [counts[::7, ::7].ravel() for name, counts in subject.raw.items() if name != "Black"][:2]:
             bins = np.concatenate(coded).astype(np.int64) * 63 // subject.saturation
             self._bins.setData(np.log1p(np.bincount(bins, minlength=64)))
 
+    def _configure(self, changes: CameraChanges) -> None:
+        def refused(error: BaseException) -> None:
+            self._read_back()
+            self._station.failed.emit(error)
+
+        command = self._station.engine.configure(changes, remember=True)
+        self._station.follow(command, lambda _: self._read_back(), refused)
+
     def _read_back(self) -> None:
-        if rig := self._station.rig:
+        if rig := self._station.engine.snapshot.rig:
+            self._camera_shown = rig.camera
             for box, value in ((self.exposure, rig.camera.exposure_ms), (self.gain, rig.camera.gain_db)):
                 box.blockSignals(True)
                 box.setValue(value)
                 box.blockSignals(False)
 
     def _chooser(self, setting: str, names: list[str], tip: str) -> QComboBox:
-        preferences = self._station.preferences
+        preferences = self._preferences
         box = look.having(QComboBox(minimumContentsLength=12), toolTip=tip)
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.addItems([*dict.fromkeys([*names, getattr(preferences, setting)]), OTHER])
@@ -188,21 +214,21 @@ class Controls(QWidget):
                     box.insertItem(0, name)
                 box.setCurrentText(name)
             setattr(preferences, setting, name)
-            if box is self.live_model:
-                self._station.set_live(self._station.wants_live)
+            if box is self.live_model and self._station.engine.snapshot.live_model is not None:
+                self._station.follow(self._station.engine.set_live(name))
 
         box.textActivated.connect(chosen)
         return box
 
     def _choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(
-            self, "Save captures and recordings in", str(self._station.preferences.folder)
+            self, "Save captures and recordings in", str(self._preferences.folder)
         ):
-            self._station.preferences.folder = Path(folder)
+            self._preferences.folder = Path(folder)
             self._show_folder()
 
     def _show_folder(self) -> None:
-        folder = self._station.preferences.folder
+        folder = self._preferences.folder
         self._folder.setText(
             self.fontMetrics()
             .elidedText(folder.name or str(folder), Qt.TextElideMode.ElideMiddle, 140)

@@ -19,11 +19,11 @@ from PySide6.QtWidgets import (
 from lfrig.app.log import explain
 from lfrig.app.window import look
 from lfrig.app.window.station import Station
-from lfrig.calibration.result import Grid
+from lfrig.calibration.result import Calibration, Grid
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.aiming import APERTURES, Aiming, Sight
 from lfrig.capture.measuring import NO_PANEL
-from lfrig.capture.rig import Rig
+from lfrig.capture.snapshot import RigStatus, State
 from lfrig.core.arrays import Array
 
 NUDGES = {"Left": (0, -1), "Right": (0, 1), "Up": (1, -1), "Down": (1, 1), "-": (2, -2), "+": (2, 2)}
@@ -44,9 +44,10 @@ def throughput_pixmap(gains: Array, side_px: int) -> QPixmap:
 class GridEditor(QWidget):
     saved = Signal(object)
 
-    def __init__(self, station: Station, rig: Rig) -> None:
+    def __init__(self, station: Station, rig: RigStatus) -> None:
         super().__init__()
-        self._station, self._rig, self._aiming, self._region = station, rig, Aiming(), 11
+        self._station, self._aiming, self._region = station, Aiming(), 11
+        self._looking = False
         panel = rig.panel or NO_PANEL
         view = pg.PlotWidget(background=None, enableMenu=False)
         view.setAspectLocked(True)
@@ -110,14 +111,17 @@ class GridEditor(QWidget):
 
     def save(self) -> None:
         grid = self.grid
-        self._station.use(lambda rig: rig.apply(rig.calibration.updated(grid=grid)), self.saved.emit)
-        self.message.setText("This grid is in use. Now repeat the step Region gains.")
+        command = self._station.engine.use(
+            lambda apparatus: apparatus.apply(apparatus.calibration.updated(grid=grid))
+        )
+        self._station.follow(command, self._saved, self._fail, owner=self)
 
     def showEvent(self, event: QShowEvent) -> None:
-        calibration = self._rig.calibration
-        if pupil := calibration.pupil:
+        if (rig := self._station.engine.snapshot.rig) is None:
+            return
+        if pupil := rig.calibration.pupil:
             self._pupil.setData(*pupil.outline())
-        grid = PatternWriter(self._rig.panel or NO_PANEL, calibration).grid
+        grid = PatternWriter(rig.panel or NO_PANEL, rig.calibration).grid
         self._place([*grid.centre_px, grid.side_px])
         self._timer.start()
 
@@ -148,15 +152,23 @@ class GridEditor(QWidget):
         """Pressing Region again moves on to the next one."""
         self._region += list(APERTURES)[index] == "Region"
 
+    def _saved(self, calibration: Calibration) -> None:
+        self.message.setText("This grid is in use. Now repeat the step Region gains.")
+        self.saved.emit(calibration)
+
     def _look(self) -> None:
-        if not self._station.worker.busy:
+        engine, aiming = self._station.engine, self._aiming
+        if not self._looking and engine.snapshot.state is State.IDLE:
             grid, name, region = self.grid, list(APERTURES)[self.apertures.checkedId()], self._region % 25
-            self._station.use(
-                lambda rig: self._aiming.look(rig, grid, name, region),
-                self._show,
-                lambda error: self.message.setText(explain(error)),
-            )
+            self._looking = True
+            command = engine.use(lambda apparatus: aiming.sight(apparatus, grid, name, region))
+            self._station.follow(command, self._show, self._fail, owner=self)
+
+    def _fail(self, error: BaseException) -> None:
+        self._looking = False
+        self.message.setText(explain(error))
 
     def _show(self, sight: Sight) -> None:
+        self._looking = False
         self._map.setPixmap(throughput_pixmap(sight.throughput, 220))
         self._picture.setPixmap(look.pixmap(sight.picture, 220, 130))

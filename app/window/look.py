@@ -7,11 +7,12 @@ from typing import TypeVar
 import qtawesome
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap
-from PySide6.QtWidgets import QApplication, QLabel, QPushButton, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QLabel, QPushButton, QWidget
 
 from lfrig.core.arrays import Array
 
 Widget = TypeVar("Widget", bound=QWidget)
+Dialog = TypeVar("Dialog", bound=QDialog)
 GOOD, CAUTION, ALARM, NEUTRAL, ACCENT = "#1f7a45", "#a35c00", "#c0262d", "#4b5563", "#2f7de1"
 ICON = "#8a94a3"  # legible on both themes
 _THEMES = {"dark": ("#2c3038", "#202329", "#16181d"), "light": ("#e9ebef", "#f3f4f6", "#ffffff")}
@@ -38,6 +39,13 @@ def having(widget: Widget, **properties: object) -> Widget:
         if not widget.setProperty(name, value):
             raise AttributeError(name)
     return widget
+
+
+def open_once(dialog: Dialog) -> Dialog:
+    """Open it, and free it once it is closed. Its parent would otherwise keep it for ever."""
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
+    return dialog
 
 
 def icon(name: str, colour: str = ICON) -> QIcon:

@@ -1,31 +1,29 @@
 """The main window: it lays the parts out and keeps them in step."""
 
-import random
+import logging
 from pathlib import Path
-from typing import Literal
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QMessageBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QSizePolicy, QVBoxLayout, QWidget
 
 from lfrig.app.log import explain
 from lfrig.app.rigs import RigChoice
+from lfrig.app.takes import TakeReport
 from lfrig.app.window import look, summary
 from lfrig.app.window.banner import Chips, Notices
-from lfrig.app.window.calibrating import CalibrationDialog
+from lfrig.app.window.controller import Controller, open_rig
 from lfrig.app.window.controls import Controls
 from lfrig.app.window.files import Files
 from lfrig.app.window.menus import Menus
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
-from lfrig.app.window.setup import SetupDialog
 from lfrig.app.window.station import Station
 from lfrig.app.window.status import Status
 from lfrig.app.window.viewer import Viewer
-from lfrig.capture.profile import Profile
-from lfrig.core.errors import CancelledError
+from lfrig.core.errors import CancelledError, LfrigError
+from lfrig.core.findings import any_spoiled, sentences
 from lfrig.core.home import home
-from lfrig.core.prompts import Prompt
 from lfrig.storage.sources import Source
 
 REFRESH_MS = 250
@@ -37,15 +35,26 @@ class MainWindow(QMainWindow):
         super().__init__()
         look.having(self, windowTitle="lfrig", acceptDrops=True)
         self.preferences, complaint = Preferences.load()
-        self.station = Station(self.preferences, self)
-        if choice:
-            self.station.open(choice)
+        self.station = Station(self)
+        if choice:  # first, so that it connects while the rest is built
+            open_rig(self.station, choice, self.preferences)
         look.apply_theme(self.preferences.theme)
         self.setWindowIcon(look.icon("camera-iris", look.ACCENT))
-        self.viewer, self.review, self.files = Viewer(), Review(), Files(self)
-        self.chips, self.notices, self.controls = Chips(), Notices(), Controls(self.station)
-        self.status = Status([self.station.worker, self.files.opener, self.files.exporter])
-        self._calibrating = False
+        self.viewer, self.review = Viewer(), Review()
+        self.chips, self.notices = Chips(), Notices()
+        self.files = Files(self, self.preferences, self.viewer, self.review)
+        self.controls = Controls(self.station, self.preferences)
+        self.status = Status([self.station, self.files.opener, self.files.exporter])
+        self.controller = Controller(
+            self,
+            choice,
+            station=self.station,
+            preferences=self.preferences,
+            controls=self.controls,
+            viewer=self.viewer,
+            review=self.review,
+            files=self.files,
+        )
 
         self.setCentralWidget(centre := QWidget())
         layout = QVBoxLayout(centre)
@@ -57,7 +66,18 @@ class MainWindow(QMainWindow):
         self.dock.setWidget(self.controls)
         self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.setStatusBar(self.status)
-        self.menus = Menus(self)
+        self.menus = Menus(
+            self,
+            controller=self.controller,
+            files=self.files,
+            viewer=self.viewer,
+            review=self.review,
+            preferences=self.preferences,
+            toggle_panel=self.dock.toggleViewAction(),
+        )
+        self.chips.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.menus.toolbar.addWidget(self.chips)
+        self.addToolBar(self.menus.toolbar)
         self.resize(self.screen().availableSize() * 0.9)
         self.resizeDocks([self.dock], [270], Qt.Orientation.Horizontal)
         self._layout = QSettings(str(home() / "layout.ini"), QSettings.Format.IniFormat, self)
@@ -67,23 +87,27 @@ class MainWindow(QMainWindow):
         self.dock.setVisible(choice is not None)
         self.viewer.canvas.setFocus()
 
-        for signal in (self.station.subject_ready, self.review.subject_ready):
-            signal.connect(self.viewer.show_subject)
-        for signal in (
-            self.station.failed,
-            self.viewer.worker.failed,
-            self.review.quick.failed,
-            self.review.best.failed,
+        review = self.review
+        for part in (
+            self.station,
+            self.controller,
+            self.files,
+            self.viewer.worker,
+            review.quick,
+            review.best,
         ):
-            signal.connect(self.report)
-        self.station.saved.connect(self._saved)
-        self.station.worker.prompted.connect(self._prompt)
+            part.failed.connect(self.report)
+        self.controller.said.connect(self.say)
+        self.controller.rig_chosen.connect(self.dock.show)
+        self.controller.source_shown.connect(self._show_title)
+        self.controller.take_reported.connect(self._show_take)
+        self.files.wrote.connect(self._show_export)
         self.viewer.pointed.connect(self.status.readout.setText)
         self._timer = QTimer(self, interval=REFRESH_MS)
         self._timer.timeout.connect(self.refresh)
         self._timer.start()
         if source:
-            self.show_source(source)
+            self.controller.show_source(source)
         self.notices.show_error(complaint)
         self.refresh()
 
@@ -96,109 +120,30 @@ class MainWindow(QMainWindow):
     def say(self, text: str) -> None:
         self.status.showMessage(text, MESSAGE_MS)
 
-    def show_source(self, source: Source | None) -> None:
-        """A file, or with None the camera. A recording goes on meanwhile."""
+    def refresh(self) -> None:
+        snapshot, source, subject = self.station.engine.snapshot, self.review.source, self.viewer.subject
+        if source:
+            findings = (*source.findings, *(subject.field.findings if subject.field else ()))
+            self.notices.show_warnings(sentences(findings))
+        else:
+            findings = summary.live_findings(snapshot)
+            self.notices.show_warnings(summary.rig_warnings(snapshot))
+        self.chips.display(summary.chips(snapshot, source, findings))
+        self.menus.refresh(snapshot, source is not None, subject.field is not None)
+        self.controls.refresh(snapshot, subject)
+        self.status.rates.setText(summary.activity(snapshot, self.review, self.viewer))
+
+    def _show_title(self, source: Source | None) -> None:
         if source:
             self.notices.show_error("")
-        self.station.watched = source is None
-        if source and self.station.wants_live and not self.station.recorder:
-            self.station.set_live(False)
-        self.review.show_source(source)
         self.setWindowTitle(f"{source.title} – lfrig" if source else "lfrig")
 
-    def use_rig(self, choice: RigChoice) -> None:
-        self.show_source(None)
-        self.dock.show()
-        self.station.open(choice)
+    def _show_take(self, report: TakeReport) -> None:
+        if report.take.notice or report.unusable or any_spoiled(report.findings):
+            self.notices.show_error("\n".join((f"{report.summary}.", *sentences(report.findings))))
 
-    def use_real_rig(self) -> None:
-        if Profile.path().exists():
-            self.use_rig(RigChoice())
-        else:
-            self.set_up()
-
-    def practise(self) -> None:
-        self.use_rig(RigChoice(misaligned=random.randrange(10**6)))
-
-    def toggle_live(self) -> None:
-        if self.station.rig is None:
-            self.use_rig(self.station.choice or RigChoice())
-            return
-        live = self.review.source is not None or not self.station.wants_live
-        self.show_source(None)
-        if not self.station.recorder:
-            self.station.set_live(live)
-
-    def capture(self) -> None:
-        self.station.capture(self.controls.note.text())
-
-    def toggle_recording(self) -> None:
-        if self.station.recorder:
-            self.station.stop_recording()
-        else:
-            self.show_source(None)
-            self.station.record(*self.controls.limits, self.controls.note.text())
-
-    def calibrate(self) -> CalibrationDialog:
-        def finished() -> None:
-            self._calibrating = False
-            self.show_source(None)
-            self.station.set_live(True)
-
-        assert self.station.rig
-        self._calibrating = True
-        self.station.set_live(False)
-        dialog = CalibrationDialog(self.station, self.station.rig, self)
-        dialog.finished.connect(finished)
-        dialog.open()
-        return dialog
-
-    def set_up(self) -> SetupDialog:
-        dialog = SetupDialog(self.preferences.folder, self)
-        dialog.accepted.connect(lambda: self.use_rig(RigChoice()))
-        dialog.open()
-        return dialog
-
-    def set_theme(self, theme: Literal["dark", "light"]) -> None:
-        self.preferences.theme = theme
-        look.apply_theme(theme)
-
-    def refresh(self) -> None:
-        station = self.station
-        menus = self.menus
-        source = self.review.source
-        field = self.viewer.subject.field
-        rig = station.rig
-        recording = station.recorder is not None
-        usable = rig is not None and not station.lost
-        for action in (menus.capture, menus.calibrate):
-            action.setEnabled(usable and not recording)
-        for action in (menus.setup, *menus.rigs):
-            action.setEnabled(not recording)
-        menus.live.setChecked(station.wants_live and source is None)
-        menus.record.setEnabled(recording or (usable and rig is not None and rig.has_video))
-        menus.record.setChecked(recording)
-        menus.record.setIconText("Stop" if recording else "Record")
-        menus.export.setEnabled(source is not None or field is not None)
-        warnings = [*source.warnings, *(field.warnings if field else ())] if source else station.warnings()
-        self.notices.show_warnings(warnings)
-        self.chips.display(summary.chips(station, source, warnings))
-        self.controls.refresh(self.viewer.subject)
-        self.status.rates.setText(summary.activity(station, self.review, self.viewer))
-
-    def _saved(self, path: Path) -> None:
-        self.say(f"Saved {path}")
-        self.preferences.remember(path)
-        if not self.station.wants_live:
-            self.files.open(path)
-
-    def _prompt(self, prompt: Prompt) -> None:
-        if not self._calibrating:
-            buttons = QMessageBox.StandardButton.Ok | QMessageBox.StandardButton.Cancel
-            box = QMessageBox(QMessageBox.Icon.Information, "lfrig", prompt.text, buttons, self)
-            box.accepted.connect(lambda: self.station.worker.answer(0))
-            box.rejected.connect(self.station.worker.cancel)
-            box.open()
+    def _show_export(self, out: Path, warnings: tuple[str, ...]) -> None:
+        self.say(f"Wrote {out}. {' '.join(warnings)}" if warnings else f"Wrote {out}")
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))
@@ -209,6 +154,7 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self._timer.stop()
         self.station.shut_down()
+        self.controller.shut_down()
         for worker in (self.files.opener, self.files.exporter):
             worker.close()
         self.review.shut_down()
@@ -216,4 +162,7 @@ class MainWindow(QMainWindow):
         self._layout.setValue("geometry", self.saveGeometry())
         self._layout.setValue("docks", self.saveState())
         self._layout.sync()
-        self.preferences.save()
+        try:
+            self.preferences.save()
+        except (LfrigError, OSError) as error:  # a home that cannot be written must not keep the window open
+            logging.getLogger(__name__).warning("The settings are not kept: %s", error)

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Literal
 
 from PySide6.QtCore import QSize, Qt, QUrl
 from PySide6.QtGui import QAction, QDesktopServices, QKeySequence
-from PySide6.QtWidgets import QMenu, QMessageBox, QSizePolicy, QToolBar
+from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QToolBar
 
 from lfrig.app.log import log_path
-from lfrig.app.rigs import RigChoice
 from lfrig.app.window import look
-from lfrig.app.window.viewer import MODES
-
-if TYPE_CHECKING:
-    from lfrig.app.window.main import MainWindow
+from lfrig.app.window.controller import Controller
+from lfrig.app.window.files import Files
+from lfrig.app.window.preferences import Preferences
+from lfrig.app.window.review import Review
+from lfrig.app.window.viewer import MODES, Viewer
+from lfrig.capture.snapshot import Snapshot, State
 
 MOUSE = [
     ("Drag", "Move the viewpoint"),
@@ -25,12 +26,24 @@ MOUSE = [
 
 
 class Menus:
-    def __init__(self, window: "MainWindow") -> None:
-        self._window, self._all = window, list[QAction]()
+    def __init__(
+        self,
+        window: QMainWindow,
+        *,
+        controller: Controller,
+        files: Files,
+        viewer: Viewer,
+        review: Review,
+        preferences: Preferences,
+        toggle_panel: QAction,
+    ) -> None:
+        """Fills the menu bar of `window`, and makes `toolbar`."""
+        self._window, self._files, self._preferences = window, files, preferences
+        self._all: list[QAction] = []
         file, rig, view, help_ = (
             window.menuBar().addMenu(name) for name in ("&File", "&Rig", "&View", "&Help")
         )
-        add, viewer, review, files = self._add, window.viewer, window.review, window.files
+        add = self._add
 
         self.open = add(
             file,
@@ -55,15 +68,15 @@ class Menus:
         add(file, "Quit", window.close, "Ctrl+Q")
 
         self.live = add(
-            rig, "Live", window.toggle_live, "L", "video-outline", "Watch the camera", checkable=True
+            rig, "Live", controller.toggle_live, "L", "video-outline", "Watch the camera", checkable=True
         )
         self.capture = add(
-            rig, "Capture", window.capture, "C", "camera-outline", "Capture and save a still scene"
+            rig, "Capture", controller.capture, "C", "camera-outline", "Capture and save a still scene"
         )
         self.record = add(
             rig,
             "Record",
-            window.toggle_recording,
+            controller.toggle_recording,
             "R",
             "record-circle",
             "Start or stop recording",
@@ -72,16 +85,16 @@ class Menus:
         self.record.setIcon(look.icon("record-circle", "#e5484d"))
         rig.addSeparator()
         self.calibrate = add(
-            rig, "Calibrate…", window.calibrate, "Ctrl+K", "target", "Measure and check the rig"
+            rig, "Calibrate…", controller.calibrate, "Ctrl+K", "target", "Measure and check the rig"
         )
         self.setup = add(
-            rig, "Setup…", window.set_up, "Ctrl+,", "cog-outline", "Choose the camera and the aperture"
+            rig, "Setup…", controller.set_up, "Ctrl+,", "cog-outline", "Choose the camera and the aperture"
         )
         rig.addSeparator()
         self.rigs = [
-            add(rig, "Use the real rig", window.use_real_rig),
-            add(rig, "Use the simulated bench", lambda: window.use_rig(RigChoice(simulate=True))),
-            add(rig, "Practise on a misaligned bench", window.practise),
+            add(rig, "Use the real rig", controller.use_real_rig),
+            add(rig, "Use the simulated bench", controller.use_bench),
+            add(rig, "Practise on a misaligned bench", controller.practise),
         ]
 
         for number, mode in enumerate(MODES):
@@ -111,15 +124,15 @@ class Menus:
         add(view, "Previous frame", lambda: review.step(-1), ",")
         add(view, "Next frame", lambda: review.step(1), ".")
         view.addSeparator()
-        view.addAction(window.dock.toggleViewAction())
+        view.addAction(toggle_panel)
         self.light = add(
             view,
             "Light theme",
-            lambda: window.set_theme("light" if self.light.isChecked() else "dark"),
+            lambda: self._set_theme("light" if self.light.isChecked() else "dark"),
             "Ctrl+T",
             checkable=True,
         )
-        self.light.setChecked(window.preferences.theme == "light")
+        self.light.setChecked(preferences.theme == "light")
 
         self.shortcuts = add(help_, "Shortcuts", self._list_shortcuts, "F1")
         add(help_, "Open the log", self._open_log)
@@ -135,9 +148,23 @@ class Menus:
         ):
             bar.addActions(group)
             bar.addSeparator()
-        window.chips.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        bar.addWidget(window.chips)
-        window.addToolBar(bar)
+        self.toolbar = bar
+
+    def refresh(self, snapshot: Snapshot, shows_file: bool, has_field: bool) -> None:
+        recording, connected = snapshot.recording, snapshot.state is not State.DISCONNECTED
+        for action in (self.capture, self.calibrate):
+            action.setEnabled(connected and not recording)
+        for action in (self.setup, *self.rigs):
+            action.setEnabled(not recording)
+        self.live.setChecked(snapshot.live_model is not None and not shows_file)
+        self.record.setEnabled(connected and snapshot.rig is not None and snapshot.rig.has_video)
+        self.record.setChecked(recording)
+        self.record.setIconText("Stop" if recording else "Record")
+        self.export.setEnabled(shows_file or has_field)
+
+    def _set_theme(self, theme: Literal["dark", "light"]) -> None:
+        self._preferences.theme = theme
+        look.apply_theme(theme)
 
     def _add(
         self,
@@ -161,8 +188,8 @@ class Menus:
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        for path in self._window.preferences.recent:
-            self.recent.addAction(str(path).replace("&", "&&"), partial(self._window.files.open, path))
+        for path in self._preferences.recent:
+            self.recent.addAction(str(path).replace("&", "&&"), partial(self._files.open, path))
 
     def _list_shortcuts(self) -> None:
         keys = [
@@ -173,9 +200,9 @@ class Menus:
         rows = "".join(
             f"<tr><td><b>{key}</b>&nbsp;&nbsp;</td><td>{meaning}</td></tr>" for key, meaning in MOUSE + keys
         )
-        QMessageBox(
-            QMessageBox.Icon.NoIcon, "Shortcuts", f"<table>{rows}</table>", parent=self._window
-        ).open()
+        look.open_once(
+            QMessageBox(QMessageBox.Icon.NoIcon, "Shortcuts", f"<table>{rows}</table>", parent=self._window)
+        )
 
     def _open_log(self) -> None:
         log_path().touch()

@@ -3,16 +3,16 @@
 from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar
 
 from lfrig.app.window import look
-from lfrig.app.window.workers import Worker
+from lfrig.app.window.workers import Working
 
 
 class Status(QStatusBar):
-    def __init__(self, workers: list[Worker]) -> None:
+    def __init__(self, workers: list[Working]) -> None:
         super().__init__()
         self.rates = QLabel()
         self.readout = QLabel()
         self.progress = look.having(QProgressBar(), maximumWidth=260, visible=False)
-        self._working: Worker | None = None
+        self._working: Working | None = None
         self.cancel = look.button("Cancel", lambda: self._working.cancel() if self._working else None)
         self.cancel.hide()
         for widget in (self.progress, self.cancel, self.readout, self.rates):
@@ -25,7 +25,7 @@ class Status(QStatusBar):
 
     def _advance(self, what: str, done: int, total: int) -> None:
         sender = self.sender()
-        assert isinstance(sender, Worker)
+        assert isinstance(sender, Working)
         self._working = sender
         self.progress.setFormat(f"{what} %v of %m" if total else what)
         self.progress.setRange(0, max(total, 1))

@@ -1,47 +1,97 @@
 """The window's state in a few words."""
 
+from collections.abc import Sequence
+
+from lfrig.app.log import one_line
 from lfrig.app.window import look
 from lfrig.app.window.banner import Chip
 from lfrig.app.window.review import Review
-from lfrig.app.window.station import Station
 from lfrig.app.window.viewer import Viewer
+from lfrig.capture.snapshot import Decoded, RigStatus, Snapshot, State
+from lfrig.core.findings import Finding, sentences
 from lfrig.storage.sources import Source
 
 SIMULATED = ("SIMULATED", look.ACCENT)
+SLOW_PREVIEW_PER_S = 3
 
 
-def chips(station: Station, source: Source | None, warnings: list[str]) -> list[Chip]:
-    found = [(f"● REC {station.recorder.elapsed_s:.0f} s", look.ALARM)] if station.recorder else []
-    if any("saturated" in warning for warning in warnings):
+def live_findings(snapshot: Snapshot) -> tuple[Finding, ...]:
+    return snapshot.preview.field.findings if isinstance(snapshot.preview, Decoded) else ()
+
+
+def rig_warnings(snapshot: Snapshot) -> list[str]:
+    if snapshot.unreachable:
+        return [f"{snapshot.unreachable} lfrig keeps trying to reconnect."]
+    found = [
+        *(snapshot.rig.calibration_problems if snapshot.rig else ()),
+        *sentences(live_findings(snapshot)),
+    ]
+    if isinstance(snapshot.preview, Exception):
+        found.append(f"The preview failed, so raw frames are shown meanwhile. {one_line(snapshot.preview)}")
+    video = snapshot.video
+    if video and video.mismatched:
+        found.append(
+            "Frames do not match their patterns, and are not decoded. "
+            "Steady the light, or measure the settle time again."
+        )
+    elif _preview_is_slow(snapshot):
+        found.append(
+            "The preview skips most frames; recordings keep them all. "
+            "A live decoder or a smaller ROI is faster."
+        )
+    return found
+
+
+def _preview_is_slow(snapshot: Snapshot) -> bool:
+    video = snapshot.video
+    if video is None or snapshot.live_model is None or not isinstance(snapshot.preview, Decoded):
+        return False
+    return 0 < video.fields_per_s < min(SLOW_PREVIEW_PER_S, video.frames_per_s / 2)
+
+
+def chips(snapshot: Snapshot, source: Source | None, findings: Sequence[Finding]) -> list[Chip]:
+    found = []
+    if snapshot.state is State.ARMING:
+        found.append(("● ARMING", look.CAUTION))
+    elif snapshot.state is State.RECORDING and snapshot.take:
+        found.append((f"● REC {snapshot.take.elapsed_s:.0f} s", look.ALARM))
+    if any(finding.kind == "saturation" for finding in findings):
         found.append(("SATURATED", look.ALARM))
     if source is None:
-        return found + _rig_chips(station)
+        return found + _rig_chips(snapshot)
     found.append(("FILE", look.NEUTRAL))
     if source.recording is not None and source.recording.context.conditions.simulated:
         found.append(SIMULATED)
     return found
 
 
-def _rig_chips(station: Station) -> list[Chip]:
-    found, rig, preview = [], station.rig, station.preview
-    if station.choice:
-        found.append(SIMULATED if station.choice.simulated else ("REAL RIG", look.GOOD))
-    if station.lost or rig is None:
-        connecting = station.worker.busy and not station.lost
-        return [*found, ("CONNECTING", look.NEUTRAL) if connecting else ("DISCONNECTED", look.ALARM)]
-    found.append(("NOT CALIBRATED", look.CAUTION) if rig.calibration_problems else ("CALIBRATED", look.GOOD))
-    return [*found, (preview.decoder.provider.split()[0], look.NEUTRAL)] if preview else found
+def _rig_chips(snapshot: Snapshot) -> list[Chip]:
+    found = []
+    if snapshot.simulated is not None:
+        found.append(SIMULATED if snapshot.simulated else ("REAL RIG", look.GOOD))
+    if snapshot.state is State.DISCONNECTED or snapshot.rig is None:
+        return [*found, ("CONNECTING", look.NEUTRAL) if snapshot.connecting else ("DISCONNECTED", look.ALARM)]
+    found.append(_calibration_chip(snapshot.rig))
+    if isinstance(snapshot.preview, Decoded):
+        found.append((snapshot.preview.provider.split()[0], look.NEUTRAL))
+    return found
 
 
-def activity(station: Station, review: Review, viewer: Viewer) -> str:
+def _calibration_chip(rig: RigStatus) -> Chip:
+    if not rig.calibration_problems:
+        return "CALIBRATED", look.GOOD
+    return "NOT CALIBRATED", look.CAUTION
+
+
+def activity(snapshot: Snapshot, review: Review, viewer: Viewer) -> str:
     """The decoder behind the picture, with its rates or with what is still being computed."""
-    stream, preview, field = station.stream, station.preview, viewer.subject.field
+    video, field = snapshot.video, viewer.subject.field
     parts = [field.provenance.get("decoder", "").split(" (")[0] if field else ""]
-    if stream and preview:
-        if preview.newest is None:
+    if video and snapshot.live_model is not None:
+        if snapshot.preview is None and not video.mismatched:
             return "Starting the decoder. The very first start compiles it, in about ten seconds."
-        parts += [f"capture {stream.frames_per_s:.1f}/s", f"decode {preview.fields_per_s:.1f}/s"]
-        parts.append(f"lost {stream.lost}")
+        decoding = f"decode {video.fields_per_s:.1f}/s" if field else "not decoding"
+        parts += [f"capture {video.frames_per_s:.1f}/s", decoding, f"lost {video.lost}"]
     elif review.quick.busy:
         parts.append("decoding…")
     elif review.best.busy:

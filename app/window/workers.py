@@ -8,18 +8,28 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 
 from lfrig.core.errors import CancelledError
-from lfrig.core.prompts import Prompt
 
 Callback = Callable[[Any], object]
 
 
-class Worker(QObject):
-    """One thread that runs jobs in order."""
+class Working(QObject):
+    """Something whose progress the status bar can show, and cancel."""
 
     failed = Signal(object)
     progressed = Signal(str, int, int)
-    prompted = Signal(object)
     busy_changed = Signal(bool)
+
+    @property
+    def busy(self) -> bool:
+        raise NotImplementedError
+
+    def cancel(self) -> None:
+        raise NotImplementedError
+
+
+class Worker(Working):
+    """One thread that runs jobs in order."""
+
     _finished = Signal(object)
 
     def __init__(self, name: str, parent: QObject) -> None:
@@ -28,7 +38,6 @@ class Worker(QObject):
         self._jobs, self._closed = 0, False
         self._waiting: tuple[Callable[[], Any], Callback | None] | None = None
         self._cancelled = threading.Event()
-        self._answer: Future[int] = Future()
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -59,22 +68,9 @@ class Worker(QObject):
             raise CancelledError("Cancelled.")
         self.progressed.emit(what, done, total)
 
-    def ask(self, prompt: Prompt) -> int:
-        """For jobs to call. Waits for `answer` or `cancel`."""
-        self._answer = Future()
-        self.progress("Waiting for you", 0, 0)
-        self.prompted.emit(prompt)
-        return self._answer.result()
-
-    def answer(self, choice: int) -> None:
-        if not self._answer.done():
-            self._answer.set_result(choice)
-
     def cancel(self) -> None:
         self._cancelled.set()
         self._waiting = None
-        if not self._answer.done():
-            self._answer.set_exception(CancelledError("Cancelled."))
 
     def close(self) -> None:
         self._closed = True

@@ -1,0 +1,174 @@
+"""The open devices, and what can be done with them. Only the engine's thread touches this."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from lfrig.calibration.probe import Outcome, Probe
+from lfrig.calibration.pupil import check_pupil
+from lfrig.calibration.result import Calibration
+from lfrig.calibration.steps import run_steps
+from lfrig.capture.dialogue import Dialogue
+from lfrig.capture.measuring import Report, possible_steps, probing, require_panel, sensor_offset
+from lfrig.capture.requests import CameraChanges, StillRequest, changed_settings
+from lfrig.capture.scheduler import MaskScheduler, Video, frame_period_s
+from lfrig.capture.site import Site
+from lfrig.capture.snapshot import RigStatus
+from lfrig.capture.stills import take_still
+from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
+from lfrig.core.prompts import Prompt
+from lfrig.lightfield.instrument import CameraSettings, CameraState
+from lfrig.models.card import ModelFile
+from lfrig.models.catalog import load_model
+from lfrig.storage.conditions import Conditions, Context
+from lfrig.storage.still import Capture
+
+PINHOLE_EXPOSURES = 4  # times the usual; the leak through black limits it
+
+
+class Apparatus:
+    def __init__(self, site: Site, dialogue: Dialogue, settings: CameraSettings | None = None) -> None:
+        """Opens the devices. `settings` are those to restore, after a cable was pulled."""
+        self.site, self._dialogue = site, dialogue
+        self._devices = site.connect(dialogue.ask)
+        self._shutter, self.panel = self._devices.shutter, self._devices.panel
+        try:
+            self._shutter.configure(settings or self._shutter.settings)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._devices.cleanup.close()
+
+    @property
+    def camera(self) -> CameraState:
+        return self._shutter.state
+
+    @property
+    def has_video(self) -> bool:
+        return not isinstance(self._devices.scheduler, MaskScheduler)
+
+    @property
+    def calibration(self) -> Calibration:
+        """The part of the stored calibration that holds for the present settings."""
+        return self.site.calibration.valid_for(self.camera, self.panel)[0]
+
+    def status(self) -> RigStatus:
+        camera, panel, stored = self.camera, self.panel, self.site.calibration
+        period_s = frame_period_s(camera, panel, self.calibration) if panel else camera.busy_s
+        return RigStatus(
+            camera=camera,
+            settings=self._shutter.settings,
+            panel=panel,
+            has_video=self.has_video,
+            frames_per_s=1 / period_s,
+            stored_calibration=stored,
+            calibration=self.calibration,
+            calibration_problems=tuple(stored.problems(camera, panel) if self.site.needs_calibration else ()),
+        )
+
+    def configure(self, changes: CameraChanges, remember: bool = False) -> CameraState:
+        """With `remember`, the next start has these settings too."""
+        self._shutter.configure(changed_settings(self._shutter.settings, changes))
+        if remember:
+            self.site.keep_settings(self.camera.serial, self._shutter.settings)
+        return self.camera
+
+    def capture(self, request: StillRequest) -> Capture:
+        """Black, each pattern, then the first again to show up movement and lamp drift."""
+        if request.pinholes:
+            return self._pinholes(request)
+        default = "static" if self.has_video else "rotated"
+        model = load_model(default if request.model is None else request.model)
+        return self._still(model, model.card.distinct_patterns, request)
+
+    @contextmanager
+    def video(self, model: ModelFile) -> Iterator[tuple[Context, Video]]:
+        """Takes the lead-in, and leaves the camera at rest afterwards."""
+        if model.card.recipe.frames != 2:
+            raise LfrigError(
+                f"Video alternates two patterns, and {model.card.name} has {model.card.recipe.frames}. "
+                "Use `dynamic`."
+            )
+        context = self._context(model)
+        try:
+            video = self._devices.scheduler.video(model.card.distinct_patterns, context.calibration)
+            self.site.set_filming(True)
+            yield context, video
+        finally:
+            self.site.set_filming(False)
+            self._shutter.rest()
+
+    def measure(self, start: Calibration, steps: Sequence[str] | None, report: Report) -> Calibration:
+        """Run calibration steps on top of `start`, without applying them."""
+        chosen = possible_steps(self.panel, steps)
+        try:
+            with self.probe(start) as probe:
+                for step, outcome in run_steps(probe, chosen, self._dialogue.progress):
+                    report(step, outcome)
+                return probe.calibration
+        finally:
+            self.site.clear_targets()
+
+    def apply(self, calibration: Calibration, set_exposure: bool = False) -> Calibration:
+        """Date it, use it from now on, and have the site keep it."""
+        calibration = calibration.updated(
+            created=datetime.now().astimezone(), camera=calibration.camera or self.camera, panel=self.panel
+        )
+        self.site.keep_calibration(calibration)
+        if set_exposure and calibration.exposure_ms:
+            self.configure({"exposure_ms": calibration.exposure_ms}, remember=True)
+        return calibration
+
+    def quick_check(self) -> Outcome:
+        require_panel(self.panel)
+        with self.probe(self.calibration) as probe:
+            return check_pupil(probe)
+
+    def probe(self, calibration: Calibration) -> AbstractContextManager[Probe]:
+        """The rig as a calibration procedure sees it."""
+        return probing(self._devices, calibration, self._ask)
+
+    def _ask(self, prompt: Prompt) -> int:
+        self.site.place_target(prompt)
+        return self._dialogue.ask(prompt)
+
+    def _pinholes(self, request: StillRequest) -> Capture:
+        require_panel(self.panel)
+        with self._shutter.borrowed():
+            self._shutter.expose_for(self.camera.exposure_ms * PINHOLE_EXPOSURES)
+            capture = self._still(load_model("static-live"), np.eye(25).reshape(25, 5, 5), request)
+        conditions = capture.context.conditions
+        conditions = conditions.model_copy(update={"scale": conditions.scale * 25 / PINHOLE_EXPOSURES})
+        return replace(capture, context=replace(capture.context, conditions=conditions), pinholes=5)
+
+    def _still(self, model: ModelFile, patterns: Array, request: StillRequest) -> Capture:
+        context = self._context(model, request.note)
+        return take_still(
+            self._devices.scheduler, context, patterns, request.average, self._dialogue.progress
+        )
+
+    def _context(self, model: ModelFile, note: str = "") -> Context:
+        calibration = self.calibration
+        brightest = float(model.card.distinct_patterns.mean(axis=(1, 2)).max())
+        self.site.light_for(brightest)
+        if calibration.dark:
+            offset = float(calibration.dark.offset.mean())
+        else:
+            with self.probe(calibration) as probe:
+                offset = sensor_offset(probe)
+        conditions = Conditions(
+            created=datetime.now().astimezone(),
+            simulated=self.site.simulated,
+            camera=self.camera,
+            offset=offset,
+            scale=brightest / max(self.camera.saturation - offset, 1),
+            note=note,
+            warnings=self.status().calibration_problems,
+        )
+        return Context(conditions, calibration, model)

@@ -1,0 +1,51 @@
+"""Where a rig stands: how its devices are opened, and what surrounds them."""
+
+from collections.abc import Callable
+
+from lfrig.calibration.result import Calibration
+from lfrig.calibration.store import calibrations_folder, latest_calibration, save_calibration
+from lfrig.capture.devices import Devices, open_devices
+from lfrig.capture.profile import Profile
+from lfrig.core.prompts import Ask, Prompt, ask_in_terminal
+from lfrig.lightfield.instrument import CameraSettings
+
+
+class Site:
+    """A real room, in which a person sees to the light and the targets. A simulation does that itself."""
+
+    simulated = False
+    needs_calibration = True
+
+    def __init__(self, connect: Callable[[Ask], Devices], calibration: Calibration) -> None:
+        """`connect` opens the devices, and gets the way to ask for a mask to be turned by hand."""
+        self.connect, self.calibration = connect, calibration
+
+    @staticmethod
+    def of_profile(profile: Profile) -> "Site":
+        """The devices that the profile names, with the newest calibration."""
+        return Site(lambda ask: open_devices(profile, ask), latest_calibration(calibrations_folder()))
+
+    def answer(self, prompt: Prompt) -> int:
+        """For scripts that give no `ask` of their own."""
+        return ask_in_terminal(prompt)
+
+    def keep_calibration(self, calibration: Calibration) -> None:
+        save_calibration(calibration, calibrations_folder())
+        self.calibration = calibration
+
+    def keep_settings(self, serial: str, settings: CameraSettings) -> None:
+        """Make them the saved profile's, if that is for this camera."""
+        if Profile.path().exists() and (profile := Profile.load()).serial == serial:
+            profile.model_copy(update={"settings": settings}).save()
+
+    def light_for(self, brightest_mean: float) -> None:
+        """Frames are about to be taken through patterns that pass at most this share of the light."""
+
+    def set_filming(self, filming: bool) -> None:
+        """Video starts or ends."""
+
+    def place_target(self, prompt: Prompt) -> None:
+        """The operator is about to be asked this."""
+
+    def clear_targets(self) -> None:
+        """A calibration run is over."""
