@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from lfrig.capture.profile import Profile
-from lfrig.capture.simulation import BenchSite
-from lfrig.capture.site import Site
+from lfrig.capture import BenchSite, Profile, Site
 
 
 @dataclass(frozen=True)

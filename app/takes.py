@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lfrig.app.describe import recording_counts
-from lfrig.capture.snapshot import Take
+from lfrig.capture import Take
 from lfrig.core.findings import Finding
 from lfrig.storage.recording import open_recording
 

@@ -21,25 +21,25 @@ VENDORS: dict[CameraKind, str] = {"spinnaker": "FLIR", "basler": "Basler"}
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     topic: str
     status: Literal["ok", "note", "fail"]  # it fails only if it stops the rig that is set up
     summary: str
     remedy: str = ""
 
 
-def examine(folder: Path) -> list[Finding]:
-    findings, profile = [], None
+def examine(folder: Path) -> list[Diagnosis]:
+    diagnoses, profile = [], None
     try:
         profile = Profile.load()
-        findings.append(
-            Finding(
+        diagnoses.append(
+            Diagnosis(
                 "Rig", "ok", f"{VENDORS[profile.camera]} {profile.serial} with a {profile.aperture} aperture."
             )
         )
     except LfrigError as error:
-        findings.append(Finding("Rig", "fail" if Profile.path().exists() else "note", str(error)))
-    checks: list[tuple[str, bool, Callable[[], Iterator[Finding]]]] = [
+        diagnoses.append(Diagnosis("Rig", "fail" if Profile.path().exists() else "note", str(error)))
+    checks: list[tuple[str, bool, Callable[[], Iterator[Diagnosis]]]] = [
         (
             "FLIR cameras",
             bool(profile and profile.camera == "spinnaker"),
@@ -53,13 +53,13 @@ def examine(folder: Path) -> list[Finding]:
     ]
     for topic, needed, check in checks:
         try:
-            findings += check()
+            diagnoses += check()
         except (LfrigError, OSError) as error:
-            findings.append(Finding(topic, "fail" if needed else "note", str(error)))
-    return findings
+            diagnoses.append(Diagnosis(topic, "fail" if needed else "note", str(error)))
+    return diagnoses
 
 
-def _cameras(kind: CameraKind, profile: Profile | None) -> Iterator[Finding]:
+def _cameras(kind: CameraKind, profile: Profile | None) -> Iterator[Diagnosis]:
     topic = f"{VENDORS[kind]} cameras"
     # Looking for cameras broadcasts on the network, so the optional vendor is asked only where it is used.
     if kind == "basler" and not (profile and profile.camera == kind):
@@ -75,20 +75,22 @@ def _cameras(kind: CameraKind, profile: Profile | None) -> Iterator[Finding]:
             f"{found} Check the cable of {profile.serial}; "
             "on Linux, join the vendor's USB group (flirimaging)."
         )
-    yield Finding(topic, "ok" if cameras else "note", found, "" if cameras else "Check the cable and power.")
+    yield Diagnosis(
+        topic, "ok" if cameras else "note", found, "" if cameras else "Check the cable and power."
+    )
 
 
-def _screens(profile: Profile | None) -> Iterator[Finding]:
+def _screens(profile: Profile | None) -> Iterator[Diagnosis]:
     screens = list_screens()
     found = "; ".join(screen.label for screen in screens) + "."
     if len(screens) < 2 or (profile and profile.screen and profile.screen.find_in(screens) is None):
         raise LfrigError(f"{found} Plug in the LCoS, and extend the desktop to it.")
-    yield Finding("Screens", "ok", found)
+    yield Diagnosis("Screens", "ok", found)
 
 
-def _inference() -> Iterator[Finding]:
+def _inference() -> Iterator[Diagnosis]:
     provider = load_decoder("static-live").provider
-    yield Finding(
+    yield Diagnosis(
         "Inference",
         "ok",
         f"{provider}.",
@@ -96,7 +98,7 @@ def _inference() -> Iterator[Finding]:
     )
 
 
-def _disk(folder: Path) -> Iterator[Finding]:
+def _disk(folder: Path) -> Iterator[Diagnosis]:
     free_gb, block = free_bytes(folder) / 1e9, os.urandom(1_000_000)
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         start = time.perf_counter()
@@ -109,7 +111,7 @@ def _disk(folder: Path) -> Iterator[Finding]:
         f"Ten minutes of video need {VIDEO_MB_PER_S} MB/s and {0.6 * VIDEO_MB_PER_S:.0f} GB. "
         "Record to a local SSD."
     )
-    yield Finding(
+    yield Diagnosis(
         "Disk",
         "ok" if good else "note",
         f"{speed:.0f} MB/s, {free_gb:.0f} GB free in {folder.resolve()}.",
@@ -117,15 +119,15 @@ def _disk(folder: Path) -> Iterator[Finding]:
     )
 
 
-def _usb() -> Iterator[Finding]:
+def _usb() -> Iterator[Diagnosis]:
     if not USB_BUFFER.exists():
-        yield Finding("USB buffer", "ok", "This system has no limit to raise.")
+        yield Diagnosis("USB buffer", "ok", "This system has no limit to raise.")
     elif 0 < (size := int(USB_BUFFER.read_text())) < 1000:
-        yield Finding(
+        yield Diagnosis(
             "USB buffer",
             "note",
             f"{size} MB, which loses frames.",
             "Add usbcore.usbfs_memory_mb=1000 to the kernel's command line.",
         )
     else:
-        yield Finding("USB buffer", "ok", f"{size or 'Unlimited'} MB.")
+        yield Diagnosis("USB buffer", "ok", f"{size or 'Unlimited'} MB.")

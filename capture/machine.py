@@ -18,6 +18,7 @@ from typing import TypeVar
 from lfrig.capture.apparatus import Apparatus
 from lfrig.capture.dialogue import Dialogue
 from lfrig.capture.events import Publisher, RecordingEnded, VideoFailed
+from lfrig.capture.preview import Preview
 from lfrig.capture.recorder import RESERVE_BYTES, Recorder
 from lfrig.capture.requests import NextIn, RecordingRequest, StillRequest, claim
 from lfrig.capture.site import Site
@@ -44,6 +45,7 @@ class Machine:
         self.closed = False
         self._publisher, self._update, self._dialogue = publisher, publisher.update, dialogue
         self._retry_s, self._tried_s = retry_s, 0.0
+        self._preview = Preview(lambda result: publisher.update(preview=result))
         self._site: Site | None = None
         self._apparatus: Apparatus | None = None
         self._stream: Stream | None = None
@@ -136,6 +138,7 @@ class Machine:
         self.closed = True
         self._end_recording(reason)
         self._disconnect()
+        self._preview.close()
 
     @property
     def _watched(self) -> bool:
@@ -211,7 +214,7 @@ class Machine:
 
     def _start_stream(self, apparatus: Apparatus, model: ModelChoice | None) -> Stream:
         assert model is not None
-        self._stream = Stream(apparatus, model, lambda result: self._update(preview=result))
+        self._stream = Stream(apparatus, model, self._preview)
         self._update(video=self._stream.status())
         return self._stream
 

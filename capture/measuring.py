@@ -46,7 +46,7 @@ def probing(devices: Devices, calibration: Calibration, ask: Ask) -> Iterator[Pr
 
     def expose(image: Array, exposure_ms: float, wait_ms: float) -> tuple[Array, float]:
         shutter.expose_for(exposure_ms)
-        frame = devices.scheduler.look(image, wait_ms)
+        frame = devices.scheduler.take_through(image, wait_ms)
         return frame.pixels, frame.time_s
 
     with shutter.borrowed():

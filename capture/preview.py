@@ -1,8 +1,9 @@
-"""The decoder's thread during video: always the newest frames, skipping whatever it has no time for."""
+"""The decoder's thread: always the newest frames of video, skipping whatever it has no time for."""
 
 import logging
 import threading
 from collections.abc import Callable
+from functools import cached_property
 
 from lfrig.capture.snapshot import Decoded
 from lfrig.models.catalog import load_decoder
@@ -11,54 +12,72 @@ from lfrig.storage.frames import Frame
 from lfrig.storage.live import LiveDeveloper
 
 
-class Preview:
-    """An error is published in place of one light field, and the next frames are tried as usual."""
+class Decoding:
+    """Of one stretch of video. It runs on the preview's thread, which is also where the decoder is loaded."""
 
-    def __init__(
-        self, context: Context, model: ModelChoice, publish: Callable[[Decoded | Exception], None]
-    ) -> None:
-        self.decoded = 0  # how many so far
-        self._context, self._model, self._publish = context, model, publish
-        self._developer: LiveDeveloper | None = None
-        self._waiting: tuple[Frame, ...] = ()
-        self._stopping = False
+    def __init__(self, context: Context, model: ModelChoice) -> None:
+        self.count = 0  # light fields so far
+        self._context, self._model = context, model
         self._logged: set[type] = set()
+
+    def attempt(self, frames: tuple[Frame, ...]) -> Decoded | Exception | None:
+        """None for frames that start with the wrong pattern for this decoder."""
+        try:
+            decoder = self._developer.decoder
+            if frames[0].pattern not in decoder.recipe.phases and decoder.recipe.timing == "v-shape":
+                return None
+            field = self._developer.develop(frames)
+        except Exception as error:
+            if type(error) not in self._logged:  # it may come back with every frame
+                self._logged.add(type(error))
+                logging.getLogger(__name__).exception("The preview failed")
+            return error
+        self.count += 1
+        return Decoded(field, frames, decoder.provider)
+
+    @cached_property
+    def _developer(self) -> LiveDeveloper:
+        return LiveDeveloper(self._context, load_decoder(self._model))
+
+
+class Preview:
+    """Only `close` waits for it. An error is published in place of one light field, and it carries on."""
+
+    def __init__(self, publish: Callable[[Decoded | Exception], None]) -> None:
+        self._publish = publish
+        self._decoding: Decoding | None = None
+        self._waiting: tuple[Frame, ...] = ()
+        self._closed = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="lfrig-preview", daemon=True)
         self._thread.start()
 
-    def offer(self, frames: tuple[Frame, ...]) -> None:
-        """Three in a row. Never waits."""
+    def offer(self, decoding: Decoding, frames: tuple[Frame, ...]) -> None:
+        """Three frames in a row, in place of any that still wait."""
         with self._changed:
-            self._waiting = frames
+            self._decoding, self._waiting = decoding, frames
             self._changed.notify()
 
-    def stop(self) -> None:
+    def forget(self) -> None:
+        """Nothing that was offered so far is published after this."""
         with self._changed:
-            self._stopping = True
+            self._decoding, self._waiting = None, ()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
             self._changed.notify()
         self._thread.join()
 
     def _run(self) -> None:
-        while frames := self._next_frames():
-            try:
-                self._develop(frames)
-            except Exception as error:
-                if type(error) not in self._logged:  # it may come back with every frame
-                    self._logged.add(type(error))
-                    logging.getLogger(__name__).exception("The preview failed")
-                self._publish(error)
+        while not self._closed:
+            self._decode_next()
 
-    def _next_frames(self) -> tuple[Frame, ...]:
+    def _decode_next(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._stopping)
-            frames, self._waiting = self._waiting, ()
-            return () if self._stopping else frames
-
-    def _develop(self, frames: tuple[Frame, ...]) -> None:
-        self._developer = self._developer or LiveDeveloper(self._context, load_decoder(self._model))
-        decoder = self._developer.decoder
-        if frames[0].pattern in decoder.recipe.phases or decoder.recipe.timing != "v-shape":
-            field = self._developer.develop(frames)
-            self.decoded += 1
-            self._publish(Decoded(field, frames, decoder.provider))
+            self._changed.wait_for(lambda: self._waiting or self._closed)
+            decoding, frames, self._waiting = self._decoding, self._waiting, ()
+        if decoding and frames and (result := decoding.attempt(frames)) is not None:
+            with self._changed:
+                if decoding is self._decoding:
+                    self._publish(result)

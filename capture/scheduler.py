@@ -35,7 +35,7 @@ class Scheduler(Protocol):
 
     def video(self, patterns: Array, calibration: Calibration) -> Video: ...
 
-    def look(self, image: Array, wait_ms: float) -> Frame:
+    def take_through(self, image: Array, wait_ms: float) -> Frame:
         """One frame through a panel image. Apertures that cannot show it keep what they have."""
 
 
@@ -55,7 +55,7 @@ class PanelScheduler:
     def stills(self, patterns: Array, order: Sequence[int], calibration: Calibration) -> Iterator[Frame]:
         images = self._images(patterns, calibration)
         for pattern, repeats in itertools.groupby(order):
-            yield self.look(images[pattern], calibration.safe_settle_ms + PATIENCE_MS, pattern)
+            yield self.take_through(images[pattern], calibration.safe_settle_ms + PATIENCE_MS, pattern)
             for _ in list(repeats)[1:]:
                 yield self._shutter.take(self._clock.now(), pattern)
 
@@ -78,7 +78,7 @@ class PanelScheduler:
             shown = self._clock.now()
             yield self._shutter.collect(slot % 2, slot, start)
 
-    def look(self, image: Array, wait_ms: float, pattern: int = 0) -> Frame:
+    def take_through(self, image: Array, wait_ms: float, pattern: int = 0) -> Frame:
         self._shutter.arm()
         self.aperture.show(image)
         return self._shutter.take(self._clock.now() + wait_ms / 1000, pattern)
@@ -108,5 +108,5 @@ class MaskScheduler:
     def video(self, patterns: Array, calibration: Calibration) -> Video:
         raise LfrigError("A printed mask turns too slowly for video. Use Capture, or an LCoS.")
 
-    def look(self, image: Array, wait_ms: float) -> Frame:
+    def take_through(self, image: Array, wait_ms: float) -> Frame:
         return self._shutter.take(self._shutter.clock.now())

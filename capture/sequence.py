@@ -41,7 +41,7 @@ class SequenceScheduler:
             lead_in = [*lead_in[-3:], frame] if frame else []
         return Video(lead_in, (frame for frame in frames if frame is None or frame.pattern != BLACK))
 
-    def look(self, image: Array, wait_ms: float) -> Frame:
+    def take_through(self, image: Array, wait_ms: float) -> Frame:
         return next(self._numbered())
 
     def _numbered(self) -> Iterator[Frame]:

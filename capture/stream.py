@@ -1,15 +1,14 @@
 """Video, a frame at a time. It feeds the recorder and the preview, and waits for neither."""
 
 from collections import deque
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 
 from lfrig.capture.apparatus import Apparatus
-from lfrig.capture.preview import Preview
-from lfrig.capture.snapshot import Decoded, VideoStatus
+from lfrig.capture.preview import Decoding, Preview
+from lfrig.capture.snapshot import VideoStatus
 from lfrig.core.process import return_free_memory
 from lfrig.models.catalog import load_model
 from lfrig.storage.conditions import Context, ModelChoice
@@ -29,10 +28,8 @@ def leak_share(lead_in: list[Frame], context: Context) -> float:
 
 
 class Stream:
-    def __init__(
-        self, apparatus: Apparatus, model: ModelChoice, publish: Callable[[Decoded | Exception], None]
-    ) -> None:
-        """Takes the lead-in. `publish` gets the preview's results, on the preview's thread."""
+    def __init__(self, apparatus: Apparatus, model: ModelChoice, preview: Preview) -> None:
+        """Takes the lead-in."""
         with ExitStack() as stack:
             stack.callback(return_free_memory)
             context, video = stack.enter_context(apparatus.video(load_model(model)))
@@ -41,9 +38,9 @@ class Stream:
             self.black = video.lead_in[0].pixels
             self._frames = video.frames
             self._check = WindowCheck(self.context, video.lead_in[1:])
-            self._preview = Preview(self.context, model, publish)
-            stack.callback(self._preview.stop)
+            stack.callback(preview.forget)
             self._cleanup = stack.pop_all()
+        self._preview, self._decoding = preview, Decoding(self.context, model)
         self._lost = 0
         self._newest: deque[Frame] = deque(maxlen=3)
         self._verdicts: deque[Verdict] = deque(maxlen=RECENT_FRAMES)
@@ -66,9 +63,9 @@ class Stream:
         frame = replace(frame, verdict=self._check.judge(frame))
         self._newest.append(frame)
         self._verdicts.append(frame.verdict)
-        self._ticks.append((frame.time_s, self._preview.decoded))
+        self._ticks.append((frame.time_s, self._decoding.count))
         if previewed and frame.verdict.decodable:
-            self._preview.offer(tuple(self._newest))
+            self._preview.offer(self._decoding, tuple(self._newest))
         return frame
 
     def status(self) -> VideoStatus:

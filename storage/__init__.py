@@ -1,1 +1,5 @@
 """Captures and recordings on disk, pictures from other software, developing and export."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

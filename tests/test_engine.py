@@ -2,6 +2,7 @@ import gc
 import shutil
 import tempfile
 import threading
+import time
 from itertools import pairwise
 from pathlib import Path
 from unittest import mock
@@ -40,12 +41,20 @@ MOVES = {
 }
 
 
+class YieldingClock(VirtualClock):
+    """Video without any pause would keep the interpreter from the test's own thread."""
+
+    def sleep_until(self, moment):
+        time.sleep(0.0002)
+        super().sleep_until(moment)
+
+
 class Driven:
     """An engine on a small bench, with what it has announced and a preview that can be made to fail."""
 
     def __init__(self, folder):
         self.folder, self.events, self.states = folder, [], [State.DISCONNECTED]
-        self.site = BenchSite(Scene.flat((32, 48), 5, texture(32, 48)), clock=VirtualClock())
+        self.site = BenchSite(Scene.flat((32, 48), 5, texture(32, 48)), clock=YieldingClock())
         self.bench, self.preview_fails = self.site.bench, False
         develop = LiveDeveloper.develop
 
@@ -233,6 +242,20 @@ def test_a_failing_preview_shows_no_rate_spares_the_recording_and_comes_back(dri
     driven.until(lambda snapshot: snapshot.video.fields_per_s == 0)
     driven.preview_fails = False
     assert driven.until(lambda snapshot: isinstance(snapshot.preview, Decoded)).state is State.RECORDING
+
+
+def test_recording_does_not_wait_for_a_slow_preview(driven, monkeypatch):
+    entered, released = threading.Event(), threading.Event()
+    with monkeypatch.context() as patch:
+        patch.setattr(LiveDeveloper, "develop", lambda *_: entered.set() or released.wait(PATIENCE_S))
+        driven.engine.set_live(LIVE)
+        assert entered.wait(PATIENCE_S)
+        driven.engine.set_live(None)
+        driven.record(frames=4)
+        assert driven.until(lambda snapshot: snapshot.take and snapshot.take.complete).preview is None
+        released.set()
+    driven.engine.close()
+    assert driven.engine.snapshot.preview is None
 
 
 def test_a_cable_pulled_in_a_measurement_brings_back_the_users_settings(driven):

@@ -113,11 +113,11 @@ def record(
     from lfrig.app.describe import recording_counts, recording_plan
     from lfrig.app.takes import report_on
     from lfrig.capture.requests import RecordingRequest
-    from lfrig.core.files import refuse_existing
+    from lfrig.core.output import Output
 
     # Before the rig is opened and a plan is printed, refuse what cannot work.
     RecordingRequest(out, seconds, frames)
-    refuse_existing(out, overwrite)
+    Output(out, overwrite).release()
     with _open(simulate, scene, misaligned, flip, model, exposure_ms, gain_db) as rig:
         warn(rig.calibration_problems)
         typer.echo(recording_plan(rig.status, out, seconds, frames), err=True)
@@ -182,9 +182,7 @@ def doctor(folder: Annotated[Path, typer.Option(help="Where recordings will go."
     """Check the SDK, cameras, screens, inference, disk and USB."""
     from lfrig.capture.doctor import examine
 
-    findings = examine(folder)
-    print_table(
-        [[finding.status, finding.topic, f"{finding.summary} {finding.remedy}"] for finding in findings]
-    )
-    if any(finding.status == "fail" for finding in findings):
+    diagnoses = examine(folder)
+    print_table([[each.status, each.topic, f"{each.summary} {each.remedy}"] for each in diagnoses])
+    if any(each.status == "fail" for each in diagnoses):
         raise typer.Exit(1)

@@ -27,11 +27,9 @@ from lfrig.app.window.workers import Callback
 from lfrig.calibration.probe import Outcome
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import Step
-from lfrig.capture.apparatus import Apparatus
+from lfrig.capture import Apparatus, RigStatus, StillRequest
 from lfrig.capture.comparison import compare_captures
 from lfrig.capture.measuring import possible_steps
-from lfrig.capture.requests import StillRequest
-from lfrig.capture.snapshot import RigStatus
 from lfrig.core.errors import CancelledError
 from lfrig.core.prompts import Prompt
 

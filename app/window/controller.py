@@ -20,9 +20,7 @@ from lfrig.app.window.setup import SetupDialog
 from lfrig.app.window.station import Station
 from lfrig.app.window.viewer import Viewer
 from lfrig.app.window.workers import Worker
-from lfrig.capture.profile import Profile
-from lfrig.capture.requests import NextIn
-from lfrig.capture.snapshot import Decoded, Snapshot, Take
+from lfrig.capture import Decoded, NextIn, Profile, Snapshot, Take
 from lfrig.core.prompts import Prompt
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.storage.sources import Source

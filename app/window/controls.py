@@ -24,8 +24,7 @@ from lfrig.app.window import look
 from lfrig.app.window.drawing import Subject
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.station import Station
-from lfrig.capture.requests import CameraChanges, NextIn, RecordingRequest, StillRequest
-from lfrig.capture.snapshot import Snapshot, State
+from lfrig.capture import CameraChanges, NextIn, RecordingRequest, Snapshot, State, StillRequest
 from lfrig.lightfield.colour import convert
 from lfrig.lightfield.instrument import CameraState
 from lfrig.models.catalog import shipped_names

@@ -21,9 +21,9 @@ from lfrig.app.window import look
 from lfrig.app.window.station import Station
 from lfrig.calibration.result import Calibration, Grid
 from lfrig.calibration.writer import PatternWriter
+from lfrig.capture import RigStatus, State
 from lfrig.capture.aiming import APERTURES, Aiming, Sight
 from lfrig.capture.measuring import NO_PANEL
-from lfrig.capture.snapshot import RigStatus, State
 from lfrig.core.arrays import Array
 
 NUDGES = {"Left": (0, -1), "Right": (0, 1), "Up": (1, -1), "Down": (1, 1), "-": (2, -2), "+": (2, 2)}

@@ -15,7 +15,7 @@ from lfrig.app.window.files import Files
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
 from lfrig.app.window.viewer import MODES, Viewer
-from lfrig.capture.snapshot import Snapshot, State
+from lfrig.capture import Snapshot, State
 
 MOUSE = [
     ("Drag", "Move the viewpoint"),

@@ -19,9 +19,9 @@ from PySide6.QtWidgets import (
 from lfrig.app.log import explain
 from lfrig.app.window import look
 from lfrig.app.window.workers import Worker
+from lfrig.capture import Profile
 from lfrig.capture.devices import list_cameras
-from lfrig.capture.doctor import VENDORS, Finding, examine
-from lfrig.capture.profile import Profile
+from lfrig.capture.doctor import VENDORS, Diagnosis, examine
 from lfrig.core.errors import LfrigError
 from lfrig.drivers.display import Screen, identify_screens, list_screens
 from lfrig.lightfield.instrument import CameraSettings
@@ -74,7 +74,7 @@ class SetupDialog(QDialog):
             look.button(
                 "Check this computer",
                 lambda: self.worker.run(
-                    lambda: examine(folder if folder.exists() else Path.home()), self._show_findings
+                    lambda: examine(folder if folder.exists() else Path.home()), self._show_diagnoses
                 ),
             ),
             QDialogButtonBox.ButtonRole.ActionRole,
@@ -163,9 +163,9 @@ class SetupDialog(QDialog):
         )
         self.screens.setPlaceholderText("No second screen: extend the desktop to the LCoS")
 
-    def _show_findings(self, findings: list[Finding]) -> None:
+    def _show_diagnoses(self, diagnoses: list[Diagnosis]) -> None:
         self.message.setText(
-            "\n".join(f"{finding.topic}: {finding.summary} {finding.remedy}" for finding in findings)
+            "\n".join(f"{diagnosis.topic}: {diagnosis.summary} {diagnosis.remedy}" for diagnosis in diagnoses)
         )
 
     def save(self) -> None:

@@ -9,9 +9,7 @@ import shiboken6
 from PySide6.QtCore import QObject, Qt, Signal
 
 from lfrig.app.window.workers import Callback, Working
-from lfrig.capture import events
-from lfrig.capture.engine import Engine
-from lfrig.capture.snapshot import State
+from lfrig.capture import Engine, State, events
 
 
 class Station(Working):

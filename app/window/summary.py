@@ -7,7 +7,7 @@ from lfrig.app.window import look
 from lfrig.app.window.banner import Chip
 from lfrig.app.window.review import Review
 from lfrig.app.window.viewer import Viewer
-from lfrig.capture.snapshot import Decoded, RigStatus, Snapshot, State
+from lfrig.capture import Decoded, RigStatus, Snapshot, State
 from lfrig.core.findings import Finding, sentences
 from lfrig.storage.sources import Source
 

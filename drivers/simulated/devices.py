@@ -5,22 +5,40 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
+
+import numpy as np
 
 from lfrig.core.arrays import Array
+from lfrig.drivers.clock import Clock
 from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
-from lfrig.drivers.simulated.faults import PANEL
+from lfrig.drivers.simulated.faults import PANEL, Faults, Mishaps
+from lfrig.drivers.simulated.scene import Scene
 from lfrig.drivers.simulated.sensor import SATURATION
-from lfrig.lightfield.instrument import CameraSettings, CameraState
+from lfrig.lightfield.instrument import Bayer, CameraSettings, CameraState
 
-if TYPE_CHECKING:
-    from lfrig.drivers.simulated.bench import Bench
+
+class World(Protocol):
+    """What the panel and the camera need of the bench that holds them."""
+
+    scene: Scene
+    clock: Clock
+    bayer: Bayer | None
+    rng: np.random.Generator
+    mishaps: Mishaps
+    plugged_in: bool
+    faults: Faults
+    panel: "SimulatedPanel"
+
+    def light_up(self, image: Array, moment: float) -> None: ...
+
+    def photograph(self, start: float, state: CameraState) -> Array: ...
 
 
 class SimulatedPanel:
     info = PANEL
 
-    def __init__(self, bench: "Bench") -> None:
+    def __init__(self, bench: World) -> None:
         self._bench = bench
         self._sequence: itertools.cycle[Array] | None = None
         self._period_s = self._next_s = 0.0
@@ -60,7 +78,7 @@ class _Pending:
 
 
 class SimulatedCamera:
-    def __init__(self, bench: "Bench") -> None:
+    def __init__(self, bench: World) -> None:
         self._bench = bench
         self._pending: deque[_Pending] = deque()
         self._delivered: Exposure | None = None

@@ -1,0 +1,5 @@
+from .field import ArrayField, LightField
+from .formats import read_light_field
+from .instrument import CameraSettings, CameraState, PanelInfo
+
+__all__ = ["ArrayField", "CameraSettings", "CameraState", "LightField", "PanelInfo", "read_light_field"]

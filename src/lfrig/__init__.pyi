@@ -1,0 +1,27 @@
+from .calibration.result import Calibration
+from .capture.rig import Rig
+from .core.errors import LfrigError
+from .core.findings import Finding
+from .lightfield.field import ArrayField, LightField
+from .lightfield.formats import read_light_field
+from .models.catalog import load_decoder
+from .models.decoder import Decoder
+from .storage.export import export
+from .storage.recording import Recording, open_recording
+from .storage.still import Capture
+
+__all__ = [
+    "ArrayField",
+    "Calibration",
+    "Capture",
+    "Decoder",
+    "Finding",
+    "LfrigError",
+    "LightField",
+    "Recording",
+    "Rig",
+    "export",
+    "load_decoder",
+    "open_recording",
+    "read_light_field",
+]
