@@ -1,9 +1,12 @@
 """Opening lfrig's HDF5 files, even cut ones, with errors that a user can act on."""
 
 import io
+import mmap
 import os
+import re
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,9 @@ MAX_ARRAY_BYTES = 4_000_000_000
 # h5py reports bad bytes with any of these.
 DAMAGE = (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError, AttributeError, OverflowError)
 _WINDOWS_LOCKED = "GetLastError() = 33"
+_TEXT_HEAP = re.compile(rb"GCOL\x01\0\0\0")
+_TEXT_ATTRIBUTES = ("format", "kind", "json")
+_SMALL_ENTRIES_BYTES = 100_000
 
 
 class _Padded(io.FileIO):
@@ -86,6 +92,7 @@ def open_stamped(path: Path, kinds: tuple[str, ...]) -> h5py.File:
     file = _open(path)
     try:
         with reading(path, is_cut(file)):
+            _check_texts(path, file)
             _check_stamp(path, file, kinds)
     except BaseException:
         file.close()
@@ -103,6 +110,15 @@ def read_array(dataset: h5py.Dataset) -> Array:
     return values
 
 
+def end_of_header(file: h5py.File) -> int:
+    """Where the large entries end. They are all written before the first frame."""
+    ends = [0]
+    for name in ("decoder", "black", "repeat", "calibration/dark_offset", "calibration/dark_per_ms"):
+        with suppress(*DAMAGE):
+            ends.append(file[name].id.get_offset() + file[name].id.get_storage_size())
+    return max(ends)
+
+
 def _open(path: Path) -> h5py.File:
     with reading(path):
         if not h5py.is_hdf5(path):
@@ -117,6 +133,26 @@ def _open(path: Path) -> h5py.File:
                 raise
     with reading(path, cut=True):
         return _CutFile(path)
+
+
+def _check_texts(path: Path, file: h5py.File) -> None:
+    """One bad byte in a text's type crashes the HDF5 library, and one in its length can make it hang."""
+    items = [file, file.get("calibration", file)]
+    types = [
+        item.attrs.get_id(name).dtype for item in items for name in _TEXT_ATTRIBUTES if name in item.attrs
+    ]
+    types += [file["conditions"].dtype] if "conditions" in file else []
+    if any(dtype.kind == "O" and not h5py.check_string_dtype(dtype) for dtype in types):
+        raise ValueError("a text has the wrong type")
+    with path.open("rb") as plain, mmap.mmap(plain.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = min(len(data), end_of_header(file) + _SMALL_ENTRIES_BYTES)
+        for start in [heap.start() for heap in _TEXT_HEAP.finditer(data, 0, end)]:
+            place, stop = start + 16, start + int.from_bytes(data[start + 8 : start + 16], "little")
+            while place + 16 <= stop:
+                number, length = struct.unpack("<H6xQ", data[place : place + 16].ljust(16, b"\0"))
+                place += 16 + -(-length // 8) * 8 if number else length  # number 0 is the free rest
+                if place > stop or not (number or length):
+                    raise ValueError("a text has the wrong length")
 
 
 def _check_stamp(path: Path, file: h5py.File, kinds: tuple[str, ...]) -> None:

@@ -44,7 +44,6 @@ def export(
     *,
     frames: slice = slice(None),
     style: PictureStyle = PLAIN,
-    look: PictureStyle | None = None,
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> tuple[str, ...]:
@@ -68,7 +67,7 @@ def export(
     if not isinstance(source, Source):
         source = Source.of_recording(source) if isinstance(source, Recording) else Source.of_field(source)
     overwrite = as_flag("overwrite", overwrite)
-    return sentences(write_export(source, out, form, frames, look or style, overwrite, progress))
+    return sentences(write_export(source, out, form, frames, style, overwrite, progress))
 
 
 def write_export(

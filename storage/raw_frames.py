@@ -12,7 +12,7 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 from lfrig.core.checksums import differ_in_one_byte, find_block
-from lfrig.lightfield.hdf5 import DAMAGE
+from lfrig.lightfield.hdf5 import DAMAGE, end_of_header
 from lfrig.lightfield.instrument import CameraState
 
 # Frames lie in order. Between them are only HDF5's tables and the index: this much at once, and on average.
@@ -26,7 +26,7 @@ class RawFrames:
         self._dataset, self._checksums = file["frames"], checksums
         self._shape, self._dtype = camera.shape, np.dtype(f"<u{camera.bits // 8}")
         self._bytes = math.prod(self._shape) * self._dtype.itemsize
-        self._start = _end_of_header(file)
+        self._start = end_of_header(file)
         self._found: list[tuple[int, int]] = []  # (frame, place), in order
         self._lock = threading.Lock()
         self._file = path.open("rb")  # held, since the name may be given to a new recording
@@ -65,12 +65,3 @@ class RawFrames:
                 return None
             self._found.insert(nearest, (number, earliest + start))
         return np.frombuffer(data, self._dtype, math.prod(self._shape), start).reshape(self._shape).copy()
-
-
-def _end_of_header(file: h5py.File) -> int:
-    """The large entries are all written before the first frame."""
-    ends = [0]
-    for name in ("decoder", "black", "repeat", "calibration/dark_offset", "calibration/dark_per_ms"):
-        with suppress(*DAMAGE):
-            ends.append(file[name].id.get_offset() + file[name].id.get_storage_size())
-    return max(ends)

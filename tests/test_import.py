@@ -31,6 +31,9 @@ def read(path, **options):
         "input_Cam{n:03d}.png",
         "scene 2 ü_{n}.PNG",
         "{n}_{r}_{c}.png",
+        "{r1}{c1}.png",
+        "IMG_{r:02d}{c:02d}.png",
+        "lf2_{r3:03d}{c3:03d}.png",
     ],
 )
 def test_view_folders_under_any_naming_with_strays(tmp_path, name):
@@ -106,6 +109,7 @@ def test_fields_without_a_contradiction_pass_unchanged(tmp_path, views):
     ("name", "gone", "message"),
     [
         ("{r}_{c}.png", "2_3.png", "missing view 2, 3"),
+        ("{r:02d}{c:02d}.png", "0203.png", "missing view 2, 3"),
         ("{n}.png", "7.png", "missing view 7"),
         ("{n}.png", "24.png", "24 views"),
     ],
@@ -133,6 +137,61 @@ def test_unequal_broken_and_absurd_files_are_named(tmp_path):
     for name, message in (("huge.npy", "too large"), ("huge.mat", "past the limit")):
         with pytest.raises(lfrig.LfrigError, match=message):
             read(tmp_path / name)
+
+
+def test_views_numbered_from_the_centre(tmp_path):
+    for row, column in np.ndindex(5, 5):
+        cv2.imwrite(str(tmp_path / f"lf-7_{row - 2}_{column - 2}.png"), VIEWS[row, column, ..., ::-1])
+    assert np.array_equal(read(tmp_path), VIEWS)
+
+
+def test_ten_bit_ppm_needs_no_option(tmp_path):
+    counts = VIEWS.astype(">u2") * np.uint16(4)
+    for row, column in np.ndindex(5, 5):
+        data = counts[row, column].astype(">u2").tobytes()
+        (tmp_path / f"{row:03d}_{column:03d}.ppm").write_bytes(b"P6\n64 48\n1023\n" + data)
+    assert np.allclose(lfrig.read_light_field(tmp_path).views(), counts / 1023)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(2, 2), (4, 4), (5, 5), (9, 9), (3, 5)])
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_a_mosaic_of_views_is_told_from_an_eslf(tmp_path, rows, columns, suffix):
+    views = np.rint(layered_views(60, 90, columns)[(columns - rows) // 2 :][:rows] * 255).astype(np.uint8)
+    square = views[:, (columns - rows) // 2 :][:, :rows].astype(int)
+    cv2.imwrite(str(tmp_path / f"a{suffix}"), np.vstack([np.hstack(row) for row in views])[..., ::-1])
+    for options in [{}, {"grid": rows}] if rows == columns else [{}]:
+        assert np.abs(read(tmp_path / f"a{suffix}", **options) - square).mean() <= 3 * (suffix == ".jpg")
+    lenslets = square.transpose(2, 0, 3, 1, 4).reshape(60 * rows, 90 * rows, 3).astype(np.uint8)
+    cv2.imwrite(str(tmp_path / "eslf.png"), lenslets[..., ::-1])
+    assert np.array_equal(read(tmp_path / "eslf.png", grid=rows), square)
+
+
+def test_views_as_a_tiff_stack_and_a_recording_without_its_sidecar(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", VIEWS, imagej=True, metadata={"axes": "TZYXS"})
+    np.save(tmp_path / "a.npy", np.stack([VIEWS // 2, VIEWS]))
+    assert np.array_equal(read(tmp_path / "a.tif"), VIEWS)
+    assert np.array_equal(read(tmp_path / "a.npy", frame=1), VIEWS)
+
+
+@pytest.mark.parametrize(("grid", "disparity", "noise"), [(3, 0.2, 0), (2, -0.1, 0), (5, 0.04, 0.002)])
+def test_axes_are_checked_at_slight_parallax(tmp_path, grid, disparity, noise):
+    views = plane_views(texture(64, 64), disparity, grid)
+    views += np.random.default_rng(0).normal(0, noise, views.shape)
+    for name, stored in (("right", views), ("swapped", views.swapaxes(0, 1)), ("reversed", views[::-1])):
+        np.save(tmp_path / f"{name}.npy", stored)
+    right, swapped = (lfrig.read_light_field(tmp_path / f"{name}.npy") for name in ("right", "swapped"))
+    assert np.array_equal(right.views(), views) and np.array_equal(swapped.views(), views)
+    assert not right.warnings and "swapped" in swapped.warnings[0]
+    with pytest.raises(lfrig.LfrigError, match="--flip"):
+        read(tmp_path / "reversed.npy")
+
+
+def test_axes_that_cannot_be_checked_and_too_many_views_are_named(tmp_path):
+    np.save(tmp_path / "noise.npy", np.random.default_rng(0).random((3, 3, 40, 40)))
+    assert [found.kind for found in lfrig.read_light_field(tmp_path / "noise.npy").findings] == ["axes"]
+    np.save(tmp_path / "many.npy", np.zeros((34, 34, 8, 8), np.float32))
+    with pytest.raises(lfrig.LfrigError, match="limit of 33"):
+        read(tmp_path / "many.npy")
 
 
 def coded(scene, name):

@@ -2,18 +2,24 @@ import json
 import shutil
 import time
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
+import numpy as np
 import pytest
 from helpers import RIGHT_DB, layered_views, matched_psnr
 from kill_recorder import kill_and_check
 
 import lfrig
 from lfrig.capture import recorder as recorder_module
+from lfrig.capture.recorder import Recorder
+from lfrig.core import output
 from lfrig.drivers.simulated import Mishaps
 from lfrig.models import catalog
+from lfrig.storage import container
 from lfrig.storage.container import FrameWriter
+from lfrig.storage.frames import Verdict
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -148,6 +154,57 @@ def test_a_corrupt_frame_is_caught_and_a_torn_last_one_dropped(recording_path):
             recording.light_field(3)
 
 
+def test_overwriting_leaves_a_reader_its_frames_and_a_recorder_its_file(rig, recording_path):
+    still = rig.capture("dynamic-live")
+    with lfrig.open_recording(recording_path) as old:
+        before = old.frame(5).pixels
+        take = rig.record(recording_path, frames=4, model="dynamic-live", overwrite=True)
+        assert np.array_equal(old.frame(5).pixels, before)
+    with lfrig.open_recording(take.path) as new:  # on Windows, under a numbered name
+        assert len(new) == 4
+    running = Recorder(recording_path, still.context, still.black, overwrite=True)
+    with pytest.raises(lfrig.LfrigError, match="being written"):
+        rig.record(recording_path, frames=4, model="dynamic-live", overwrite=True)
+    running.stop()
+    running.wait()
+
+
+@pytest.mark.parametrize("windows", [False, True])
+@pytest.mark.parametrize(
+    ("verdict", "held", "frames", "names"),
+    [
+        (Verdict.GOOD, False, 5, {"a.h5": 5}),
+        (Verdict.GOOD, False, 0, {"a.h5": 2}),
+        (Verdict.GOOD, True, 5, {"a.h5": 2, "a-0001.h5": 5}),
+        (Verdict.WRONG_PATTERN, False, 5, {"a.h5": 2, "a-0001.h5": 5}),
+    ],
+)
+def test_the_old_file_stays_until_the_new_holds_a_light_field(
+    rig, tmp_path, monkeypatch, windows, verdict, held, frames, names
+):
+    still, folder, rename = rig.capture("dynamic-live"), tmp_path / "takes", output.rename
+    path = still.save(folder / "a.h5")
+
+    def refusing(old, new):
+        if held and new.name == "a.h5":
+            raise PermissionError(13, "Access is denied", str(old))
+        rename(old, new)
+
+    monkeypatch.setattr(output, "rename", refusing)
+    if windows:
+        monkeypatch.setattr(container, "CAN_MOVE_OPEN_FILES", False)
+    recorder = Recorder(path, still.context, still.black, overwrite=True)
+    for slot in range(frames):
+        recorder.offer(replace(still.frames[slot % 2], slot=slot, time_s=slot / 12, verdict=verdict))
+    recorder.stop()
+    recorder.wait()
+    assert recorder.complete and ("was kept" in recorder.notice) == (len(names) == 2)
+    assert {file.name for file in folder.iterdir()} == set(names)
+    for name, count in names.items():
+        with lfrig.open_recording(folder / name) as opened:
+            assert len(opened) == count
+
+
 def edit(change):
     def apply(path):
         with h5py.File(path, "r+") as file:
@@ -159,7 +216,7 @@ def edit(change):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: path.write_bytes(path.read_bytes()[:200_000]), "cut short"),
+        (lambda path: path.write_bytes(path.read_bytes()[:200_000]), "cut short before"),
         (lambda path: path.write_bytes(b""), "not HDF5"),
         (lambda path: path.unlink(), "no file"),
         (lambda path: h5py.File(path, "w").close(), "another program"),

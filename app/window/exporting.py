@@ -33,7 +33,7 @@ class ExportDialog(QDialog):
             if name in ("movie", "orbit"):
                 for suffix in (".mp4", ".gif") if self._video or name == "orbit" else ():
                     self.kind.addItem(f"{description}, {suffix[1:].upper()}", (name, suffix))
-            elif name != "times" or self._video:
+            elif name != "times" or (self._video and source.recording is not None):
                 self.kind.addItem(description, (name, FORMATS[name].suffix if name in FORMATS else ".csv"))
         self._last_frame = len(source.times_s) - 1 if source.times_s is not None else 0
         self.first, self.last = (QSpinBox(maximum=max(0, self._last_frame), value=current) for _ in range(2))
@@ -55,7 +55,7 @@ class ExportDialog(QDialog):
         form.addRow(
             look.plain_label(
                 "Pictures take the viewer's brightness, crosshair and aperture. "
-                "An interrupted export carries on when you repeat it."
+                "Repeat an interrupted export to carry on; a movie starts again."
             )
         )
         form.addRow(buttons)

@@ -29,7 +29,7 @@ def find_views(folder: Path, sidecar: Sidecar | None) -> Array:
         raise LfrigError(f"Several views in {folder} have the same number. Keep one file for each view.")
     if numbers.shape[1] == 1:
         # Row and column may be run together, as in 0203. The reading that leaves the fewest gaps counts.
-        splits = [np.hstack(np.divmod(numbers, 10**digits)) for digits in (1, 2, 3, 4)]
+        splits = [np.hstack(np.divmod(numbers, 10**digits)) for digits in (4, 3, 2, 1)]
         numbers = min([numbers, *splits], key=lambda reading: math.prod(_places(reading)[2]))
     first, steps, shape = _places(numbers)
     places = (numbers - first) // steps

@@ -18,7 +18,7 @@ import tifffile
 from PIL import BmpImagePlugin, ExifTags, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from lfrig.core.arrays import Array
-from lfrig.core.errors import LfrigError
+from lfrig.core.errors import DamagedError, LfrigError
 from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.formats.tiff import tiff_planes
 
@@ -112,7 +112,7 @@ def decoding(path: Path, what: str) -> Iterator[None]:
     except (LfrigError, FileNotFoundError, PermissionError, MemoryError):
         raise
     except Exception as error:
-        raise LfrigError(f"{path} is damaged, too large, or not {what}. Save or copy it again.") from error
+        raise DamagedError(f"{path} is damaged, too large, or not {what}. Save or copy it again.") from error
 
 
 def drop_alpha(values: Array, colour_ndim: int) -> Array:

@@ -59,6 +59,10 @@ def tiff_planes(path: Path) -> list[Plane]:
         planes = [plane for series in full for plane in _planes(path, file, series)]
         if not planes:
             raise ValueError(path)
+        if len(full) > 1 and full[0].kind == "generic" and len(planes) == sum(map(len, full)):
+            # tifffile has grouped plain pages by how they are stored.
+            numbers = [page.index for series in full for page in series if page is not None]
+            return [planes[place] for place in np.argsort(numbers)]
         return planes
 
 

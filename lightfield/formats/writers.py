@@ -27,9 +27,6 @@ class PictureStyle:
     aperture: float | None = None
 
 
-Look = PictureStyle
-
-
 @dataclass(frozen=True)
 class Format:
     description: str
