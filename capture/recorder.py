@@ -130,11 +130,11 @@ class Recorder:
                 if time.monotonic() - synced > SYNC_S:
                     synced = time.monotonic()
                     self._writer.sync()
-        except (LfrigError, OSError, RuntimeError) as error:
+        except Exception as error:  # whatever it is, the file must be closed and its name released
             self._fail(error)
         try:
             self._writer.close(self.reason, self.complete)
-        except (OSError, RuntimeError) as error:
+        except Exception as error:
             self._fail(error)
         try:
             with self._output:
@@ -162,7 +162,7 @@ class Recorder:
             if not isinstance(error, LfrigError):
                 # HDF5's own text names the draft.
                 number = getattr(error, "errno", None)
-                cause = f"writing failed: {os.strerror(number) if number else 'the disk reported an error'}"
+                cause = f"writing failed: {os.strerror(number) if number else type(error).__name__}"
             self.reason, self.complete = cause, False
             self._writer.lost += self.captured - self.written
             self.captured = self.written

@@ -22,7 +22,6 @@ def writing(
     path: Path,
     overwrite: bool = False,
     *,
-    folder: bool = False,
     inputs: Collection[Path] = (),
     wait_s: float = 0,
 ) -> Iterator[Path]:
@@ -31,9 +30,7 @@ def writing(
     Enter it before the work starts, so that a name that cannot be used costs nothing. The arguments are
     those of `Output`.
     """
-    with Output(path, overwrite, folder=folder, inputs=inputs, wait_s=wait_s) as output:
-        if folder:
-            output.draft.mkdir()
+    with Output(path, overwrite, inputs=inputs, wait_s=wait_s) as output:
         yield output.draft
         output.publish()
 

@@ -53,23 +53,23 @@ def _implausible(rows: Array, video: bool, patterns: int) -> Array:
         return damaged
     with np.errstate(all="ignore"):
         damaged |= _out_of_line(slot.astype(np.float64)) | _out_of_line(time_s)
-    # A and B alternate with the slots. That may slip at a loss, but never for one frame alone.
-    phase = (pattern + slot) % 2
-    for number in np.flatnonzero(np.diff(phase)).tolist():
-        if slot[number + 1] - slot[number] != 1:
-            continue
-        if number == 0 and len(rows) > 2 and phase[1] == phase[2]:
-            damaged[0] = True
-        elif number + 2 == len(rows) or phase[number + 2] == phase[number]:
-            damaged[number + 1] = True
+    # From one slot to the next the pattern changes. Of two frames that break this, the odd one out is hit.
+    adjoining = np.diff(slot) == 1
+    repeats = np.append(adjoining & (np.diff(pattern) == 0), False)
+    for number in np.flatnonzero(repeats).tolist():
+        if not damaged[number : number + 2].any():
+            starts_run = number == 0 or not adjoining[number - 1]
+            damaged[number if starts_run and not repeats[number + 1] else number + 1] = True
     return damaged
 
 
 def _out_of_line(values: Array) -> Array:
-    """The entries that keep a sequence from rising from zero."""
-    wrong: Array = ~(values >= 0) | (values > (np.arange(len(values)) + 1) * _LONGEST_STEP)
-    for number in np.flatnonzero(np.diff(values) <= 0).tolist():
-        if not wrong[number : number + 2].any():
-            too_low = number > 0 and values[number + 1] <= values[number - 1]
-            wrong[number + 1 if too_low else number] = True
+    """Single entries that stray from a rising sequence. A counter that starts again is no damage."""
+    wrong: Array = ~np.isfinite(values)
+    before, middle, after = values[:-2], values[1:-1], values[2:]
+    strays = (before <= after) & ((middle < before) | (middle > after))
+    wrong[1:-1] |= strays
+    if len(values) > 2:
+        wrong[0] |= not wrong[1] and not 0 <= values[1] - values[0] <= _LONGEST_STEP
+        wrong[-1] |= not wrong[-2] and not 0 <= values[-1] - values[-2] <= _LONGEST_STEP
     return wrong

@@ -257,6 +257,7 @@ def test_a_tiff_stack_is_video_whose_phase_comes_from_its_pixels(tmp_path, scene
     [
         ({"white_balance": [float("nan"), 1, 1]}, "utf-8", "white_balance.0"),
         ({"format_version": 2}, "utf-8", "format_version"),
+        ({"encoding": "gamma"}, "utf-16", "encoding"),
         ({"source": "Müller"}, "cp1252", "not UTF-8"),
     ],
 )

@@ -108,6 +108,17 @@ def test_a_bad_label_is_noticed_without_a_checksum(released, tmp_path, name, cha
                 file.light_field()
 
 
+def test_a_stray_time_is_damage_but_a_counter_that_starts_again_is_not(released, tmp_path):
+    path = shutil.copy(released / "recording.h5", tmp_path)
+    with h5py.File(path, "r+") as file:
+        rows = file["index"][()]
+        rows["slot"][5:] -= 65536
+        rows["time_s"][2] = 1e200
+        file["index"][:] = rows
+    with lfrig.open_recording(path) as file:
+        assert np.flatnonzero(file.raw.damaged).tolist() == [2] and file.index["time_s"].max() < 1
+
+
 def test_a_bad_byte_in_black_is_noticed_without_a_checksum(released, tmp_path):
     path = shutil.copy(released / "capture.h5", tmp_path)
     with h5py.File(path, "r+") as file:

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, computed_field
+from pydantic import BaseModel, Field, PositiveFloat, computed_field
 
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import read_json
@@ -16,7 +16,8 @@ from lfrig.lightfield.colour import NEUTRAL, Encoding
 from lfrig.lightfield.formats.writers import FORMATS
 
 FOLDER_SIDECAR = "lfrig.json"
-_MAX_BYTES = 1_000_000_000
+_KEYS = ("format_version", "format", "source", "encoding", "white_balance", "provenance", "complete")
+_OPENING = re.compile(r'{\s*"format_version": \d+,\s*"format": "\w+",\s*"source"')
 _FRAME_NAME = re.compile(r"frame_(\d{6,})(\.\w+)?")
 # Sidecars of lfrig 0.1 list no files, but each format had its own names.
 _UNLISTED_FILES = {
@@ -40,7 +41,7 @@ class Sidecar(BaseModel, allow_inf_nan=False):
     findings: tuple[Finding, ...] = ()
     job: str = ""  # a digest of the source's content and every option
     files: list[Annotated[str, Field(pattern=r"^[^./\\:][^/\\:]*$")]] = []  # in each light field's folder
-    frames: list[NonNegativeInt] = []  # of the recording, in the order written
+    frames: list[Annotated[int, Field(ge=0, le=20_000_000)]] = []  # of the recording, in the order written
     times_s: list[float] = []  # of those frames
     pending: list[int] = []  # those of them that are still to be written
 
@@ -65,11 +66,16 @@ class Sidecar(BaseModel, allow_inf_nan=False):
 
 def read_sidecar(export: Path) -> Sidecar | None:
     """The export's own, or None. Somebody else's JSON of the same name is passed over."""
-    folder = export.is_dir()
-    for place in (export, Path(os.path.realpath(export))):
-        for path in [place / FOLDER_SIDECAR] if folder else _names_beside(place):
-            if _is_sidecar(path):
+    if export.is_dir():
+        path = export / FOLDER_SIDECAR
+        return read_json(path, Sidecar) if path.is_file() else None
+    for path in _names_beside(export) + _names_beside(Path(os.path.realpath(export))):
+        try:
+            if os.path.isfile(path):  # noqa: PTH113 (the name may be too long)
                 return read_json(path, Sidecar)
+        except LfrigError:
+            if _is_lfrigs(path):
+                raise
     return None
 
 
@@ -122,7 +128,7 @@ def publish(output: Output, sidecar: Sidecar) -> None:
 def free_sidecar_name(export: Path) -> str:
     """`NAME.json`, or `NAME.lfrig.json` where the user has a file of that name."""
     names = _names_beside(export)
-    usable = [path for path in names if _is_sidecar(path)] + [p for p in names if not os.path.lexists(p)]
+    usable = [path for path in names if _is_lfrigs(path)] + [p for p in names if not os.path.lexists(p)]
     if not usable:
         raise LfrigError(f"{names[0]} and {names[1].name} are not lfrig's. Move one, or choose another name.")
     return usable[0].name
@@ -132,10 +138,10 @@ def _names_beside(export: Path) -> list[Path]:
     return [export.with_name(export.name + suffix) for suffix in (".json", ".lfrig.json")]
 
 
-def _is_sidecar(path: Path) -> bool:
-    """By its keys, so that a damaged one is reported rather than ignored."""
-    if not os.path.isfile(path) or path.stat().st_size > _MAX_BYTES:  # noqa: PTH113 (the name may be too long)
+def _is_lfrigs(path: Path) -> bool:
+    """By most of its keys, so that a damaged sidecar is reported rather than ignored."""
+    if not os.path.isfile(path):  # noqa: PTH113
         return False
     data = path.read_bytes()
     text = data.decode(json.detect_encoding(data), errors="replace")
-    return all(f'"{key}"' in text for key in ("format_version", "format", "source"))
+    return sum(f'"{key}"' in text for key in _KEYS) >= 5 or bool(_OPENING.match(text))
