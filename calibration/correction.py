@@ -34,9 +34,6 @@ class Corrector:
             _mend(signal, self.hot_pixels, 2 if self.bayer else 1)
         return np.multiply(signal, np.float32(self.scale), out=signal)
 
-    def saturated_share(self, counts: Array) -> float:
-        return saturated_share(counts, self.saturation, self.hot_pixels) if self.saturation else 0.0
-
 
 @kernel
 def _mend(signal: Array, hot_pixels: Array, step: int) -> None:

@@ -1,92 +1,92 @@
 """Notice when a scene is beyond what a decoder was trained for."""
 
-import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from lfrig.core.arrays import Array
-from lfrig.lightfield.grid import view_offsets
-from lfrig.models.decoder import estimate_noise
-from lfrig.models.motion import align, estimate_flow
+from lfrig.core.arrays import Array, Floats
+from lfrig.core.findings import Finding
+from lfrig.models.crossblur import Fit
 from lfrig.models.recipe import Recipe
 
 MOVING_SHARE = 0.03  # of the picture
-TILE_PX, TILES = 128, 5
-BAND = 16  # cycles per tile: finer detail does not survive a large blur
-SWEEP_PX = np.arange(-9, 9.1, 0.25)
+_SMALLEST_FOR_FLOW = 24  # samples a side
 
 
-def beyond_limits(recipe: Recipe, patterns: Array, frames: Sequence[Array], video: bool = False) -> list[str]:
-    """One sentence, with its remedy, for each limit that is passed.
+@dataclass(frozen=True)
+class Motion:
+    before: Floats  # the outer pictures, moved to the middle instant
+    after: Floats
+    speed_px: float  # per frame, along either axis, that MOVING_SHARE of the picture reaches
 
-    `patterns` are those of `frames`, which for video are a window of three.
+
+def follow_motion(before: Floats, after: Floats, sample_px: int) -> Motion:
+    """From the equally bright, grey outer pictures of a window. It follows far more than decoders can."""
+    if min(before.shape) < _SMALLEST_FOR_FLOW:
+        return Motion(before, after, 0.0)
+    white = max(float(np.percentile(before[::3, ::3], 99.5)), 1e-6)
+    first, last = (cv2.convertScaleAbs(np.sqrt(each.clip(0) / white), alpha=240) for each in (before, after))
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    finder.setFinestScale(int(min(before.shape) > 4 * _SMALLEST_FOR_FLOW))
+    half = finder.calc(first, last, None) / 2  # type: ignore[call-overload]
+    places = np.dstack(np.indices(before.shape, np.float32)[::-1])
+    early, late = (
+        np.asarray(cv2.remap(picture, shifted, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
+        for picture, shifted in ((before, places - half), (after, places + half))
+    )
+    # Where there is no texture, flow is fitted to noise, and explains little of it.
+    moved = cv2.blur((early - late) ** 2, (9, 9)) < 0.25 * cv2.blur((before - after) ** 2, (9, 9)) - 1e-9
+    speeds = np.maximum(*np.abs(cv2.split(half))) * moved
+    return Motion(early, late, sample_px * float(np.quantile(speeds[::2, ::2], 1 - MOVING_SHARE)))
+
+
+def estimate_noise(frames: Sequence[Array], gains: Sequence[float]) -> float:
+    """A robust σ, from the finest diagonal detail that two frames do not share, once they have `gains`.
+
+    Pixels two apart are compared, which in a mosaic have one colour.
     """
-    found = []
-    if (noise := estimate_noise(frames)) > recipe.noise[1]:
-        found.append(
-            f"Noise (σ = {noise:.3f}) is beyond the decoder's {recipe.noise[1]:g}. "
-            "Add light and lower the gain."
-        )
-    if video:
-        before, after = (np.dstack([frame] * 3) if frame.ndim == 2 else frame for frame in frames[::2])
-        flow = estimate_flow(before, after)
-        speed = float(np.quantile(np.abs(flow).max(axis=2), 1 - MOVING_SHARE))
-        if speed > recipe.motion_px + 0.5:
-            remedy = "Slow it down." if recipe.motion_px else "Hold it still, or choose a dynamic decoder."
-            return [
-                *found,
-                f"Motion ({speed:.1f} px per frame) is beyond the decoder's {recipe.motion_px:g}. {remedy}",
-            ]
-        frames = [align(before, after, flow)[0], frames[1]]
-    if len(frames) > 1 and (disparity := _excess_disparity(frames[:2], patterns[:2], recipe.disparity_px)):
-        found.append(
-            f"Disparity ({disparity:+.1f} px per view) is beyond the decoder's ±{recipe.disparity_px:g}. "
-            "Focus nearer the middle of the scene, or move back."
-        )
-    return found
-
-
-def _excess_disparity(frames: Sequence[Array], patterns: Array, limit_px: float) -> float:
-    """Zero unless tiles clearly lie beyond the limit. The network itself never answers beyond it.
-
-    At a plane's true disparity, A blurred as B would be equals B blurred as A would be.
-    """
-    height, width = frames[0].shape[:2]
-    if min(height, width) < TILE_PX:
+    if min(frames[0].shape[:2]) < 3:
         return 0.0
-    corners = {
-        (y, x)
-        for y in np.linspace(0, height - TILE_PX, TILES, dtype=int)
-        for x in np.linspace(0, width - TILE_PX, TILES, dtype=int)
-    }
-    tiles = np.array(
-        [
-            [
-                frame[y : y + TILE_PX, x : x + TILE_PX].reshape(TILE_PX, TILE_PX, -1)[..., frame.ndim - 2]
-                for y, x in corners
-            ]
-            for frame in frames
-        ]
-    )
-    tiles = (tiles - tiles.mean(axis=(2, 3), keepdims=True)) * np.outer(*[np.hanning(TILE_PX)] * 2)
-    first, second = np.fft.rfft2(tiles)[..., np.arange(-BAND, BAND), :BAND].reshape(2, len(corners), 1, -1)
-    blur_first, blur_second = _responses(patterns.astype(np.float32).tobytes(), patterns.shape[1])
-    misfit = (np.abs(blur_second * first - blur_first * second) ** 2).sum(axis=2)
-    clear = misfit.min(axis=1) < 0.65 * misfit[:, np.abs(SWEEP_PX) <= limit_px].min(axis=1)
-    best = SWEEP_PX[misfit.argmin(axis=1)]
-    beyond = best[clear & (np.abs(best) > limit_px + 0.3)]
-    return float(max(beyond, key=abs)) if len(beyond) > 1 else 0.0
+    step = min(frames[0].shape[:2]) // 100 | 1
+    details = []
+    for frame, gain in zip(frames[:2], gains, strict=False):
+        a, b, c, d = (
+            frame[y : y - 2 or None : step, x : x - 2 or None : step] for y in (0, 2) for x in (0, 2)
+        )
+        details.append((a - b - c + d) * (gain / 2))
+    detail = (details[0] - details[1]) / 2**0.5 if len(details) > 1 else details[0]
+    return float(np.median(np.abs(detail)) / 0.6745)
 
 
-@functools.lru_cache(4)
-def _responses(patterns: bytes, grid: int) -> Array:
-    """(pattern, disparity, frequency), scaled so that noise weighs the same at every disparity."""
-    frequencies = np.stack(
-        np.meshgrid(np.arange(-BAND, BAND), np.arange(BAND), indexing="ij"), axis=-1
-    ).reshape(-1, 2)
-    phases = np.multiply.outer(SWEEP_PX, frequencies @ view_offsets(grid).T) * (2 * np.pi / TILE_PX)
-    responses = np.einsum(
-        "dfv,pv->pdf", np.exp(1j * phases), np.frombuffer(patterns, np.float32).reshape(2, -1)
-    )
-    return np.asarray(responses / np.sqrt((np.abs(responses) ** 2).sum(axis=0) + 1e-9), np.complex64)
+def excess_noise(recipe: Recipe, noise: float) -> list[Finding]:
+    if noise <= recipe.noise[1]:
+        return []
+    cause = f"Noise (σ = {noise:.3f}) is beyond the decoder's {recipe.noise[1]:g}."
+    return [Finding("noise", "spoiled", cause, "Add light and lower the gain.")]
+
+
+def excess_motion(recipe: Recipe, speed_px: float) -> list[Finding]:
+    if speed_px <= recipe.motion_px + 0.5:
+        return []
+    cause = f"Motion ({speed_px:.1f} px per frame) is beyond the decoder's {recipe.motion_px:g}."
+    remedy = "Slow it down." if recipe.motion_px else "Hold it still, or choose a dynamic decoder."
+    return [Finding("motion", "spoiled", cause, remedy)]
+
+
+def excess_disparity(recipe: Recipe, fits: Sequence[Fit]) -> list[Finding]:
+    """Nothing, unless tiles clearly lie beyond the limit. The network itself never answers beyond it."""
+    beyond = np.concatenate([_beyond(fit, recipe.disparity_px) for fit in fits])
+    if len(beyond) < 2:
+        return []
+    typical = beyond[np.argsort(np.abs(beyond))[len(beyond) // 2]]
+    cause = f"Disparity ({typical:+.1f} px per view) is beyond the decoder's ±{recipe.disparity_px:g}."
+    return [Finding("disparity", "spoiled", cause, "Focus nearer the middle of the scene, or move back.")]
+
+
+def _beyond(fit: Fit, limit_px: float) -> Array:
+    """The disparities of the tiles that fit much worse within the limit, or one step of the sweep past it."""
+    within = np.abs(fit.disparities_px) - np.gradient(fit.disparities_px, axis=1) <= limit_px
+    clear = fit.least < 0.65 * fit.misfit.min(axis=1, initial=np.inf, where=within)
+    return np.asarray(fit.best_px[clear & fit.explained])

@@ -1,7 +1,6 @@
 """How frames were taken: everything, besides the frames, that decoding them needs."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -9,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from lfrig.calibration.correction import SATURATED, Corrector, saturated_share
+from lfrig.calibration.correction import Corrector
 from lfrig.calibration.result import Calibration
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
@@ -19,8 +18,8 @@ from lfrig.lightfield.instrument import CameraState, Record
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import installed_for, load_decoder, same_patterns
 from lfrig.models.decoder import Decoder
-from lfrig.storage.developing import Shots, correct, decode
 from lfrig.storage.frames import Frame
+from lfrig.storage.shots import Shot
 
 ModelChoice = str | os.PathLike[str] | Decoder
 _WORKED_OUT_AGAIN = (
@@ -100,25 +99,12 @@ class Context:
             if not any(phrase in text for phrase in _WORKED_OUT_AGAIN)
         )
 
-    def correct_window(self, window: Sequence[Frame]) -> Shots:
-        counts, patterns = [frame.pixels for frame in window], [frame.pattern for frame in window]
-        return correct(counts, patterns, self.corrector(), self.conditions.leak)
-
-    def decode_window(self, frames: Sequence[Array], first_pattern: int, decoder: Decoder) -> LightField:
-        patterns = (first_pattern, 1 - first_pattern, first_pattern)
-        shots = Shots(tuple(frames), patterns, self.conditions.camera.bayer, 0, self.conditions.leak)
-        return self.finish(decode(shots, decoder))
-
-    def saturation_warning(self, frames: Sequence[Array]) -> list[str]:
-        full = max(
-            saturated_share(counts, self.conditions.camera.saturation, self.calibration.hot_pixels)
-            for counts in frames
-        )
-        if full <= SATURATED:
-            return []
-        return [f"{full:.1%} of the pixels are saturated, which breaks decoding there. Shorten the exposure."]
+    def shot(self, frame: Frame) -> Shot:
+        """A frame of video, from which the dark is subtracted."""
+        return Shot((frame.pixels,), frame.pattern, self.corrector())
 
     def finish(self, field: LightField) -> LightField:
+        """Add to a decoded light field what is known of the rig."""
         field.white_balance = self.calibration.white_balance
         field.provenance |= {
             "calibration": self.calibration.label,

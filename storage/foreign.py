@@ -1,35 +1,30 @@
 """Coded frames that other camera software saved as pictures."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import cast, get_args
 
+import cv2
 import numpy as np
 
-from lfrig.calibration.correction import Corrector
 from lfrig.core.arrays import Array
-from lfrig.core.errors import LfrigError, NoLightFieldError
-from lfrig.lightfield.colour import to_linear
+from lfrig.core.errors import LfrigError
+from lfrig.core.findings import at_frame
+from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.formats.images import count_pages, list_images, read_image
-from lfrig.lightfield.instrument import Bayer
-from lfrig.models.decoder import Decoder
-from lfrig.storage.frames import CONTRAST_TOLERANCE, LEAST_CONTRAST
-from lfrig.storage.sources import Source
+from lfrig.lightfield.formats.images import SUFFIXES, Picture, in_intended_order, list_images, open_pictures
+from lfrig.lightfield.instrument import Bayer, colour_sites
+from lfrig.models.decoder import MAX_PIXELS, MAX_SIDE_PX, Decoder
+from lfrig.storage.developing import develop
+from lfrig.storage.inspection import inspect
+from lfrig.storage.scales import work_out_scale
+from lfrig.storage.shots import Shot
+from lfrig.storage.sources import Source, fingerprint_of
 
 ASSUMED_FRAMES_PER_S = 12
-
-
-def _in_natural_order(paths: Sequence[Path]) -> list[Path]:
-    return sorted(
-        paths,
-        key=lambda path: [
-            int(part) if index % 2 else part.lower()
-            for index, part in enumerate(re.split(r"(\d+)", path.name))
-        ],
-    )
+_MOST_BLACKS = 64  # averaging more gains nothing
 
 
 def open_coded_pictures(
@@ -40,110 +35,141 @@ def open_coded_pictures(
     bits: int | None = None,
     gamma: str | None = None,
 ) -> Source:
-    """Files, folders and TIFF stacks, in the decoder's order; for video, A and B in turn."""
-    if (bayer or "none").upper() not in (*get_args(Bayer), "NONE") or gamma not in (None, "linear", "srgb"):
+    """Open a still's frames, or with a dynamic decoder any number from three on as video.
+
+    Args:
+        inputs: Files, folders and stacks, in the decoder's order; for video, A and B in turn.
+        decoder: Whose patterns they were taken through.
+        black: A picture, or a stack of them, taken through the shut aperture.
+        bayer: The layout of raw pictures, or "none" for grey ones that look like mosaics.
+        bits: How many low bits the counts use, where the files do not say.
+        gamma: "linear" or "srgb", in place of what the files and the frames say.
+    """
+    if (bayer or "none").upper() not in (*get_args(Bayer), "NONE") or gamma not in (
+        None,
+        *get_args(Encoding),
+    ):
         raise LfrigError(f"--bayer takes {', '.join(get_args(Bayer))} or none; --gamma takes linear or srgb.")
-    files = [
-        file
-        for path in inputs
-        for file in (_in_natural_order(list_images(path)) if path.is_dir() else [path])
-    ]
-    if len(files) > 4 and len({file.parent for file in files}) == 1:
-        files = _in_natural_order(files)  # shells sort 10 before 2
-    pages = [
-        (file, page)
-        for file in files
-        if not (black and file.resolve() == black.resolve())
-        for page in range(count_pages(file))
-    ]
-    needed, dynamic = len(decoder.patterns), decoder.recipe.timing == "v-shape"
-    if len(pages) < needed or (len(pages) > needed and not dynamic):
-        raise LfrigError(
-            f"{decoder.name} decodes {needed} frames, and {len(pages)} were given. "
-            "Choose the decoder whose patterns they were taken through, with --model."
-        )
-    first = _read(*pages[0])
-    full = _full_scale(np.stack([_read(*page, like=first) for page in pages[:needed]]), bits)
-    if bayer is None and _looks_like_mosaic(first):
-        raise LfrigError(
-            f"{files[0]} looks like raw Bayer data. "
-            "Name its layout with --bayer (such as RGGB), or give --bayer none."
-        )
-    layout = cast(Bayer, bayer.upper()) if bayer and bayer.lower() != "none" else None
-    if layout and first.ndim == 3:
-        raise LfrigError(f"{files[0]} is already in colour. Leave out --bayer.")
-
-    def counts(pixels: Array) -> Array:
-        return np.asarray(to_linear(pixels / full) * full if gamma == "srgb" else pixels, np.float32)
-
-    level = counts(_read(black, 0, like=first)) if black else np.zeros(1, np.float32)
-    means = decoder.card.distinct_patterns.mean(axis=(1, 2))
-    # Floats are taken to be in the decoders' units already.
-    brightest, offset = (
-        (1.0, 0.0) if first.dtype.kind == "f" else (float(means.max()), float(np.percentile(level, 1)))
+    blacks = open_pictures(black)[:_MOST_BLACKS] if black else []
+    files = _list_files(inputs, black)
+    pictures = [picture for file in files for picture in open_pictures(file)]
+    needed = _check_count(len(pictures), decoder)
+    _check_sizes([*pictures, *blacks])
+    first = _read(pictures[0])
+    layout = _check_layout(first, bayer, files[0])
+    opening = [first, *(_read(picture, first) for picture in pictures[1:needed])]
+    shut = [_read(picture, first) for picture in blacks]
+    scale = work_out_scale(
+        pictures[0], opening, shut, decoder.card, layout, bits, cast(Encoding | None, gamma)
     )
-    correct = Corrector(level, full - offset, brightest, layout)
-    frame = lru_cache(4)(lambda index: correct(counts(_read(*pages[index], like=first))))
+    dynamic = decoder.recipe.timing == "v-shape"
+
+    @lru_cache(4)
+    def shot(index: int, pattern: int) -> Shot:
+        picture = pictures[index]
+        pixels = opening[index] if index < needed else _read(picture, first)
+        name = picture.path.name if len(files) == len(pictures) else f"frame {index}"
+        return Shot((scale.linear(pixels),), pattern, scale.corrector, name)
+
+    def shots(middle: int, first_pattern: int = 0) -> list[Shot]:
+        if not dynamic:
+            return [shot(index, index) for index in range(needed)]
+        return [shot(index, (index + first_pattern) % 2) for index in range(middle - 1, middle + 2)]
+
+    # Where a window cannot show its own phase, it keeps that of the first.
+    phase = inspect(shots(1), decoder.card, foreign=True).patterns[0] if len(pictures) > needed else 0
 
     def light_field(index: int) -> LightField:
-        frames = [frame(at) for at in (range(index - 1, index + 2) if dynamic else range(needed))]
-        swapped, warning = _phase(frames, means)
-        if dynamic and warning:
-            raise NoLightFieldError(
-                f"The frames around number {index} do not alternate between A and B: "
-                "one is missing, or the model is wrong. Check --model, or leave them out with --frames."
-            )
-        field = (
-            decoder.decode(frames, int(swapped), layout)
-            if dynamic
-            else decoder.decode(frames[::-1] if swapped else frames, 0, layout)
-        )
-        if warning:
-            field.warnings += (warning,)
-        if swapped and not dynamic:
-            field.warnings += ("By their brightness the frames were B, A. They were swapped.",)
+        field = develop(shots(index, phase), decoder, foreign=True)
+        if len(pictures) > needed:
+            field.findings = at_frame(field.findings, index)
+        field.findings = (*scale.findings, *field.findings)
         field.provenance["calibration"] = "none"
         return field
 
-    if len(pages) == needed:
-        return Source.of_field(light_field(1), files[0].name)
-    return Source(
-        files[0].name, light_field, range(1, len(pages) - 1), np.arange(len(pages)) / ASSUMED_FRAMES_PER_S
+    if len(pictures) == needed:
+        source = Source.of_field(light_field(1), files[0].name)
+    else:
+        times_s = np.arange(len(pictures)) / ASSUMED_FRAMES_PER_S
+        source = Source(files[0].name, light_field, range(1, len(pictures) - 1), times_s)
+    read = (*files, black) if black else tuple(files)
+    return replace(
+        source, inputs=read, fingerprint=lambda: fingerprint_of(read, black is None, bayer, bits, gamma)
     )
 
 
-def _read(path: Path, page: int, like: Array | None = None) -> Array:
-    pixels = read_image(path, page)
-    if pixels.ndim == 3 and (like is None or like.ndim == 2) and not np.ptp(pixels, axis=2).any():
+def _list_files(inputs: Sequence[Path], black: Path | None) -> list[Path]:
+    """Without `black`, which a folder or a wildcard may take in."""
+
+    def coded(paths: Sequence[Path]) -> list[Path]:
+        return [path for path in paths if not black or path.resolve() != black.resolve()]
+
+    return [
+        file
+        for path in in_intended_order(coded(inputs))
+        for file in (coded(list_images(path, (*SUFFIXES, ".npy"))) if path.is_dir() else [path])
+    ]
+
+
+def _check_count(given: int, decoder: Decoder) -> int:
+    needed = len(decoder.patterns)
+    if given < needed or (given > needed and decoder.recipe.timing != "v-shape"):
+        raise LfrigError(
+            f"{decoder.name} decodes {needed} frames, and {given} were given. Choose the decoder whose "
+            "patterns they were taken through with --model, and name a black frame with --black."
+        )
+    return needed
+
+
+def _check_sizes(pictures: Sequence[Picture]) -> None:
+    """From their headers, before any memory is taken."""
+    for picture in pictures:
+        height, width = picture.size
+        if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE_PX:
+            raise LfrigError(
+                f"{picture.path} is {width}×{height}, past the limit of {MAX_PIXELS // 10**6} megapixels and "
+                f"{MAX_SIDE_PX} px a side. Crop the frames."
+            )
+        if picture.size != pictures[0].size:
+            raise LfrigError(
+                f"{picture.path} is {width}×{height}, and the first frame is "
+                f"{pictures[0].size[1]}×{pictures[0].size[0]}. Save them all alike."
+            )
+
+
+def _read(picture: Picture, like: Array | None = None) -> Array:
+    pixels = picture.read()
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise LfrigError(f"{picture.path} holds values that are not finite numbers. Fill them in.")
+    if pixels.ndim == 3 and (like is None or like.ndim == 2) and (pixels == pixels[..., :1]).all():
         pixels = pixels[..., 0]  # grey, saved as colour
     if like is not None and like.ndim == 3 and pixels.ndim == 2:
         pixels = np.dstack([pixels] * 3)
     if like is not None and (pixels.shape, pixels.dtype) != (like.shape, like.dtype):
         raise LfrigError(
-            f"{path} is {pixels.shape} {pixels.dtype}, and the first frame is {like.shape} {like.dtype}. "
-            "Save them all alike."
+            f"{picture.path} is {pixels.shape} {pixels.dtype}, and the first frame is {like.shape} "
+            f"{like.dtype}. Save them all alike."
         )
-    return pixels
+    return np.ascontiguousarray(pixels)
 
 
-def _full_scale(frames: Array, bits: int | None) -> float:
-    peak = float(frames.max())
-    if bits is not None:
-        if not 8 <= bits <= 16 or peak >= 2**bits:
-            raise LfrigError(
-                f"The frames reach {peak:g}, which --bits {bits} cannot hold. Give 8 to 16, or leave it out."
-            )
-        return 2.0**bits - 1
-    if frames.dtype == np.uint8 or (frames.dtype.kind == "f" and peak <= 4):
-        return 255.0 if frames.dtype == np.uint8 else 1.0
-    if frames.dtype == np.uint16 and not np.any(frames & 15):
-        return 65520.0
-    if frames.dtype == np.uint16 and peak >= 4096:
-        return 65535.0
-    raise LfrigError(
-        f"The frames reach only {peak:g}: they may be 10- or 12-bit counts, or dim 16-bit ones. "
-        "Say which with --bits."
-    )
+def _check_layout(pixels: Array, bayer: str | None, path: Path) -> Bayer | None:
+    if bayer is None and _looks_like_mosaic(pixels):
+        raise LfrigError(
+            f"{path} looks like raw Bayer data. Name its layout with --bayer (such as RGGB), or give --bayer none."
+        )
+    if not bayer or bayer.lower() == "none":
+        return None
+    if pixels.ndim == 3:
+        raise LfrigError(f"{path} is already in colour. Leave out --bayer.")
+    layout = cast(Bayer, bayer.upper())
+    green_first = colour_sites(layout)[0][0] == 1
+    if _greens_lie_otherwise(pixels, green_first):
+        raise LfrigError(
+            f"The green pixels of {path} do not lie as in {layout}. "
+            f"Give --bayer {'RGGB or BGGR' if green_first else 'GRBG or GBRG'}."
+        )
+    return layout
 
 
 def _looks_like_mosaic(pixels: Array) -> bool:
@@ -154,16 +180,14 @@ def _looks_like_mosaic(pixels: Array) -> bool:
     return bool(np.abs(rows[:, 1:] - rows[:, :-1]).mean() > 1.25 * np.abs(rows[:, 2:] - rows[:, :-2]).mean())
 
 
-def _phase(frames: list[Array], means: Array) -> tuple[bool, str]:
-    """Whether B came first, and a warning if brightness fits neither order."""
-    levels = np.array([frame.mean() for frame in frames])
-    if len(means) != 2 or levels.min() <= 0 or abs(expected := np.log(means[1] / means[0])) < LEAST_CONTRAST:
-        return False, ""
-    seen = (np.log(levels[1]) - np.log(levels[::2]).mean()) / expected
-    if abs(seen) < 0.5 + CONTRAST_TOLERANCE / 2:
-        return (
-            False,
-            "The frames' brightness does not fit this decoder's patterns. "
-            "Check --model, and --gamma if they are not linear.",
-        )
-    return bool(seen < 0), ""
+def _greens_lie_otherwise(pixels: Array, green_first: bool) -> bool:
+    """A cell's two greens are alike, wherever its red and its blue are not."""
+    if min(pixels.shape) < 32:
+        return False
+    sites = [
+        cv2.resize(pixels[y::2, x::2].astype(np.float32), (4, 4), interpolation=cv2.INTER_AREA)
+        for y, x in np.ndindex(2, 2)
+    ]
+    falling, rising = np.abs(sites[0] - sites[3]).mean(), np.abs(sites[1] - sites[2]).mean()
+    named, other = (falling, rising) if green_first else (rising, falling)
+    return bool(named > 4 * other + 0.05 * np.mean(sites))

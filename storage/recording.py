@@ -16,9 +16,11 @@ from lfrig.core.errors import DamagedError, LfrigError, NoLightFieldError
 from lfrig.core.findings import Finding, Severity, at_frame, merged, sentences
 from lfrig.lightfield.field import LightField
 from lfrig.storage.conditions import ModelChoice
-from lfrig.storage.developing import Shots, decode, inspect
+from lfrig.storage.developing import develop
 from lfrig.storage.frames import Frame, Verdict
+from lfrig.storage.inspection import inspect
 from lfrig.storage.raw_file import RawFile
+from lfrig.storage.shots import Shot
 from lfrig.storage.still import MAX_AVERAGE, Capture
 from lfrig.storage.verdicts import WindowCheck
 
@@ -41,7 +43,7 @@ class Recording:
         self.raw = raw = RawFile(path)
         self.path, self.kind, self.context, self.index = path, raw.kind, raw.context, raw.index
         self.black, self.complete, self.reason = raw.black, raw.complete, raw.reason
-        self._recent_frame = lru_cache(4)(self.frame)
+        self._shot = lru_cache(4)(lambda index: self.context.shot(self.frame(index)))
 
     def __len__(self) -> int:
         return len(self.index)
@@ -112,7 +114,9 @@ class Recording:
         places = np.linspace(0, len(self.decodable) - 1, min(len(self.decodable), SURVEYED_WINDOWS))
         for index in self.decodable[places.astype(int)].tolist():
             try:
-                found += at_frame(inspect(self._shots(index), card), index)
+                found += at_frame(
+                    inspect(self._shots(index), card, self.context.conditions.leak).findings, index
+                )
             except NoLightFieldError as error:
                 found.append(Finding("damage", "spoiled", str(error), frames=(index,)))
         if uneven := (np.flatnonzero(self.verdicts == Verdict.UNEVEN) - 1).tolist():
@@ -132,9 +136,8 @@ class Recording:
             field = self.capture().light_field(decoder)
             field.findings = (*self.raw.findings, *field.findings)
             return field
-        shots = self._shots(index)
-        field = decode(shots, decoder)
-        field.findings += at_frame(inspect(shots, decoder.card), index)
+        field = develop(self._shots(index), decoder, self.context.conditions.leak)
+        field.findings = at_frame(field.findings, index)
         if self.verdicts[index + 1] == Verdict.UNEVEN:
             field.findings += (_uneven(index),)
         field.findings += tuple(f for f in self.raw.findings if f.kind == "damage" and not f.frames)
@@ -192,21 +195,21 @@ class Recording:
             with suppress(NoLightFieldError):
                 yield index, self.light_field(index, model)
 
-    def _shots(self, index: int) -> Shots:
+    def _shots(self, index: int) -> list[Shot]:
         if not 0 < index < len(self) - 1:
             raise NoLightFieldError(
                 f"Frame {index} has no light field: it needs a frame on each side. "
                 f"Choose 1 to {len(self) - 2}."
             )
         try:
-            window = [self._recent_frame(index + step) for step in (-1, 0, 1)]
+            window = [self._shot(index + step) for step in (-1, 0, 1)]
         except DamagedError as error:
             raise NoLightFieldError(str(error)) from None
         if obstacle := _OBSTACLES.get(Verdict(self.verdicts[index + 1])):
             raise NoLightFieldError(
                 f"Frame {index} has no light field: it lies beside {obstacle[1]}. Choose another."
             )
-        return self.context.correct_window(window)
+        return window
 
 
 def _uneven(*frames: int) -> Finding:

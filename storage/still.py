@@ -1,7 +1,9 @@
 """A still capture: raw frames, and the light field that they decode to."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import cv2
@@ -13,17 +15,19 @@ from lfrig.core.files import require_space, writing
 from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.mosaic import demosaic
-from lfrig.models.card import Card
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.container import FrameWriter
-from lfrig.storage.developing import Shots, correct, decode, inspect
+from lfrig.storage.developing import develop
 from lfrig.storage.frames import Frame
+from lfrig.storage.inspection import inspect, saturation
+from lfrig.storage.shots import Shot
 
 MAX_AVERAGE = 256
 LAMP_DRIFT = 0.01
 WORST_NOISE_POWER = 1e-4  # the median of a squared block difference, past the decoders' noisiest
 MOVED_PX = 0.25
 MOVED_SHARE = 0.002
+_UNLIT = 0.005
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,12 @@ class Capture:
     repeat: Array | None = None  # the first pattern once more, at the end
     pinholes: int = 0  # the grid's side, where each frame is one region's own view
 
-    @property
+    @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        return (*self.context.findings, *self._inspect(self._shots(), self.context.decoder().card))
+        """Those that `light_field()` will carry. Nothing is decoded for them."""
+        shots = self._shots()
+        found = saturation(shots) if self.pinholes else inspect(shots, self.context.decoder().card).findings
+        return (*self.context.findings, *found, *self._changes)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -44,32 +51,15 @@ class Capture:
 
     def coded_frames(self) -> Array:
         """Float32 (pattern, y, x): averaged, less black, and scaled. A colour camera's are mosaics."""
-        return np.stack(self._shots().frames)
+        return np.stack([shot.light for shot in self._shots()])
 
     def light_field(self, model: ModelChoice | None = None) -> LightField:
-        shots, decoder = self._shots(), self.context.decoder(model)
-        if self.pinholes:
-            views = np.stack([demosaic(view, shots.bayer) if shots.bayer else view for view in shots.frames])
-            field: LightField = ArrayField(views.reshape(self.pinholes, self.pinholes, *views.shape[1:]))
-            field.provenance["decoder"] = "none (sequential pinholes)"
-        else:
-            field = decode(shots, decoder)
-        field.findings += self._inspect(shots, decoder.card)
+        """Decoded by `model`, a name or a path; by default by the best installed decoder for the patterns."""
+        field = (
+            self._pinhole_views() if self.pinholes else develop(self._shots(), self.context.decoder(model))
+        )
+        field.findings += self._changes
         return self.context.finish(field)
-
-    def _shots(self) -> Shots:
-        patterns = sorted({frame.pattern for frame in self.frames})
-        groups = [[f.pixels for f in self.frames if f.pattern == pattern] for pattern in patterns]
-        counts = [np.mean(group, axis=0, dtype=np.float32) for group in groups]
-        return correct(counts, patterns, self.context.corrector(self.black))
-
-    def _inspect(self, shots: Shots, card: Card) -> tuple[Finding, ...]:
-        found = [] if self.pinholes else list(inspect(shots, card))
-        if self.repeat is not None:
-            corrector = self.context.corrector(self.black)
-            changes = _changes(corrector(self.frames[0].pixels), corrector(self.repeat))
-            found += [Finding("change", "spoiled", text) for text in changes]
-        return tuple(found)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
         """Write the raw frames to an HDF5 file at `path`. Only `overwrite` lets it replace one."""
@@ -89,26 +79,44 @@ class Capture:
     def inspected(self) -> "Capture":
         return self
 
+    def _shots(self) -> list[Shot]:
+        corrector = self.context.corrector(self.black)
+        return [
+            Shot(tuple(frame.pixels for frame in self.frames if frame.pattern == pattern), pattern, corrector)
+            for pattern in sorted({frame.pattern for frame in self.frames})
+        ]
 
-def _changes(first: Array, again: Array) -> list[str]:
-    """Compare two frames of one pattern, in blocks large enough to average the noise away."""
-    first, again = (
-        cv2.blur(frame.reshape(*frame.shape[:2], -1)[..., frame.ndim - 2], (4, 4))[::2, ::2]
-        for frame in (first, again)
+    def _pinhole_views(self) -> LightField:
+        shots, bayer = self._shots(), self.context.conditions.camera.bayer
+        views = np.stack([demosaic(shot.light, bayer) if bayer else shot.light for shot in shots])
+        field = ArrayField(views.reshape(self.pinholes, self.pinholes, *views.shape[1:]))
+        field.provenance["decoder"] = "none (sequential pinholes)"
+        field.findings = tuple(saturation(shots))
+        return field
+
+    @cached_property
+    def _changes(self) -> tuple[Finding, ...]:
+        if self.repeat is None:
+            return ()
+        correct = self.context.corrector(self.black)
+        return tuple(_compare_with_repeat(correct(self.frames[0].pixels), correct(self.repeat)))
+
+
+def _compare_with_repeat(first: Array, again: Array) -> Iterator[Finding]:
+    """Two frames of one pattern, in blocks that hold every colour and average the noise away."""
+    first, again = (cv2.blur(frame, (4, 4))[::2, ::2] for frame in (first, again))
+    if first.max() < _UNLIT or first.mean() <= 0:
+        return
+    ratio, doubt = (
+        float(again.mean() / first.mean()),
+        2 * np.std(again - first) / first.size**0.5 / first.mean(),
     )
-    if first.max() < 0.01:
-        return ["The frames are black. Take the lens cap off, add light, or lengthen the exposure."]
-    ratio = float(again.mean() / first.mean())
-    found = []
-    if abs(ratio - 1) > LAMP_DRIFT:
-        found.append(
-            f"The light changed by {ratio - 1:+.1%} during the capture. Steady the lamp and capture again."
-        )
+    if abs(ratio - 1) > max(LAMP_DRIFT, 4 * doubt):
+        cause = f"The light changed by {ratio - 1:+.1%} during the capture."
+        yield Finding("drift", "doubtful", cause, "Steady the lamp and capture again.")
     if _moved_share(first * ratio, again) > MOVED_SHARE:
-        found.append(
-            "The scene moved during the capture, and that reads as depth. Hold it still, or record instead."
-        )
-    return found
+        cause = "The scene moved during the capture, and that reads as depth."
+        yield Finding("motion", "spoiled", cause, "Hold it still, or record instead.")
 
 
 def _moved_share(first: Array, again: Array) -> float:

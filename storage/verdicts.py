@@ -16,14 +16,12 @@ import numpy as np
 from lfrig.calibration.correction import tile_means
 from lfrig.core.arrays import Array
 from lfrig.core.errors import DamagedError
+from lfrig.storage.brightness import LEAST_CONTRAST, LEAST_STEP, only_the_middle_differs
 from lfrig.storage.conditions import Context
 from lfrig.storage.frames import Frame, Verdict
 
 UNEVEN = 0.15  # of the time between frames
-LEAST_CONTRAST = 0.02
-# These two are shares of the contrast. A wrong outer frame halves it, and a wrong middle one cancels it.
-TOLERANCE = 0.25
-LEAST_STEP = 1 / 3
+TOLERANCE = 0.25  # of the contrast. A wrong outer frame halves it, and a wrong middle one cancels it
 REMEMBERED_WINDOWS = 25
 _WOBBLE_DEVIATIONS = 6  # median absolute ones, which for normal scatter is four standard ones
 _LIT = (0.01, 0.9)  # of the range: tiles outside it say nothing
@@ -134,7 +132,9 @@ class WindowCheck:
             return True
         # Outer frames that differ in brightness alone prove that it is the light that changed.
         outer_frames_differ = abs(steps[0] - steps[1]) > TOLERANCE * abs(expected)
-        return bool(within_wobble or outer_frames_differ) and _only_the_middle_differs(window)
+        return bool(within_wobble or outer_frames_differ) and only_the_middle_differs(
+            *(each.picture for each in window)
+        )
 
 
 def _steps(window: Sequence[_Measured]) -> Array | None:
@@ -153,10 +153,3 @@ def _steps(window: Sequence[_Measured]) -> Array | None:
 
 def _rises(steps: Array, contrast: float) -> bool:
     return abs(contrast) >= LEAST_CONTRAST and bool(np.all(steps / contrast > LEAST_STEP))
-
-
-def _only_the_middle_differs(window: Sequence[_Measured]) -> bool:
-    """Brightness aside. That holds where a still scene has depth."""
-    first, middle, last = (each.picture for each in window)
-    outer = cv2.norm(first, last)
-    return 2 * outer < min(cv2.norm(middle, first), cv2.norm(middle, last))

@@ -1,0 +1,178 @@
+"""The physical check on coded frames.
+
+At a plane's true disparity, A blurred as B would be equals B blurred as A would be. A region's own area
+blurs both alike, so it cancels. The check is made in tiles of several sizes, since a tile must be small
+enough to hold one depth, and large beside that depth's blur.
+"""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lfrig.core.arrays import Array, Floats
+from lfrig.lightfield.grid import view_offsets
+
+TILE = 32  # samples a side, at every size
+MOST_TILES = 8  # a side, at every size
+BAND = 10  # cycles per tile: finer detail is aliased
+CLIPPED = 0.005  # the share of saturated pixels at which a tile is left out
+# In samples per view. Closer together near focus, where the misfit changes fastest.
+SWEEP = np.sinh(np.linspace(-4.1, 4.1, 101)) / 6
+PARALLAX = 0.7  # a tile shows parallax if some disparity leaves at most this share of the misfit in focus
+COHERENT = 0.15  # and at most this share of its detail. Of mere noise, a third is left
+_LEAST_TILES = 4
+_WIDEST_BLUR = 0.66  # of a whole picture's side
+_WINDOW = np.outer(*[np.hanning(TILE + 2)[1:-1]] * 2).astype(np.float32)
+_FREQUENCIES = np.array(
+    [pair for pair in itertools.product(range(-BAND, BAND + 1), range(BAND + 1)) if np.hypot(*pair) <= BAND]
+)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How well frames fit one set of patterns."""
+
+    misfit: Floats  # (tile, disparity)
+    disparities_px: Array  # the same shape
+    detail: Floats  # (tile,): the power in its frames, counted as in the misfit
+
+    @functools.cached_property
+    def least(self) -> Floats:
+        return np.asarray(self.misfit.min(axis=1))
+
+    @property
+    def best_px(self) -> Array:
+        return self.disparities_px[np.arange(len(self.misfit)), self.misfit.argmin(axis=1)]
+
+    @property
+    def explained(self) -> Array:
+        """Bool for each tile: it shows parallax that these patterns explain."""
+        return np.asarray(self.coherent & (self.least < PARALLAX * self.misfit[:, self.misfit.shape[1] // 2]))
+
+    @property
+    def coherent(self) -> Array:
+        """Bool for each tile: its frames share a texture."""
+        return np.asarray(self.least < COHERENT * self.detail)
+
+    def lead_over(self, other: "Fit", standard_errors: float = 4) -> float:
+        """The mean log ratio of misfits by which this is the better; zero unless that is beyond chance."""
+        telling = self.explained | other.explained
+        if telling.sum() < _LEAST_TILES:
+            return 0.0
+        leads = np.log(other.least[telling] / self.least[telling])
+        lead = float(leads.mean())
+        return lead if lead > standard_errors * leads.std(ddof=1) / len(leads) ** 0.5 else 0.0
+
+
+class Tiles:
+    """The spectra of a bounded number of tiles, to which any patterns can then be fitted cheaply."""
+
+    def __init__(self, pictures: Sequence[Floats], clipped: Floats, sample_px: int) -> None:
+        """Cut the tiles.
+
+        Args:
+            pictures: A grey picture for each pattern, all equally bright.
+            clipped: The share of saturated pixels at each of their samples.
+            sample_px: The side of a sample, in the frames' pixels.
+        """
+        levels = [np.empty((len(pictures), 0, len(_FREQUENCIES)), np.complex64)]
+        sizes_px: list[int] = []
+        while min(clipped.shape) >= TILE:
+            usable = _cut(clipped).mean(axis=(1, 2)) < CLIPPED
+            details = np.stack([_cut(_detail(each))[usable] for each in pictures])
+            levels.append(np.fft.rfft2(details * _WINDOW)[..., _FREQUENCIES[:, 0], _FREQUENCIES[:, 1]])
+            sizes_px += [sample_px] * int(usable.sum())
+            pictures = [np.asarray(cv2.pyrDown(each)) for each in pictures]
+            clipped, sample_px = np.asarray(cv2.pyrDown(clipped)), 2 * sample_px
+        spectra = np.concatenate(levels, axis=1)
+        self._disparities_px = np.multiply.outer(sizes_px, SWEEP)
+        self._products = [_products(first, second) for first, second in itertools.pairwise(spectra)]
+        powers = (np.abs(spectra) ** 2).sum(axis=2)
+        self._detail = (powers[1:] + powers[:-1]).sum(axis=0)
+
+    def fit(self, patterns: Array) -> Fit:
+        """`patterns` is (picture, V, V)."""
+        # Below this floor, the misfits of frames without noise differ only by rounding.
+        misfit = np.repeat(1e-4 * self._detail[:, None] + np.float32(1e-9), len(SWEEP), axis=1)
+        for first, products in enumerate(self._products):
+            pair = patterns[first : first + 2].astype(np.float32)
+            misfit += products @ _weights(pair.tobytes(), len(pair[0])).T
+        return Fit(misfit, self._disparities_px, self._detail)
+
+
+def fit_whole(first: Floats, second: Floats, patterns: Array, sample_px: int) -> Fit:
+    """The fit of each quarter of two small pictures, for blur too large for any tile that they hold.
+
+    Here the pictures are really blurred, and compared where that needs nothing from beyond their edges.
+    """
+    while min(first.shape) > 1.5 * TILE:
+        first, second = (np.asarray(cv2.pyrDown(each)) for each in (first, second))
+        sample_px *= 2
+    height, width = first.shape
+    steps = view_offsets(len(patterns[0]))[: len(patterns[0]), 1]
+    sweep = np.linspace(-1, 1, 61) * _WIDEST_BLUR * min(height, width) / np.ptp(steps)
+    down, across = (
+        np.exp(2j * np.pi * np.multiply.outer(np.multiply.outer(sweep, cycles), steps)).astype(np.complex64)
+        for cycles in (np.fft.fftfreq(height), np.fft.rfftfreq(width))
+    )
+    blurred = [
+        np.fft.irfft2(np.fft.rfft2(_detail(picture)) * (down @ (other / other.sum()) @ across.swapaxes(1, 2)), first.shape)
+        for picture, other in ((first, patterns[1]), (second, patterns[0]))
+    ]
+    margins = np.abs(sweep) * steps.max() + 1
+    rows, columns = (_halves(side, margins) for side in first.shape)
+    misfit, power = (
+        (rows @ values @ columns.swapaxes(1, 2)).reshape(-1, 4).T
+        for values in ((blurred[0] - blurred[1]) ** 2, blurred[0] ** 2 + blurred[1] ** 2)
+    )
+    shares = ((misfit + 1e-9) / (power + 1e-9) / 2 + 1e-4).astype(np.float32)
+    return Fit(shares, np.broadcast_to(sweep * sample_px, shares.shape), np.ones(4, np.float32))
+
+
+def _halves(side: int, margins: Array) -> Floats:
+    """(margin, half, sample): one within that half of an axis and inside that margin, and otherwise zero."""
+    offsets = np.arange(side) - (side - 1) / 2
+    inside = np.abs(offsets) <= side / 2 - margins[:, None]
+    return np.stack([inside & (offsets < 0), inside & (offsets >= 0)], axis=1).astype(np.float32)
+
+
+def _detail(picture: Floats) -> Floats:
+    """Without coarse shading, which would leak through a tile's window into every frequency."""
+    return np.asarray(picture - cv2.GaussianBlur(picture, (11, 11), 2))
+
+
+def _cut(picture: Array) -> Array:
+    """Tiles spread evenly over the picture, at least a quarter of their side apart."""
+    ys, xs = (
+        np.linspace(0, side - TILE, min(MOST_TILES, 2 * side // TILE, 4 * side // TILE - 3), dtype=int)
+        for side in picture.shape
+    )
+    every_tile = np.lib.stride_tricks.sliding_window_view(picture, (TILE, TILE))
+    return np.asarray(every_tile[ys[:, None], xs].reshape(-1, TILE, TILE))
+
+
+def _products(first: Array, second: Array) -> Floats:
+    """The four terms that |first × b − second × a|² expands into, side by side."""
+    cross = first * second.conj()
+    return np.hstack([np.abs(first) ** 2, np.abs(second) ** 2, cross.real, cross.imag]).astype(np.float32)
+
+
+@functools.lru_cache(64)
+def _weights(pair: bytes, grid: int) -> Floats:
+    """(disparity, term): the factors of `_products`, scaled so that noise weighs the same at any disparity."""
+    patterns = np.frombuffer(pair, np.float32).reshape(2, -1)
+    a, b = np.einsum("dfv,pv->pdf", _shifts(grid), patterns / patterns.sum(axis=1, keepdims=True))
+    cross, power = b * a.conj(), np.abs(a) ** 2 + np.abs(b) ** 2 + 1e-9
+    terms = (np.abs(b) ** 2, np.abs(a) ** 2, -2 * cross.real, 2 * cross.imag)
+    return np.hstack([term / power for term in terms]).astype(np.float32)
+
+
+@functools.lru_cache(2)
+def _shifts(grid: int) -> Array:
+    """(disparity, frequency, view): what moving each view does to a spectrum."""
+    angles = np.multiply.outer(SWEEP, _FREQUENCIES @ view_offsets(grid).T) * (2 * np.pi / TILE)
+    return np.asarray(np.exp(1j * angles.astype(np.float32)))

@@ -1,0 +1,60 @@
+"""The first step from counts to a light field: correction."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from lfrig.calibration.correction import Corrector, clipping_level, saturated_share
+from lfrig.core.arrays import Array, Floats
+
+_WORTH_MAPPING = 1e-4  # the share of saturated pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """The light through one pattern. Each thing is worked out once, since windows of video overlap."""
+
+    exposures: tuple[Array, ...]  # raw counts, to be averaged
+    pattern: int
+    corrector: Corrector
+    file_name: str = ""  # of a picture from other software
+
+    @property
+    def name(self) -> str:
+        return self.file_name or f"the frame through {chr(ord('A') + self.pattern)}"
+
+    @cached_property
+    def light(self) -> Floats:
+        """In the decoders' units. A mosaic stays one."""
+        counts = self.exposures[0]
+        if len(self.exposures) > 1:
+            counts = np.mean(self.exposures, axis=0, dtype=np.float32)
+        return self.corrector(counts)
+
+    @cached_property
+    def grey(self) -> Floats:
+        """At half size. The filter that halves it removes a mosaic's pattern, and weighs in every colour."""
+        small = cv2.pyrDown(self.light)
+        return np.asarray(cv2.transform(small, np.array([[0.25, 0.5, 0.25]])) if small.ndim == 3 else small)
+
+    @cached_property
+    def saturated(self) -> float:
+        """The share of pixels that are."""
+        saturation = self.corrector.saturation
+        if saturation is None:
+            return 0.0
+        return saturated_share(self._brightest, saturation, self.corrector.hot_pixels)
+
+    @cached_property
+    def clipped(self) -> Floats | None:
+        """Beside `grey`: the share of saturated pixels at each sample. None if there are hardly any."""
+        if self.corrector.saturation is None or self.saturated < _WORTH_MAPPING:
+            return None
+        full = self._brightest >= clipping_level(self.corrector.saturation)
+        return np.asarray(cv2.pyrDown((full.any(axis=2) if full.ndim == 3 else full).astype(np.float32)))
+
+    @property
+    def _brightest(self) -> Array:
+        return self.exposures[0] if len(self.exposures) == 1 else np.max(self.exposures, axis=0)
