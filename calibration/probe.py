@@ -35,7 +35,7 @@ class Outcome:
 
     changes: dict[str, object]
     summary: str
-    remedy: str = ""  # given only where the result is usable but poor
+    remedy: str = ""  # only where the result is usable but poor; a step's is in `Calibration.remedies`
     curves: dict[str, tuple[Array, Array]] = field(default_factory=dict)
     axes: tuple[str, str] = ("", "")
     picture: Array | None = None

@@ -10,14 +10,13 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.probe import CalibrationError, Outcome, Probe, middle
-from lfrig.calibration.result import Pupil
+from lfrig.calibration.result import MOVED_PX, Calibration, Pupil
 from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import PanelInfo
 
 BARS = 10
 SECTOR_RADIANS = 0.16
 ROUNDS = ((10, 48.0), (18, 22.0))  # how many sectors, and how far each reaches either side of the edge
-MOVED_PX = 8.0
 
 
 def pupil(probe: Probe) -> Outcome:
@@ -45,14 +44,11 @@ def pupil(probe: Probe) -> Outcome:
         )
     cx, cy = circle.centre_px
     return Outcome(
-        {"pupil": circle, "grid": grid},
+        {"pupil": circle, "grid": grid, "panel": panel},
         f"centre ({cx:.1f}, {cy:.1f}), {circle.diameter_px:.0f} px across; "
         f"regions of {grid.side_px / 5:.0f} px",
-        "The panel's edge cuts the grid short, which narrows the parallax. Centre the relay."
-        if grid.side_px < circle.diameter_px * 0.55
-        else "",
-        {"pupil": circle.outline(), "edge found": (edge[:, 0], edge[:, 1])},
-        ("panel x", "panel y"),
+        curves={"pupil": circle.outline(), "edge found": (edge[:, 0], edge[:, 1])},
+        axes=("panel x", "panel y"),
     )
 
 
@@ -138,10 +134,17 @@ def check_pupil(probe: Probe) -> Outcome:
         faults.append("The relay or the panel was bumped.")
     if abs(growth) > 2 * MOVED_PX:
         faults.append("The iris was touched.")
+    remedy = " ".join([*faults, "Calibrate again."]) if faults else _grid_remedy(probe.calibration, found)
     return Outcome(
         {},
         f"the pupil moved {shift:.0f} px, and its width changed by {growth:+.0f} px",
-        " ".join([*faults, "Calibrate again."]) if faults else "",
+        remedy,
         {"edge found": (edge[:, 0], edge[:, 1])},
         ("panel x", "panel y"),
     )
+
+
+def _grid_remedy(calibration: Calibration, found: Pupil) -> str:
+    """A pupil that has stayed in place is no use to a grid that does not fit it."""
+    remedies = calibration.remedies() | calibration.updated(pupil=found).remedies()
+    return remedies.get("pupil") or remedies.get("regions", "")

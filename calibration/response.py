@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from lfrig.calibration.probe import Outcome, Probe, middle, require_steady
-from lfrig.calibration.result import DARKEST_COMPENSATED
 from lfrig.core.arrays import Array
 
 # Closer together at the ends, where a curve may be steep.
@@ -28,16 +27,12 @@ def analyse_grey(light: Array, inverted: bool) -> Outcome:
     shut, opened = (light[-1], light[0]) if inverted else (light[0], light[-1])
     colours = (light - shut) / (opened - shut)
     curve = PchipInterpolator(LEVELS, colours.mean(axis=1))(np.arange(256))
-    step = float(np.abs(np.diff(curve)).max())
     names = ("red", "green", "blue") if colours.shape[1] == 3 else ("light",)
     return Outcome(
         {"grey_curve": tuple(curve.tolist())},
         f"mid-grey passes {curve[128]:.1%}",
-        "Some shades cannot be shown. Turn off night light, colour profiles and limited range."
-        if step > 0.08
-        else "",
-        {name: (LEVELS, colour) for name, colour in zip(names, colours.T, strict=True)},
-        ("grey level", "share of light"),
+        curves={name: (LEVELS, colour) for name, colour in zip(names, colours.T, strict=True)},
+        axes=("grey level", "share of light"),
     )
 
 
@@ -59,21 +54,9 @@ def analyse_regions(light: Array) -> Outcome:
     shares = light / light.sum(axis=(0, 1)) / (gains / gains.sum()).clip(1e-6)[..., None, None]
     gains = (gains / gains.max()).clip(0)
     usable = float(np.mean(np.abs(shares[gains > 0.2] - 1).max(axis=0) < EVEN))
-    remedy = ""
-    if gains.min() < DARKEST_COMPENSATED:
-        remedy = (
-            "Some regions are too dark to make up for. "
-            "Shrink the grid, or fine-tune with `lfrig train --calibration`."
-        )
-    elif usable < 0.7:
-        remedy = (
-            "The lens shades outer regions towards the picture's edges. "
-            "Close the iris, or keep the subject central."
-        )
     return Outcome(
         {"region_gains": tuple(map(tuple, gains.tolist())), "usable_share": usable},
         f"the darkest passes {gains.min():.0%} of the brightest; {usable:.0%} of the picture is usable",
-        remedy,
         picture=gains,
     )
 
@@ -91,9 +74,6 @@ def analyse_leakage(probe: Probe, levels: list[float]) -> Outcome:
     return Outcome(
         {"leakage": shut / opened},
         f"black passes {shut / opened:.1%}",
-        "That wastes the sensor's range. Turn the polariser for the darkest black."
-        if shut > 0.1 * opened
-        else "",
-        {"light": (np.arange(4), np.array(levels))},
-        ("open, black, black, open", "share of range"),
+        curves={"light": (np.arange(4), np.array(levels))},
+        axes=("open, black, black, open", "share of range"),
     )

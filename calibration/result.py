@@ -17,6 +17,7 @@ USEFUL_HOLD_REFRESHES = 0.85  # just under the one refresh that most panels buff
 DEFAULT_GRID_PX = 750.0
 # Dimming every region to match one that is darker than this would cost more in noise than it gains.
 DARKEST_COMPENSATED = 0.7
+MOVED_PX = 8.0  # on the panel: less than this does not show in the views
 
 
 class Grid(Record):
@@ -33,6 +34,11 @@ class Pupil(Record):
     def outline(self) -> tuple[Array, Array]:
         (x, y), radius, turn = self.centre_px, self.diameter_px / 2, np.linspace(0, 2 * np.pi, 90)
         return x + radius * np.cos(turn), y + radius * np.sin(turn)
+
+    def overhang_px(self, grid: Grid) -> float:
+        """How far the grid's furthest corner lies outside the pupil."""
+        across, down = np.abs(np.subtract(grid.centre_px, self.centre_px)) + grid.side_px / 2
+        return float(np.hypot(across, down) - self.diameter_px / 2)
 
     def largest_grid(self, panel: PanelInfo) -> Grid:
         x, y = self.centre_px
@@ -59,6 +65,7 @@ class Calibration(Record, arbitrary_types_allowed=True):
     camera: CameraState | None = None  # the settings that `dark` was measured with
     panel: PanelInfo | None = None
     dark: Dark | None = Field(default=None, exclude=True)
+    dark_clipped: float | None = None  # the share of dark counts that are zero
     read_noise: float | None = None  # of the sensor's range
     full_noise: float | None = None  # the same, in a full pixel
     inverted: bool = False
@@ -76,6 +83,7 @@ class Calibration(Record, arbitrary_types_allowed=True):
     leakage: float | None = None
     white_balance: tuple[float, float, float] = NEUTRAL
     exposure_ms: float | None = None
+    exposure_fill: float | None = None  # of the range, at that exposure
 
     @property
     def label(self) -> str:
@@ -90,7 +98,86 @@ class Calibration(Record, arbitrary_types_allowed=True):
         return self.dark.hot_pixels if self.dark else np.empty((0, 2), np.int64)
 
     def problems(self, camera: CameraState, panel: PanelInfo | None) -> list[str]:
-        """Why a rig with these devices does not count as calibrated. Empty if it does."""
+        """What is stale, missing or poor for a rig with these devices. Empty if it is well calibrated."""
+        return [*self._gaps(camera, panel), *self.valid_for(camera, panel)[0].poor_steps(camera)]
+
+    def is_whole(self, camera: CameraState, panel: PanelInfo | None) -> bool:
+        """Nothing is stale or missing, though a step may be poor."""
+        return not self._gaps(camera, panel)
+
+    def poor_steps(self, camera: CameraState) -> list[str]:
+        """A sentence for each step whose result is usable but poor, with its remedy."""
+        remedies = self.remedies()
+        if self.exposure_ms is None or abs(camera.exposure_ms / self.exposure_ms - 1) > 0.05:
+            remedies.pop("exposure", None)  # that step was about one scene, at one exposure
+        return [f"The calibration's {step} step is poor. {remedy}" for step, remedy in remedies.items()]
+
+    def remedies(self) -> dict[str, str]:
+        """By step, where its result is poor. They follow from the values, so they hold for old files too."""
+        gains, pupil, grid = self.region_gains, self.pupil, self.grid
+        checks = [
+            (
+                "dark",
+                (self.dark_clipped or 0) > 0.05,
+                "Dark noise is clipped at zero. Raise the camera's black level.",
+            ),
+            (
+                "settle",
+                (self.settle_ms or 0) > 120,
+                "The panel is slow, and so is video. Turn off the display's picture processing.",
+            ),
+            (
+                "pupil",
+                pupil and self.panel and pupil.largest_grid(self.panel).side_px < pupil.diameter_px * 0.55,
+                "The panel's edge cuts the grid short, which narrows the parallax. Centre the relay.",
+            ),
+            (
+                "pupil",
+                pupil and grid and pupil.overhang_px(grid) > MOVED_PX,
+                "The grid reaches outside the pupil, so its outer regions are dark. Move it or shrink it.",
+            ),
+            (
+                "grey",
+                self.grey_curve and np.abs(np.diff(self.grey_curve)).max() > 0.08,
+                "Some shades cannot be shown. Turn off night light, colour profiles and limited range.",
+            ),
+            (
+                "regions",
+                gains and self.usable_share is not None and self.usable_share < 0.7,
+                "The lens shades outer regions towards the picture's edges. "
+                "Close the iris, or keep the subject central.",
+            ),
+            (
+                "regions",
+                gains and np.min(gains) < DARKEST_COMPENSATED,
+                "Some regions are too dark to make up for. "
+                "Shrink the grid, or fine-tune with `lfrig train --calibration`.",
+            ),
+            (
+                "leakage",
+                (self.leakage or 0) > 0.1,
+                "Light through black wastes the sensor's range. Turn the polariser for the darkest black.",
+            ),
+            (
+                "noise",
+                (self.full_noise or 0) > 0.03,
+                "The noise is past what the decoders know. Lower the gain and add light.",
+            ),
+            (
+                "white",
+                max(self.white_balance) > 4,
+                "One colour gets little light. Use a whiter lamp and target.",
+            ),
+            (
+                "exposure",
+                self.exposure_fill is not None and self.exposure_fill < 0.4,
+                "The scene is dim, so views will be noisy. Add light.",
+            ),
+        ]
+        # Of a step's two checks, the later is the graver.
+        return {step: remedy for step, poor, remedy in checks if poor}
+
+    def _gaps(self, camera: CameraState, panel: PanelInfo | None) -> list[str]:
         if stale := self.valid_for(camera, panel)[1]:
             return [f"The calibration is stale: {reason}. Calibrate again." for reason in stale]
         needs: dict[str, object] = {"dark frame": self.dark}
@@ -138,7 +225,10 @@ class Calibration(Record, arbitrary_types_allowed=True):
                 if before != now
             ]
             if changed:
-                valid, reasons = valid.updated(dark=None, read_noise=None, full_noise=None), reasons + changed
+                valid, reasons = (
+                    valid.updated(dark=None, dark_clipped=None, read_noise=None, full_noise=None),
+                    reasons + changed,
+                )
         return valid, reasons
 
     def write(self, group: h5py.Group) -> None:

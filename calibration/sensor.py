@@ -11,7 +11,6 @@ from lfrig.lightfield.instrument import CameraState
 DARK_EXPOSURES_MS = (1.0, 100.0)
 DARK_FRAMES = 12
 FILL = 0.95
-WORST_NOISE = 0.03
 
 
 def dark(probe: Probe) -> Outcome:
@@ -39,13 +38,15 @@ def analyse_dark(short: Array, long: Array, camera: CameraState) -> Outcome:
     model = Dark(base - per_ms * np.float32(DARK_EXPOSURES_MS[0]), per_ms, np.argwhere(hot))
     counts, edges = np.histogram(long[0], 64)
     return Outcome(
-        {"dark": model, "camera": camera, "read_noise": noise / full},
+        {
+            "dark": model,
+            "camera": camera,
+            "read_noise": noise / full,
+            "dark_clipped": float(np.mean(short == 0)),
+        },
         f"offset {base.mean() / full:.2%}, {hot.sum()} hot pixels",
-        "Dark noise is clipped at zero. Raise the camera's black level."
-        if np.mean(short == 0) > 0.05
-        else "",
-        {"dark frame": (edges[:-1], np.log10(counts + 1))},
-        ("counts", "log pixels"),
+        curves={"dark frame": (edges[:-1], np.log10(counts + 1))},
+        axes=("counts", "log pixels"),
     )
 
 
@@ -85,9 +86,8 @@ def analyse_noise(probe: Probe, pair: Array, exposure_ms: float) -> Outcome:
     return Outcome(
         {"full_noise": full},
         f"σ = {full:.4f} in a full pixel",
-        "That is past what the decoders know. Lower the gain and add light." if full > WORST_NOISE else "",
-        {"noise": (light, np.sqrt(read**2 + shot * light))},
-        ("share of range", "σ"),
+        curves={"noise": (light, np.sqrt(read**2 + shot * light))},
+        axes=("share of range", "σ"),
     )
 
 
@@ -102,9 +102,8 @@ def analyse_white(colour: Array) -> Outcome:
     return Outcome(
         {"white_balance": tuple(gains.tolist())},
         f"red ×{gains[0]:.2f}, blue ×{gains[2]:.2f}",
-        "One colour gets little light. Use a whiter lamp and target." if gains.max() > 4 else "",
-        {"gain": (np.arange(3), gains)},
-        ("red, green, blue", "gain"),
+        curves={"gain": (np.arange(3), gains)},
+        axes=("red, green, blue", "gain"),
     )
 
 
@@ -121,9 +120,8 @@ def analyse_exposure(probe: Probe, picture: Array, exposure_ms: float) -> Outcom
     probe.require_light(peak / 2, 0)
     counts, edges = np.histogram(picture[::3, ::3], 64, (0, 1))
     return Outcome(
-        {"exposure_ms": exposure_ms},
+        {"exposure_ms": exposure_ms, "exposure_fill": peak},
         f"{exposure_ms:.1f} ms fills {peak:.0%} of the range",
-        "The scene is dim, so views will be noisy. Add light." if peak < 0.4 else "",
-        {"brighter pattern": (edges[:-1], counts)},
-        ("share of range", "pixels"),
+        curves={"brighter pattern": (edges[:-1], counts)},
+        axes=("share of range", "pixels"),
     )

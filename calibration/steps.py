@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from lfrig.calibration import orientation, pupil, response, sensor, timing
@@ -69,4 +69,4 @@ def run_steps(probe: Probe, steps: Sequence[Step], progress: Progress) -> Iterat
             )  # type: ignore[misc]
             outcome = step.procedure(probe)
             probe.calibration = probe.calibration.updated(**outcome.changes)
-            yield step, outcome
+            yield step, replace(outcome, remedy=probe.calibration.remedies().get(step.name, ""))

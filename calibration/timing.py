@@ -103,7 +103,6 @@ def analyse_settle(
     return Outcome(
         {"settle_ms": settle_ms, "hold_ms": hold_ms},
         f"{settle_ms:.0f} ms",
-        "That slows video. Turn off the display's picture processing." if settle_ms > 120 else "",
-        {"worst row": (delays, np.array([errors[delay] for delay in delays]))},
-        ("delay, ms", "share of the other pattern"),
+        curves={"worst row": (delays, np.array([errors[delay] for delay in delays]))},
+        axes=("delay, ms", "share of the other pattern"),
     )

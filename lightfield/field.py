@@ -6,16 +6,20 @@ Near things move left as the column rises and up as the row rises.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lfrig.core.arguments import as_array, as_number, as_whole, wrong_argument
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield import focus
-from lfrig.lightfield.colour import LEVELS, NEUTRAL, Encoding, convert, to_picture
+from lfrig.lightfield.colour import NEUTRAL, Encoding, convert, to_picture
 from lfrig.lightfield.grid import central_span, view_offsets
+
+VIEW_TYPES = (np.float32, np.uint8, np.uint16)
 
 
 class LightField(ABC):
@@ -35,11 +39,8 @@ class LightField(ABC):
 
     @property
     def warnings(self) -> tuple[str, ...]:
+        """The sentences of `findings`."""
         return sentences(self.findings)
-
-    @warnings.setter
-    def warnings(self, texts: tuple[str, ...]) -> None:
-        self.findings = tuple(Finding("other", "doubtful", text) for text in texts)
 
     @property
     def centre(self) -> float:
@@ -47,20 +48,26 @@ class LightField(ABC):
 
     def views(self, dtype: DTypeLike = np.float32) -> Array:
         """Every view: float32, nominally 0..1, or clipped uint8 or uint16. The array may be strided."""
-        if np.dtype(dtype) not in (np.float32, np.uint8, np.uint16):
-            raise LfrigError(f"Views come as float32, uint8 or uint16, not {np.dtype(dtype)}.")
+        try:
+            known = np.dtype(dtype) in VIEW_TYPES
+        except (TypeError, ValueError, SyntaxError):
+            known = False
+        if not known:
+            raise wrong_argument("dtype", "float32, uint8 or uint16", dtype)
         return self.sample(view_offsets(self.grid) + self.centre, dtype=dtype).reshape(self.shape)
 
     def view(self, row: float, column: float) -> Array:
         """One float32 view. The viewpoint may lie between the sampled ones."""
-        return np.asarray(self.sample([(row, column)])[0])
+        return np.asarray(self.sample([(as_number("row", row), as_number("column", column))])[0])
 
     def epi(self, *, y: int | None = None, x: int | None = None, through: float | None = None) -> Array:
         """The (V, W[, 3]) slice at `y` or the (V, H[, 3]) slice at `x`, through the central views."""
-        across = self.grid // 2 if through is None else through
+        across = self.grid // 2 if through is None else as_number("through", through)
         if y is not None and x is None:
+            y = as_whole("y", y)
             return self.sample([(across, step) for step in range(self.grid)], ys=range(y, y + 1))[:, 0]
         if x is not None and y is None:
+            x = as_whole("x", x)
             return self.sample([(step, across) for step in range(self.grid)], xs=range(x, x + 1))[:, :, 0]
         raise LfrigError("An EPI needs either y or x.")
 
@@ -85,6 +92,8 @@ class LightField(ABC):
 
     def refocus(self, disparity: float, aperture: float | None = None) -> Array:
         """The photograph focused at `disparity`, from the views within `aperture` steps of the centre."""
+        disparity = as_number("disparity", disparity)
+        aperture = None if aperture is None else as_number("aperture", aperture)
         if not abs(disparity) <= focus.MAX_DISPARITY_PX:
             raise LfrigError(f"Refocusing needs a disparity within ±{focus.MAX_DISPARITY_PX} px per view.")
         return self._colours_last(focus.refocus(self._stack, disparity, aperture))
@@ -115,7 +124,14 @@ class LightField(ABC):
 
     def picture(self, values: Array, brightness: float = 1.0) -> Array:
         """A view, EPI or refocused image as 8-bit sRGB, white-balanced, for showing."""
-        return to_picture(values, self.encoding, self.white_balance, brightness)
+        values, brightness = as_array("values", values), as_number("brightness", brightness)
+        if values.ndim < 2 or values.shape[2:] not in ((), (3,)) or not values.size or brightness < 0:
+            raise LfrigError(
+                f"A picture needs values of shape (y, x) or (y, x, 3), not {values.shape}, "
+                "and a brightness of zero or more."
+            )
+        light = convert(values, np.float32) if values.dtype in (np.uint8, np.uint16) else values
+        return to_picture(light.astype(np.float32, copy=False), self.encoding, self.white_balance, brightness)
 
     @cached_property
     def _stack(self) -> Array:
@@ -138,12 +154,30 @@ class ArrayField(LightField):
     """Views held in memory, as uint8, uint16 or float32."""
 
     def __init__(self, views: Array, encoding: Encoding = "linear") -> None:
-        if views.ndim not in (4, 5) or views.shape[0] != views.shape[1] or views.shape[4:] not in ((), (3,)):
+        """A light field from your own array, which is not copied if it has one of those types.
+
+        Args:
+            views: (V, V, H, W[, 3]). White is 255 in uint8, 65535 in uint16, and 1 in any other type.
+            encoding: "linear" or "srgb".
+        """
+        views = as_array("views", views)
+        if (
+            views.ndim not in (4, 5)
+            or views.shape[0] != views.shape[1]
+            or views.shape[4:] not in ((), (3,))
+            or not views.size
+        ):
             raise LfrigError(
                 f"A light field has the shape (V, V, H, W) or (V, V, H, W, 3), not {views.shape}."
             )
+        if not isinstance(encoding, str) or encoding not in get_args(Encoding):
+            raise wrong_argument("encoding", '"linear" or "srgb"', encoding)
         super().__init__(views.shape, encoding)
-        self.stored = views if views.dtype in LEVELS else views.astype(np.float32)
+        native = views.dtype.newbyteorder("=")
+        self.stored = views.astype(native if native in VIEW_TYPES else np.float32, copy=False)
+        if native.kind in "iu" and native not in VIEW_TYPES and (peak := views.max()) > 1:
+            cause = f"The views are {native}, whose white is taken to be 1, and they reach {peak}."
+            self.findings = (Finding("scale", "doubtful", cause, "Divide them by their white."),)
 
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
         window = self.stored[:, :, ys.start : ys.stop, xs.start : xs.stop]

@@ -120,7 +120,10 @@ def fit_whole(first: Floats, second: Floats, patterns: Array, sample_px: int) ->
         for cycles in (np.fft.fftfreq(height), np.fft.rfftfreq(width))
     )
     blurred = [
-        np.fft.irfft2(np.fft.rfft2(_detail(picture)) * (down @ (other / other.sum()) @ across.swapaxes(1, 2)), first.shape)
+        np.fft.irfft2(
+            np.fft.rfft2(_detail(picture)) * (down @ (other / other.sum()) @ across.swapaxes(1, 2)),
+            first.shape,
+        )
         for picture, other in ((first, patterns[1]), (second, patterns[0]))
     ]
     margins = np.abs(sweep) * steps.max() + 1

@@ -93,11 +93,11 @@ class Context:
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """What was wrong with the rig. Verdicts on frames that the first release stored are left out."""
-        return tuple(
-            Finding("calibration", "doubtful", text)
-            for text in self.conditions.warnings
-            if not any(phrase in text for phrase in _WORKED_OUT_AGAIN)
-        )
+        stored = [
+            text for text in self.conditions.warnings if not any(part in text for part in _WORKED_OUT_AGAIN)
+        ]
+        texts = dict.fromkeys([*stored, *self.calibration.poor_steps(self.conditions.camera)])
+        return tuple(Finding("calibration", "doubtful", text) for text in texts)
 
     def shot(self, frame: Frame) -> Shot:
         """A frame of video, from which the dark is subtracted."""

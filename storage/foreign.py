@@ -15,6 +15,7 @@ from lfrig.core.findings import at_frame
 from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.images import SUFFIXES, Picture, in_intended_order, list_images, open_pictures
+from lfrig.lightfield.formats.reading import ASSUMED_FRAMES_PER_S
 from lfrig.lightfield.instrument import Bayer, colour_sites
 from lfrig.models.decoder import MAX_PIXELS, MAX_SIDE_PX, Decoder
 from lfrig.storage.developing import develop
@@ -23,7 +24,6 @@ from lfrig.storage.scales import work_out_scale
 from lfrig.storage.shots import Shot
 from lfrig.storage.sources import Source, fingerprint_of
 
-ASSUMED_FRAMES_PER_S = 12
 _MOST_BLACKS = 64  # averaging more gains nothing
 
 

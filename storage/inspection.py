@@ -182,7 +182,9 @@ class _Inspector:
         self._check_change(pictures, fits)
         rival = evidence.find_rival(self._patterns, order, given, fit, among_shipped=self._foreign)
         if rival:
-            self._report_rival(rival, excusable=moving or bool(too_deep) or fits[-1].explained.sum() > fit.coherent.sum())
+            self._report_rival(
+                rival, excusable=moving or bool(too_deep) or fits[-1].explained.sum() > fit.coherent.sum()
+            )
         if order != given:
             self._reorder(order)
         self._equalise(levels, error)
@@ -195,7 +197,11 @@ class _Inspector:
 
     def _too_fast(self, motion: limits.Motion) -> list[Finding]:
         found = limits.excess_motion(self._card.recipe, motion.speed_px)
-        if found or self._blocks([motion.before, motion.after]).changed_share(1, 0, _LEAST_REACH_PX) < 2 * PARTLY_CHANGED:
+        if (
+            found
+            or self._blocks([motion.before, motion.after]).changed_share(1, 0, _LEAST_REACH_PX)
+            < 2 * PARTLY_CHANGED
+        ):
             return found
         cause = "Motion is too fast to follow, or the light changed in part of the picture."
         return [Finding("motion", "spoiled", cause, "Slow it down, and keep the light steady.")]
@@ -218,7 +224,7 @@ class _Inspector:
                 (cv2.norm(smooth[a], smooth[b], cv2.NORM_L2, unclipped), (a, b))
                 for a, b in itertools.combinations(range(len(smooth)), 2)
             )
-            if pair in alike and least < next_least / 1.5 or least < next_least / 4 and fit.explained.any():
+            if (pair in alike and least < next_least / 1.5) or (least < next_least / 4 and fit.explained.any()):
                 raise self._repeated(*pair)
         elif alike and not fit.explained.any():
             raise self._repeated(*alike[0])

@@ -76,9 +76,6 @@ class Capture:
                 writer.close("finished", complete=True)
         return path
 
-    def inspected(self) -> "Capture":
-        return self
-
     def _shots(self) -> list[Shot]:
         corrector = self.context.corrector(self.black)
         return [
