@@ -46,7 +46,7 @@ class Fit:
 
     @property
     def best_px(self) -> Array:
-        return self.disparities_px[np.arange(len(self.misfit)), self.misfit.argmin(axis=1)]
+        return np.asarray(self.disparities_px[np.arange(len(self.misfit)), self.misfit.argmin(axis=1)])
 
     @property
     def explained(self) -> Array:
@@ -79,7 +79,7 @@ class Tiles:
             clipped: The share of saturated pixels at each of their samples.
             sample_px: The side of a sample, in the frames' pixels.
         """
-        levels = [np.empty((len(pictures), 0, len(_FREQUENCIES)), np.complex64)]
+        levels: list[Array] = [np.empty((len(pictures), 0, len(_FREQUENCIES)), np.complex64)]
         sizes_px: list[int] = []
         while min(clipped.shape) >= TILE:
             usable = _cut(clipped).mean(axis=(1, 2)) < CLIPPED
@@ -104,7 +104,7 @@ class Tiles:
         return Fit(misfit, self._disparities_px, self._detail)
 
 
-def fit_whole(first: Floats, second: Floats, patterns: Array, sample_px: int) -> Fit:
+def fit_whole(first: Array, second: Array, patterns: Array, sample_px: int) -> Fit:
     """The fit of each quarter of two small pictures, for blur too large for any tile that they hold.
 
     Here the pictures are really blurred, and compared where that needs nothing from beyond their edges.
@@ -166,7 +166,7 @@ def _products(first: Array, second: Array) -> Floats:
 
 @functools.lru_cache(64)
 def _weights(pair: bytes, grid: int) -> Floats:
-    """(disparity, term): the factors of `_products`, scaled so that noise weighs the same at any disparity."""
+    """(disparity, term): the factors of `_products`, scaled so that noise weighs alike at any disparity."""
     patterns = np.frombuffer(pair, np.float32).reshape(2, -1)
     a, b = np.einsum("dfv,pv->pdf", _shifts(grid), patterns / patterns.sum(axis=1, keepdims=True))
     cross, power = b * a.conj(), np.abs(a) ** 2 + np.abs(b) ** 2 + 1e-9

@@ -32,9 +32,9 @@ def follow_motion(before: Floats, after: Floats, sample_px: int) -> Motion:
     finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     finder.setFinestScale(int(min(before.shape) > 4 * _SMALLEST_FOR_FLOW))
     half = finder.calc(first, last, None) / 2  # type: ignore[call-overload]
-    places = np.dstack(np.indices(before.shape, np.float32)[::-1])
+    places = cv2.merge(list(np.indices(before.shape, np.float32)[::-1]))
     early, late = (
-        np.asarray(cv2.remap(picture, shifted, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE))
+        np.asarray(cv2.remap(picture, shifted, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), np.float32)
         for picture, shifted in ((before, places - half), (after, places + half))
     )
     # Where there is no texture, flow is fitted to noise, and explains little of it.
@@ -89,5 +89,6 @@ def excess_disparity(recipe: Recipe, fits: Sequence[Fit]) -> list[Finding]:
 def _beyond(fit: Fit, limit_px: float) -> Array:
     """The disparities of the tiles that fit much worse within the limit, or one step of the sweep past it."""
     within = np.abs(fit.disparities_px) - np.gradient(fit.disparities_px, axis=1) <= limit_px
-    clear = fit.least < 0.65 * fit.misfit.min(axis=1, initial=np.inf, where=within)
+    least_within = fit.misfit.min(axis=1, initial=np.inf, where=within)
+    clear = (fit.least < 0.65 * least_within) & (least_within > 0.01 * fit.detail)
     return np.asarray(fit.best_px[clear & fit.explained])

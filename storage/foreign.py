@@ -156,7 +156,8 @@ def _read(picture: Picture, like: Array | None = None) -> Array:
 def _check_layout(pixels: Array, bayer: str | None, path: Path) -> Bayer | None:
     if bayer is None and _looks_like_mosaic(pixels):
         raise LfrigError(
-            f"{path} looks like raw Bayer data. Name its layout with --bayer (such as RGGB), or give --bayer none."
+            f"{path} looks like raw Bayer data. "
+            "Name its layout with --bayer (such as RGGB), or give --bayer none."
         )
     if not bayer or bayer.lower() == "none":
         return None

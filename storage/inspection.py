@@ -113,7 +113,7 @@ class _Inspector:
             self._video and self._clipped.size > _MOST_VIDEO_SAMPLES and self._sample_px < _COARSEST_VIDEO_PX
         ):
             *self._pictures, self._clipped = (
-                np.asarray(cv2.pyrDown(each)) for each in (*self._pictures, self._clipped)
+                np.asarray(cv2.pyrDown(each), np.float32) for each in (*self._pictures, self._clipped)
             )
             self._sample_px *= 2
 
@@ -176,7 +176,7 @@ class _Inspector:
             self._refuse_repeats(pictures, alike, fit)
         fits = [fit]
         if min(self._clipped.shape) * self._sample_px in _TOO_SMALL_FOR_DEEP_TILES_PX:
-            fits.append(fit_whole(*pictures[:2], self._patterns[list(order)], self._sample_px))
+            fits.append(fit_whole(pictures[0], pictures[1], self._patterns[list(order)], self._sample_px))
         too_deep = limits.excess_disparity(self._card.recipe, fits)
         self.findings += too_deep
         self._check_change(pictures, fits)
@@ -217,29 +217,33 @@ class _Inspector:
         ]
 
     def _refuse_repeats(self, pictures: list[Floats], alike: list[tuple[int, int]], fit: Fit) -> None:
+        parallax = fit.explained.any()
         if len(pictures) > 2:
-            unclipped = (cv2.blur(self._clipped, (9, 9)) < 1e-4).view(np.uint8)
-            smooth = [cv2.blur(picture, (5, 5)) for picture in pictures]
-            (least, pair), (next_least, _), *_ = sorted(
-                (cv2.norm(smooth[a], smooth[b], cv2.NORM_L2, unclipped), (a, b))
-                for a, b in itertools.combinations(range(len(smooth)), 2)
-            )
-            if (pair in alike and least < next_least / 1.5) or (least < next_least / 4 and fit.explained.any()):
+            pair, likeness = self._most_alike(pictures)
+            if (pair in alike and likeness > 1.5) or (parallax and likeness > 4):
                 raise self._repeated(*pair)
-        elif alike and not fit.explained.any():
+        elif alike and not parallax:
             raise self._repeated(*alike[0])
-        elif abs(np.log(self._means[1] / self._means[0])) < LEAST_CONTRAST and not fit.explained.any():
-            # A mask that was not turned looks just like a scene that is all in focus.
-            if fit.coherent.any() and (not self._foreign or np.array_equal(*self._pictures)):
-                cause = (
-                    "The frames show no parallax: they are of one pattern, or the whole scene is in focus."
-                )
-                self.note(
-                    "parallax",
-                    "doubtful",
-                    cause,
-                    _REMEDIES["pattern"][1] if self._foreign else "Was the mask turned?",
-                )
+        elif abs(np.log(self._means[1] / self._means[0])) < LEAST_CONTRAST and not parallax:
+            self._doubt_mask(fit)
+
+    def _most_alike(self, pictures: list[Floats]) -> tuple[tuple[int, int], float]:
+        """The pair that differs least, and how many times more the next pair differs."""
+        unclipped = (cv2.blur(self._clipped, (9, 9)) < 1e-4).view(np.uint8)
+        smooth = [cv2.blur(picture, (5, 5)) for picture in pictures]
+        (least, pair), (next_least, _), *_ = sorted(
+            (cv2.norm(smooth[a], smooth[b], cv2.NORM_L2, unclipped), (a, b))
+            for a, b in itertools.combinations(range(len(smooth)), 2)
+        )
+        return pair, next_least / (least + 1e-3)
+
+    def _doubt_mask(self, fit: Fit) -> None:
+        """A mask that was not turned looks just like a scene that is all in focus."""
+        cause = "The frames show no parallax: they are of one pattern, or the whole scene is in focus."
+        if fit.coherent.any() and not self._foreign:
+            self.note("parallax", "doubtful", cause, "Check that the mask was turned.")
+        elif fit.coherent.any() and np.array_equal(self._pictures[0], self._pictures[1]):
+            self.note("parallax", "doubtful", cause, "Check that no frame is given twice.")
 
     def _repeated(self, first: int, second: int) -> _ImpossibleError:
         names = self._shots[first].name, self._shots[second].name
@@ -247,7 +251,7 @@ class _Inspector:
         return _ImpossibleError("pattern", "{}: {} and {} show the same pattern.".format(lead, *names))
 
     def _check_change(self, pictures: list[Floats], fits: list[Fit]) -> None:
-        depths_px = [np.abs(fit.best_px[fit.explained]) for fit in fits if fit.explained.sum() > 1]
+        depths_px = [np.abs(fit.best_px[fit.explained]) for fit in fits if fit.explained.sum() > 2]
         reach_px = max([_LEAST_REACH_PX, *(float(np.quantile(depths, 0.9)) for depths in depths_px)])
         reach_px *= (self._card.recipe.grid - 1) / 4
         blocks = self._blocks(pictures)
@@ -289,15 +293,7 @@ class _Inspector:
 
     def _equalise(self, levels: Array, error: float) -> None:
         exposures = levels - np.log(self._means[list(self.order)])
-        if self._video:
-            # Motion over a shaded wall looks like a steady change of light, and that cancels.
-            drift, step = abs(exposures[2] - exposures[0]), abs(exposures[1] - exposures[::2].mean())
-            unequal = max(step, drift / 3) > (
-                LAMP_WOBBLE if drift > LAMP_WOBBLE and step > LAMP_WOBBLE else UNEQUAL
-            )
-            if not unequal or max(step, drift) < LAMP_WOBBLE + 3 * error:
-                return
-        elif np.ptp(exposures) < max(UNEQUAL * (len(exposures) / 2) ** 0.5, UNEQUAL / 2 + 3 * error):
+        if not self._unequal(exposures, error):
             return
         # A still's first frame is the one that its repeat vouches for.
         reference = int(exposures.argmax()) if self._foreign or self._video else 0
@@ -308,6 +304,15 @@ class _Inspector:
             f"of that of {self._shots[reference].name}. That was evened out."
         )
         self.note("gain", "corrected", cause)
+
+    def _unequal(self, exposures: Array, error: float) -> bool:
+        if not self._video:
+            gloss = UNEQUAL * (len(exposures) / 2) ** 0.5
+            return bool(np.ptp(exposures) > max(gloss, UNEQUAL / 2 + 3 * error))
+        # Motion over a shaded wall looks like a slight, steady change of light, and that cancels.
+        drift, step = abs(exposures[2] - exposures[0]), abs(exposures[1] - exposures[::2].mean())
+        wobbling = min(drift, step) > LAMP_WOBBLE
+        return bool((wobbling or max(step, drift / 3) > UNEQUAL) and max(step, drift) > LAMP_WOBBLE + 3 * error)
 
     def _check_exposure(self) -> None:
         frames, recipe = [shot.light for shot in self._shots], self._card.recipe

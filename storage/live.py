@@ -16,7 +16,7 @@ INSPECTION_S = 1.0
 
 
 class LiveDeveloper:
-    """Inspects one window a second, whose findings the next ones carry; or each, while they need correcting."""
+    """Inspects a window a second, whose findings the next ones carry; or each, while they need correcting."""
 
     def __init__(self, context: Context, decoder: Decoder) -> None:
         self.context, self.decoder = context, decoder

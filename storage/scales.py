@@ -71,7 +71,7 @@ def work_out_scale(
 
     def scale_for(encoding: Encoding) -> Scale:
         shut = [_linear(black, white, encoding) for black in blacks]
-        level = np.mean(shut, axis=0, dtype=np.float32) if shut else np.zeros(1, np.float32)
+        level = np.asarray(np.mean(shut, axis=0, dtype=np.float32) if shut else [0], np.float32)
         span = white if scaled else white - float(np.percentile(level[::3], 1))
         if span <= 0:
             raise LfrigError("The picture given with --black is white. Give one through the shut aperture.")
@@ -161,6 +161,6 @@ def _checked_floats(scale: Scale, frame: Array, brightest_mean: float) -> Scale:
     whites = float(np.percentile(light[::3, ::3], 99.5)) / brightest_mean
     if whites < 1.05:
         return scale
-    cause = f"The frames are floats, so they were taken as scaled already, but they decode to {whites:.2g} × white."
+    cause = f"The frames are floats, taken as scaled already, but they decode to {whites:.2g} × white."
     remedy = f"If 1 means a full pixel, multiply them by {brightest_mean:.3g}, the brightest pattern's mean."
     return replace(scale, findings=(*scale.findings, Finding("scale", "doubtful", cause, remedy)))

@@ -30,7 +30,7 @@ class Shot:
         """In the decoders' units. A mosaic stays one."""
         counts = self.exposures[0]
         if len(self.exposures) > 1:
-            counts = np.mean(self.exposures, axis=0, dtype=np.float32)
+            counts = np.asarray(np.mean(self.exposures, axis=0, dtype=np.float32))
         return self.corrector(counts)
 
     @cached_property
@@ -53,7 +53,8 @@ class Shot:
         if self.corrector.saturation is None or self.saturated < _WORTH_MAPPING:
             return None
         full = self._brightest >= clipping_level(self.corrector.saturation)
-        return np.asarray(cv2.pyrDown((full.any(axis=2) if full.ndim == 3 else full).astype(np.float32)))
+        shares = np.asarray(full.any(axis=2) if full.ndim == 3 else full, np.float32)
+        return np.asarray(cv2.pyrDown(shares), np.float32)
 
     @property
     def _brightest(self) -> Array:

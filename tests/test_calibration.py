@@ -10,6 +10,8 @@ from lfrig.calibration.probe import CalibrationError, whole_periods
 from lfrig.calibration.result import Grid
 from lfrig.calibration.store import calibrations_folder, latest_calibration, read_calibration
 from lfrig.capture.comparison import compare_with_pinholes
+from lfrig.capture.simulation import bench_devices
+from lfrig.capture.site import Site
 from lfrig.core.errors import CancelledError
 from lfrig.drivers.simulated import Faults, Scene
 from lfrig.drivers.simulated.faults import PANEL
@@ -180,9 +182,9 @@ def test_calibrations_are_embedded_and_never_overwritten(calibrated, tmp_path):
     embedded = read_calibration(calibrated.capture("static-live").save(tmp_path / "a.h5"))
     assert embedded.model_dump() == calibrated.calibration.model_dump()
     assert np.array_equal(embedded.dark.offset, calibrated.calibration.dark.offset)
-    calibrated.bench = None  # as a real rig would
-    for settle_ms in (40, 50):
-        calibrated.apply(embedded.updated(settle_ms=settle_ms))
+    with lfrig.Rig(Site(lambda ask: bench_devices(calibrated.bench), lfrig.Calibration())) as real:
+        for settle_ms in (40, 50):
+            real.apply(embedded.updated(settle_ms=settle_ms))
     assert [read_calibration(path).settle_ms for path in sorted(calibrations_folder().iterdir())] == [40, 50]
     assert latest_calibration(calibrations_folder()).settle_ms == 50
 
@@ -198,6 +200,48 @@ def test_the_quick_check_notices_a_bump_and_the_iris(calibrated):
     assert calibrated.quick_check().remedy == "The relay or the panel was bumped. Calibrate again."
     bench.faults = replace(faults, pupil_diameter_px=faults.pupil_diameter_px * 0.96)
     assert calibrated.quick_check().remedy == "The iris was touched. Calibrate again."
+
+
+def test_the_quick_check_fails_a_grid_outside_the_pupil(calibrated):
+    grid = calibrated.calibration.grid
+    smaller = Grid(centre_px=grid.centre_px, side_px=grid.side_px - 40)
+    moved = Grid(centre_px=(grid.centre_px[0] + 40, grid.centre_px[1]), side_px=grid.side_px)
+    for place, fits in ((smaller, True), (moved, False)):
+        calibrated.apply(calibrated.calibration.updated(grid=place))
+        assert ("outside the pupil" not in calibrated.quick_check().remedy) == fits
+        assert ("outside the pupil" not in " ".join(calibrated.calibration_problems)) == fits
+
+
+def test_a_poor_step_stays_a_problem_until_it_is_repeated_well(calibrated):
+    faults, outcomes = calibrated.bench.faults, []
+    calibrated.bench.faults = replace(faults, leakage=0.2)
+    calibrated.calibrate(steps=["leakage"], report=lambda step, outcome: outcomes.append(outcome))
+    (problem,) = calibrated.calibration_problems
+    assert outcomes[0].verdict == "poor" and problem.endswith(outcomes[0].remedy) and "polariser" in problem
+    assert calibrated.calibration.is_whole(calibrated.camera, calibrated.panel)
+    assert problem in calibrated.capture("static-live").warnings
+    calibrated.bench.faults = faults
+    calibrated.calibrate(steps=["leakage"])
+    assert calibrated.calibration_problems == []
+
+
+@pytest.mark.parametrize(
+    ("step", "poor"),
+    [
+        ("dark", {"dark_clipped": 0.3}),
+        ("settle", {"settle_ms": 200}),
+        ("grey", {"grey_curve": (0.0,) * 128 + (1.0,) * 128}),
+        ("regions", {"region_gains": ((1, 1), (1, 0.4))}),
+        ("regions", {"usable_share": 0.3}),
+        ("noise", {"full_noise": 0.05}),
+        ("white", {"white_balance": (1, 1, 6)}),
+        ("exposure", {"exposure_fill": 0.1}),
+    ],
+)
+def test_every_poor_value_is_a_problem(calibrated_once, step, poor):
+    camera = calibrated_once.camera.model_copy(update={"exposure_ms": calibrated_once.exposure_ms})
+    (problem,) = calibrated_once.updated(**poor).problems(camera, PANEL)
+    assert f"{step} step is poor" in problem
 
 
 def test_pinholes_agree_with_a_calibrated_rig_and_not_with_a_shifted_one(calibrated):
