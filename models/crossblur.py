@@ -64,8 +64,9 @@ class Fit:
         if telling.sum() < _LEAST_TILES:
             return 0.0
         leads = np.log(other.least[telling] / self.least[telling])
-        lead = float(leads.mean())
-        return lead if lead > standard_errors * leads.std(ddof=1) / len(leads) ** 0.5 else 0.0
+        votes = leads.clip(-0.5, 0.5)  # or one tile that fits very well would count as scatter
+        beyond_chance = votes.mean() > standard_errors * votes.std(ddof=1) / len(votes) ** 0.5
+        return float(leads.mean()) if beyond_chance else 0.0
 
 
 class Tiles:

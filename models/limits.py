@@ -34,7 +34,9 @@ def follow_motion(before: Floats, after: Floats, sample_px: int) -> Motion:
     half = finder.calc(first, last, None) / 2  # type: ignore[call-overload]
     places = cv2.merge(list(np.indices(before.shape, np.float32)[::-1]))
     early, late = (
-        np.asarray(cv2.remap(picture, shifted, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), np.float32)
+        np.asarray(
+            cv2.remap(picture, shifted, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), np.float32
+        )
         for picture, shifted in ((before, places - half), (after, places + half))
     )
     # Where there is no texture, flow is fitted to noise, and explains little of it.

@@ -19,6 +19,7 @@ _LEAST_BLOCKS = 8
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 # What makes a block's ratio doubtful: shares of its neighbourhood's range and of its level, and noise.
 _PARALLAX, _GLOSS, _NOISE = 0.1, 0.005, 2e-4
+_SHADOW = 0.05  # of the brightest block
 _LEAST_SLOPE = 0.03  # frames more alike than this do not show a pedestal
 _LEAST_PEDESTAL = 0.003
 _PATCHY = 0.08
@@ -47,11 +48,13 @@ class Blocks:
     def ratio(self, second: int, first: int = 0) -> Ratio:
         """The brightness of picture `second` over that of `first`."""
         a, b = self.levels[[first, second]]
-        lit = self._usable & (np.minimum(a, b) > _NOISE)
+        # In deep shadow, the slightest error in black would outweigh the light.
+        shadow = _NOISE + _SHADOW * np.max(np.minimum(a, b), initial=0, where=self._usable)
+        lit = self._usable & (np.minimum(a, b) > shadow)
         if lit.sum() < _LEAST_BLOCKS:
             return Ratio(0.0, np.inf)
         mean = (a + b) / 2
-        logs, weights = np.log(b[lit] / a[lit]), (mean[lit] / _doubt(mean)[lit]) ** 2
+        logs, weights = np.log(b[lit] / a[lit]), (mean[lit] / (_doubt(mean)[lit] + shadow / 10)) ** 2
         middle = _weighted_median(logs, weights)
         independent = weights.sum() ** 2 / (weights**2).sum() / 4  # neighbours overlap
         return Ratio(middle, 2 * _weighted_median(np.abs(logs - middle), weights) / independent**0.5)
@@ -70,7 +73,8 @@ class Blocks:
         if len(np.unique(ninths)) < 3 or len(ninths) < 4 * _LEAST_BLOCKS:
             return 0.0
         slope, found = _crossing(points)
-        if abs(slope) < _LEAST_SLOPE:
+        blank = np.std(points[1] - slope * points[0]) > np.std(points[0]) / 2
+        if blank or abs(slope) < _LEAST_SLOPE:
             return 0.0
         # Leaving out whole ninths of the picture shows how much the answer rests on one glossy thing.
         error = np.std([_crossing(points[:, ninths != ninth])[1] for ninth in np.unique(ninths)]) * 8**0.5

@@ -31,7 +31,7 @@ _COARSEST_VIDEO_PX = 8
 # For each kind of fault: the remedy for frames from the rig, and for pictures from other software.
 _REMEDIES = {
     "black": (
-        "Take the lens cap off, add light, or lengthen the exposure.",
+        "Take the lens cap off, add light or lengthen the exposure, and check the panel.",
         "Give coded frames of one exposure, and the black frame with --black.",
     ),
     "exposure": ("Add light, or lengthen the exposure.", "Expose for longer, or check --bits."),
@@ -132,7 +132,9 @@ class _Inspector:
         return Blocks(pictures, self._clipped, self._sample_px)
 
     def _refuse_black(self, blocks: Blocks) -> None:
-        if max(float(picture.max()) for picture in self._pictures) < BLACK * self._means.max():
+        lowest, highest = zip(*(cv2.minMaxLoc(picture)[:2] for picture in self._pictures), strict=True)
+        # Mere noise reaches as far below black as above it.
+        if max(highest) < max(BLACK * self._means.max(), -1.5 * max(lowest)):
             remedy = "Check their exposure, and that floats run from 0 to 1." if self._foreign else ""
             raise _ImpossibleError("black", "The frames are black.", remedy)
         means, contrasts = blocks.levels.mean(axis=(1, 2)), blocks.levels.std(axis=(1, 2))
@@ -172,8 +174,6 @@ class _Inspector:
         evidence = Evidence(Tiles(pictures, self._clipped, self._sample_px), distinct)
         given = self.order[: len(pictures)]
         order, fit = evidence.choose_order(self._patterns, given, not self._foreign, moving)
-        if not self._video:
-            self._refuse_repeats(pictures, alike, fit)
         fits = [fit]
         if min(self._clipped.shape) * self._sample_px in _TOO_SMALL_FOR_DEEP_TILES_PX:
             fits.append(fit_whole(pictures[0], pictures[1], self._patterns[list(order)], self._sample_px))
@@ -185,6 +185,8 @@ class _Inspector:
             self._report_rival(
                 rival, excusable=moving or bool(too_deep) or fits[-1].explained.sum() > fit.coherent.sum()
             )
+        elif not self._video:
+            self._refuse_repeats(pictures, alike, fit)
         if order != given:
             self._reorder(order)
         self._equalise(levels, error)
@@ -312,7 +314,9 @@ class _Inspector:
         # Motion over a shaded wall looks like a slight, steady change of light, and that cancels.
         drift, step = abs(exposures[2] - exposures[0]), abs(exposures[1] - exposures[::2].mean())
         wobbling = min(drift, step) > LAMP_WOBBLE
-        return bool((wobbling or max(step, drift / 3) > UNEQUAL) and max(step, drift) > LAMP_WOBBLE + 3 * error)
+        return bool(
+            (wobbling or max(step, drift / 3) > UNEQUAL) and max(step, drift) > LAMP_WOBBLE + 3 * error
+        )
 
     def _check_exposure(self) -> None:
         frames, recipe = [shot.light for shot in self._shots], self._card.recipe

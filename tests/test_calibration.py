@@ -10,7 +10,7 @@ from lfrig.calibration.probe import CalibrationError, whole_periods
 from lfrig.calibration.result import Grid
 from lfrig.calibration.store import calibrations_folder, latest_calibration, read_calibration
 from lfrig.capture.comparison import compare_with_pinholes
-from lfrig.capture.simulation import bench_devices
+from lfrig.capture.simulation import BenchSite
 from lfrig.capture.site import Site
 from lfrig.core.errors import CancelledError
 from lfrig.drivers.simulated import Faults, Scene
@@ -178,11 +178,11 @@ def test_the_dark_frame_serves_any_exposure(calibrated):
     )
 
 
-def test_calibrations_are_embedded_and_never_overwritten(calibrated, tmp_path):
+def test_calibrations_are_embedded_and_never_overwritten(calibrated, scene, tmp_path):
     embedded = read_calibration(calibrated.capture("static-live").save(tmp_path / "a.h5"))
     assert embedded.model_dump() == calibrated.calibration.model_dump()
     assert np.array_equal(embedded.dark.offset, calibrated.calibration.dark.offset)
-    with lfrig.Rig(Site(lambda ask: bench_devices(calibrated.bench), lfrig.Calibration())) as real:
+    with lfrig.Rig(Site(BenchSite(scene).connect, lfrig.Calibration())) as real:
         for settle_ms in (40, 50):
             real.apply(embedded.updated(settle_ms=settle_ms))
     assert [read_calibration(path).settle_ms for path in sorted(calibrations_folder().iterdir())] == [40, 50]
