@@ -164,7 +164,7 @@ def _check_stamp(path: Path, file: h5py.File, kinds: tuple[str, ...]) -> None:
         raise LfrigError(
             f"{path} has format version {version}: it is from a newer lfrig, or damaged. Update lfrig."
         )
-    if (kind := file.attrs["kind"]) not in KINDS:
-        raise ValueError("its kind is unreadable")
+    if (kind := file.attrs["kind"]) not in KINDS or version < 1:
+        raise ValueError("its label is unreadable")
     if kind not in kinds:
         raise LfrigError(f"{path} holds a {kind}. Choose a {' or '.join(kinds[:2])}.")

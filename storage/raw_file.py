@@ -24,6 +24,7 @@ from lfrig.models.catalog import same_patterns, shipped_model, shipped_names
 from lfrig.models.decoder import MAX_PIXELS
 from lfrig.storage.conditions import Conditions, Context
 from lfrig.storage.container import ENDING
+from lfrig.storage.frames import Verdict
 from lfrig.storage.raw_frames import RawFrames
 from lfrig.storage.raw_index import read_index
 
@@ -192,8 +193,8 @@ class RawFile:
             # Their times still place them, on a timeline and in a table.
             if len(good := np.flatnonzero(~self.damaged)):
                 self.index["time_s"][numbers] = np.interp(numbers, good, self.index["time_s"][good])
-            self.index["verdict"][numbers] = 0
-        self.index["verdict"][self.index["verdict"] > 3] = 0
+            self.index["verdict"][numbers] = Verdict.GAP
+        self.index["verdict"][self.index["verdict"] > max(Verdict)] = Verdict.GAP
 
     def _mend_black(self) -> None:
         """Early files have no checksum for black. But it cannot be brighter than frames with light."""

@@ -10,6 +10,7 @@ from lfrig.core.arrays import Array
 from lfrig.core.checksums import differ_in_one_byte, mendings, row_checksums
 from lfrig.lightfield.hdf5 import DAMAGE
 from lfrig.storage.container import INDEX, INDEX_CHUNK_ROWS, ROW_BYTES
+from lfrig.storage.frames import Verdict
 
 _RELEASED = np.dtype(INDEX.descr[:-1])  # before rows had checksums of their own
 _LONGEST_STEP = 10**6  # in slots or in seconds, from one frame to the next
@@ -29,6 +30,8 @@ def read_index(dataset: h5py.Dataset, video: bool, patterns: int) -> tuple[Array
             continue
     if checked:
         return rows, *_mend(rows)
+    if video:
+        _doubt_stray_verdicts(rows)
     return rows, np.zeros(len(rows), bool), _implausible(rows, video, patterns)
 
 
@@ -41,6 +44,13 @@ def _mend(rows: Array) -> tuple[Array, Array]:
         if right is not None:
             stored[number], mended[number] = np.frombuffer(right, np.uint8), True
     return mended, damaged & ~mended
+
+
+def _doubt_stray_verdicts(rows: Array) -> None:
+    """The slots tell where frames were lost. "Wrong pattern" has a window judged again from its frames."""
+    verdicts, lost = rows["verdict"][2:], rows["slot"][2:] - rows["slot"][:-2] != 2
+    verdicts[(verdicts == Verdict.GAP) | (verdicts > max(Verdict))] = Verdict.WRONG_PATTERN
+    verdicts[lost] = Verdict.GAP
 
 
 def _implausible(rows: Array, video: bool, patterns: int) -> Array:

@@ -4,11 +4,13 @@ import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
+import cv2
 import fake_pyspin
 import numpy as np
 import pytest
-from helpers import RIGHT_DB, layered_views, lfrig_process, parallax, psnr, save_views
+from helpers import RIGHT_DB, encode, layered_views, lfrig_process, parallax, psnr, save_views
 
 import lfrig
 from lfrig.app.cli import main
@@ -54,6 +56,36 @@ def test_record_then_decode_part(run):
     run("decode x.h5 --out x.npy --frames 1:3 --model dynamic-live")
     assert np.load("x.npy").shape == (2, 5, 5, 96, 128, 3)
     assert "lost frames" in run("info x.h5")
+
+
+def test_the_last_line_and_the_sidecar_carry_the_findings(run):
+    run("capture x.h5 --scene scene --exposure-ms 120 --model static-live")
+    assert "saturation" in run("decode x.h5 --out views --model static-live").splitlines()[-1]
+    assert "saturated" in run("info views") and "saturated" in Path("views/lfrig.json").read_text("utf-8")
+
+
+def test_advice_names_only_options_that_the_command_has(run):
+    np.save("counts.npy", VIEWS.astype(np.float32))
+    np.save("reversed.npy", VIEWS[::-1])
+    assert "--white" in run("export counts.npy --out a", fails=True)
+    advice = run("capture x.h5 --scene counts.npy", fails=True)
+    assert "--white" not in advice and "scale is unclear" in advice and "`lfrig export`" in advice
+    assert "--flip" in run("capture x.h5 --scene reversed.npy", fails=True)
+    assert "--flip" not in run("calibrate --scene reversed.npy", fails=True)
+
+
+def test_other_coded_frames_or_options_never_join_an_export(run):
+    patterns = lfrig.load_decoder("dynamic-live").patterns
+    for take, near in (("one", 1), ("two", 0.5)):
+        Path(take).mkdir()
+        frames = encode(layered_views(32, 48, near=near), patterns) / patterns.mean(axis=(1, 2)).max()
+        for number in range(4):
+            cv2.imwrite(f"{take}/{number}.png", np.rint(frames[number % 2] * 65535).astype(np.uint16))
+    cv2.imwrite("black.png", np.full((32, 48, 3), 300, np.uint16))
+    for _ in ("first", "again"):
+        run("decode one --model dynamic-live --out views")
+    for inputs in ("two", "one --black black.png", "one --brightness 2"):
+        assert "another source" in run(f"decode {inputs} --model dynamic-live --out views", fails=True)
 
 
 def test_evaluate_scores_each_scene(run):

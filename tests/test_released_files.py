@@ -119,6 +119,16 @@ def test_a_stray_time_is_damage_but_a_counter_that_starts_again_is_not(released,
         assert np.flatnonzero(file.raw.damaged).tolist() == [2] and file.index["time_s"].max() < 1
 
 
+def test_a_bad_verdict_costs_no_light_field(released, tmp_path):
+    path = shutil.copy(released / "recording.h5", tmp_path)
+    with h5py.File(path, "r+") as file:
+        rows = file["index"][()]
+        rows["verdict"][[3, 6]] = 1, 64
+        file["index"][:] = rows
+    with lfrig.open_recording(path) as file:
+        assert file.decodable.tolist() == [1, 2, 3, 4, 5, 6]
+
+
 def test_a_bad_byte_in_black_is_noticed_without_a_checksum(released, tmp_path):
     path = shutil.copy(released / "capture.h5", tmp_path)
     with h5py.File(path, "r+") as file:

@@ -235,11 +235,3 @@ def _tiff_pictures(path: Path) -> list[Picture]:
         _picture(path, plane.size, plane.pixel_bytes, plane.read, plane.orientation, plane.white)
         for plane in tiff_planes(path)
     ]
-
-
-def count_pages(path: Path) -> int:
-    return len(open_pictures(path))
-
-
-def read_image(path: Path, page: int = 0) -> Array:
-    return open_pictures(path)[page].read()
