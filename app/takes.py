@@ -34,6 +34,8 @@ class TakeReport:
 
 def report_on(take: Take) -> TakeReport:
     """From the file, so that it is the verdict that any reader will get."""
+    if not take.written:  # the path may still hold the file that was to be overwritten
+        return TakeReport(take, 0, ())
     with open_recording(take.path) as recording:
         renamed = (Finding("name", "corrected", take.notice),) if take.notice else ()
         return TakeReport(take, len(recording.decodable), recording.survey() + renamed)

@@ -66,8 +66,10 @@ class Machine:
             if self._apparatus is None:
                 self._connect()
             elif self._stream is None:
+                model = self._publisher.snapshot.live_model
+                assert model is not None
                 self._update(state=State.LIVE)
-                self._start_stream(self._apparatus, self._publisher.snapshot.live_model)
+                self._start_stream(self._apparatus, model)
             else:
                 self._advance(self._stream)
         except Exception as error:
@@ -212,8 +214,7 @@ class Machine:
         self._stop_stream()
         self._update(state=State.IDLE, rig=changed or self._publisher.snapshot.rig)
 
-    def _start_stream(self, apparatus: Apparatus, model: ModelChoice | None) -> Stream:
-        assert model is not None
+    def _start_stream(self, apparatus: Apparatus, model: ModelChoice) -> Stream:
         self._stream = Stream(apparatus, model, self._preview)
         self._update(video=self._stream.status())
         return self._stream

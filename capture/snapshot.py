@@ -31,7 +31,7 @@ class RigStatus:
     frames_per_s: float  # that video is expected to reach
     stored_calibration: Calibration
     calibration: Calibration  # the part of it that holds for these settings
-    calibration_problems: tuple[str, ...]
+    calibration_problems: tuple[str, ...]  # what is stale, missing or poor
 
     def expected_frames(self, seconds: float | None, frames: int | None) -> float:
         """Zero for a recording without an end."""

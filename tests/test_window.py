@@ -117,11 +117,12 @@ def test_saturation_is_shown_with_its_remedy(window, until):
 def test_live_view_that_began_with_the_cap_on_measures_the_leak_later(window, until):
     bench = bench_of(window)
     window.station.engine.use(lambda apparatus: bench.place(None)).result()
-    until(lambda: (video := now(window).video) and video.frame)
+    until(lambda: "lens cap" in window.notices.warning.text())
     assert now(window).video.context.conditions.leak == 0
     bench.place(bench.scene)
     until(lambda: (video := now(window).video) and video.context.conditions.leak > 0)
     assert now(window).video.context.conditions.leak == pytest.approx(0.023, abs=0.005)
+    until(lambda: "lens cap" not in window.notices.warning.text())
 
 
 def test_captures_are_saved_at_once_and_shown(window, until, tmp_path):
@@ -279,6 +280,10 @@ def test_the_guided_run_can_be_cancelled_carried_on_and_adjusted(launch, until):
         and now(window).rig.calibration.orientation == bench.faults.orientation
     )
     until(lambda: "CALIBRATED" in window.chips.texts)
+    good = now(window).rig.calibration
+    window.station.engine.use(lambda apparatus: apparatus.apply(good.updated(leakage=0.3)))
+    until(lambda: "POOR CALIBRATION" in window.chips.texts and "leakage" in window.notices.warning.text())
+    window.station.engine.use(lambda apparatus: apparatus.apply(good))
     dialog.compare.click()
     until(lambda: "Check the rig (good)" in dialog.outcome.headline.text())
     dialog.tabs.setCurrentIndex(1)

@@ -80,7 +80,8 @@ def _rig_chips(snapshot: Snapshot) -> list[Chip]:
 def _calibration_chip(rig: RigStatus) -> Chip:
     if not rig.calibration_problems:
         return "CALIBRATED", look.GOOD
-    return "NOT CALIBRATED", look.CAUTION
+    whole = rig.stored_calibration.is_whole(rig.camera, rig.panel)
+    return "POOR CALIBRATION" if whole else "NOT CALIBRATED", look.CAUTION
 
 
 def activity(snapshot: Snapshot, review: Review, viewer: Viewer) -> str:
