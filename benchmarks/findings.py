@@ -183,8 +183,9 @@ def main(paths: list[Path], verbose: bool) -> None:
                         for label, frames in cases(light, name):
                             count(table, label, where, outcome(frames, name, Path(scratch)))
                     frames = through(light, shipped_model(name).card.sequence_patterns)
-                    label = f"pedestal of 1.6%{' (rotated)' if name == 'rotated' else ''}"
-                    count("Bad frames", label, where, outcome(frames, name, Path(scratch), black=False))
+                    for offset in (OFFSET, 4 * OFFSET):
+                        label = f"pedestal of {offset / FULL:.1%}{' (rotated)' if name == 'rotated' else ''}"
+                        count("Bad frames", label, where, outcome(frames, name, Path(scratch), False, offset))
                     count(
                         "Good frames",
                         "no black frame",

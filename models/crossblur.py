@@ -17,7 +17,6 @@ from lfrig.core.arrays import Array, Floats
 from lfrig.lightfield.grid import view_offsets
 
 TILE = 32  # samples a side, at every size
-MOST_TILES = 8  # a side, at every size
 BAND = 10  # cycles per tile: finer detail is aliased
 CLIPPED = 0.005  # the share of saturated pixels at which a tile is left out
 # In samples per view. Closer together near focus, where the misfit changes fastest.
@@ -72,19 +71,21 @@ class Fit:
 class Tiles:
     """The spectra of a bounded number of tiles, to which any patterns can then be fitted cheaply."""
 
-    def __init__(self, pictures: Sequence[Floats], clipped: Floats, sample_px: int) -> None:
+    def __init__(self, pictures: Sequence[Floats], clipped: Floats, sample_px: int, most: int) -> None:
         """Cut the tiles.
 
         Args:
             pictures: A grey picture for each pattern, all equally bright.
             clipped: The share of saturated pixels at each of their samples.
             sample_px: The side of a sample, in the frames' pixels.
+            most: Tiles along a side, at each size.
         """
         levels: list[Array] = [np.empty((len(pictures), 0, len(_FREQUENCIES)), np.complex64)]
         sizes_px: list[int] = []
         while min(clipped.shape) >= TILE:
-            usable = _cut(clipped).mean(axis=(1, 2)) < CLIPPED
-            details = np.stack([_cut(_detail(each))[usable] for each in pictures])
+            tiles = _cut(np.stack([clipped, *map(_detail, pictures)]), most)
+            usable = tiles[0].mean(axis=(1, 2)) < CLIPPED
+            details = tiles[1:, usable]
             levels.append(np.fft.rfft2(details * _WINDOW)[..., _FREQUENCIES[:, 0], _FREQUENCIES[:, 1]])
             sizes_px += [sample_px] * int(usable.sum())
             pictures = [np.asarray(cv2.pyrDown(each)) for each in pictures]
@@ -149,14 +150,14 @@ def _detail(picture: Floats) -> Floats:
     return np.asarray(picture - cv2.GaussianBlur(picture, (11, 11), 2))
 
 
-def _cut(picture: Array) -> Array:
-    """Tiles spread evenly over the picture, at least a quarter of their side apart."""
+def _cut(pictures: Array, most: int) -> Array:
+    """(picture, tile, y, x): tiles spread evenly, and at least a quarter of their side apart."""
     ys, xs = (
-        np.linspace(0, side - TILE, min(MOST_TILES, 2 * side // TILE, 4 * side // TILE - 3), dtype=int)
-        for side in picture.shape
+        np.linspace(0, side - TILE, min(most, 2 * side // TILE, 4 * side // TILE - 3), dtype=int)
+        for side in pictures.shape[1:]
     )
-    every_tile = np.lib.stride_tricks.sliding_window_view(picture, (TILE, TILE))
-    return np.asarray(every_tile[ys[:, None], xs].reshape(-1, TILE, TILE))
+    every_tile = np.lib.stride_tricks.sliding_window_view(pictures, (TILE, TILE), axis=(1, 2))
+    return np.asarray(every_tile[:, ys[:, None], xs].reshape(len(pictures), -1, TILE, TILE))
 
 
 def _products(first: Array, second: Array) -> Floats:

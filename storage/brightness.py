@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
+from lfrig.storage.shots import Greys
 
 LEAST_CONTRAST = 0.02  # between two patterns, as a log, by which brightness can tell them apart
 LEAST_STEP = 1 / 3  # of that contrast: frames that differ by less show one pattern
@@ -34,15 +35,18 @@ class Ratio:
 class Blocks:
     """Coarse versions of grey pictures of one scene."""
 
-    def __init__(self, pictures: list[Floats], clipped: Floats, sample_px: int) -> None:
-        """`clipped` is the share of saturated pixels at each sample, whose side is `sample_px`."""
-        side = max(_LEAST_BLOCK_PX / sample_px, min(clipped.shape) / _BLOCKS)
-        size = tuple(max(1, round(extent / side)) for extent in clipped.shape[::-1])
+    def __init__(self, greys: Greys) -> None:
+        clipped, sample_px = greys.clipped, greys.sample_px
+        side = min(max(1, _LEAST_BLOCK_PX // sample_px, min(clipped.shape) // _BLOCKS), *clipped.shape)
+        height, width = (extent // side for extent in clipped.shape)
 
         def coarse(picture: Floats) -> Array:
-            return cv2.GaussianBlur(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), (5, 5), 0.7)
+            whole_blocks = picture[: height * side, : width * side]
+            return cv2.GaussianBlur(
+                cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_AREA), (5, 5), 0.7
+            )
 
-        self.levels = np.stack([coarse(picture) for picture in pictures])
+        self.levels = np.stack([coarse(picture) for picture in greys.pictures])
         self._usable, self._side_px = coarse(clipped) < 0.002, side * sample_px
 
     def ratio(self, second: int, first: int = 0) -> Ratio:

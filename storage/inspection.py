@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.correction import SATURATED
-from lfrig.core.arrays import Array, Floats
+from lfrig.core.arrays import Array
 from lfrig.core.findings import Finding, Severity
 from lfrig.models import limits
 from lfrig.models.card import Card
 from lfrig.models.crossblur import Fit, Tiles, fit_whole
 from lfrig.storage.brightness import LEAST_CONTRAST, LEAST_STEP, Blocks, only_the_middle_differs
 from lfrig.storage.labelling import LARGE, Evidence, Rival
-from lfrig.storage.shots import Shot
+from lfrig.storage.shots import Greys, Shot
 
 BLACK = 0.002  # of white
 UNDEREXPOSED = 0.02
@@ -24,8 +24,10 @@ UNEQUAL = 0.02  # the log of a ratio of exposures. Less may be the scene's gloss
 LAMP_WOBBLE = 0.005  # the same between frames of one pattern, where gloss plays no part
 PARTLY_CHANGED, UNRELATED = 0.03, 0.25  # shares of the picture
 MOVING_PX = 0.3
+_SURPLUS = 1.025  # of a full pixel: less than this is as likely to be noise
 _LEAST_REACH_PX = 2.0  # how far parallax may move things from frame to frame, even where none is seen
 _TOO_SMALL_FOR_DEEP_TILES_PX = range(64, 768)
+_STILL_TILES, _VIDEO_TILES = 8, 6  # along a side, at each size
 _MOST_VIDEO_SAMPLES = 200_000
 _COARSEST_VIDEO_PX = 8
 # For each kind of fault: the remedy for frames from the rig, and for pictures from other software.
@@ -80,15 +82,6 @@ def saturation(shots: Sequence[Shot]) -> list[Finding]:
     return [Finding("saturation", "spoiled", cause, "Shorten the exposure.")]
 
 
-def clipped_in_any(shots: Sequence[Shot]) -> Floats:
-    """Beside the shots' grey pictures: the share of saturated pixels at each sample."""
-    clipped = np.zeros_like(shots[0].grey)
-    for shot in shots:
-        if shot.clipped is not None:
-            np.maximum(clipped, shot.clipped, out=clipped)
-    return clipped
-
-
 class _ImpossibleError(Exception):
     def __init__(self, kind: str, cause: str, remedy: str = "") -> None:
         self.kind, self.cause, self.remedy = kind, cause, remedy
@@ -97,42 +90,46 @@ class _ImpossibleError(Exception):
 class _Inspector:
     def __init__(self, shots: Sequence[Shot], card: Card, leak: float, foreign: bool) -> None:
         self.order, self.gains = tuple(shot.pattern for shot in shots), (1.0,) * len(shots)
-        self.findings = saturation(shots)
+        self.findings: list[Finding] = []
         self._shots, self._card, self._foreign = shots, card, foreign
         self._video = len(set(self.order)) < len(self.order)
         passed = card.passed_patterns.reshape(card.distinct_patterns.shape)
         self._patterns = passed + leak / (1 - leak) * passed.mean()
         self._means = self._patterns.mean(axis=(1, 2))
-        self._pictures, self._clipped, self._sample_px = (
-            [shot.grey for shot in shots],
-            clipped_in_any(shots),
-            2,
-        )
+        greys = Greys.of(shots)
         # Video is inspected at every frame, so there speed counts for more than the finest tiles do.
         while (
-            self._video and self._clipped.size > _MOST_VIDEO_SAMPLES and self._sample_px < _COARSEST_VIDEO_PX
+            self._video and greys.clipped.size > _MOST_VIDEO_SAMPLES and greys.sample_px < _COARSEST_VIDEO_PX
         ):
-            *self._pictures, self._clipped = (
-                np.asarray(cv2.pyrDown(each), np.float32) for each in (*self._pictures, self._clipped)
-            )
-            self._sample_px *= 2
+            greys = greys.halved()
+        self._greys = greys
 
     def note(self, kind: str, severity: Severity, cause: str, remedy: str = "") -> Finding:
         self.findings.append(Finding(kind, severity, cause, remedy or _REMEDIES[kind][self._foreign]))
         return self.findings[-1]
 
     def run(self) -> None:
-        blocks = self._blocks(self._pictures)
+        saturated = saturation(self._shots)
+        self.findings += saturated
+        blocks = Blocks(self._greys)
         self._refuse_black(blocks)
         if len(self._shots) > 1:
             self._compare(blocks)
+        if saturated and self._foreign and self._only_touches_white():
+            self.findings.remove(saturated[0])
         self._check_exposure()
 
-    def _blocks(self, pictures: list[Floats]) -> Blocks:
-        return Blocks(pictures, self._clipped, self._sample_px)
+    def _only_touches_white(self) -> bool:
+        """Pictures may be scaled so that white just fills them. The dimmest shows whether more was lost."""
+        dimmest = min(self._shots, key=lambda shot: shot.saturated)
+        full, share = dimmest.corrector.saturation, _SURPLUS * self._means.min() / self._means.max()
+        if full is None or share >= 1 or max(self.gains) > 1:
+            return False
+        counts = dimmest.exposures[0]
+        return bool(np.count_nonzero(counts > share * full) <= SATURATED * counts.size)
 
     def _refuse_black(self, blocks: Blocks) -> None:
-        lowest, highest = zip(*(cv2.minMaxLoc(picture)[:2] for picture in self._pictures), strict=True)
+        lowest, highest = zip(*(cv2.minMaxLoc(picture)[:2] for picture in self._greys.pictures), strict=True)
         # Mere noise reaches as far below black as above it.
         if max(highest) < max(BLACK * self._means.max(), -1.5 * max(lowest)):
             remedy = "Check their exposure, and that floats run from 0 to 1." if self._foreign else ""
@@ -148,48 +145,64 @@ class _Inspector:
             raise _ImpossibleError("black", "Beside {1}, {0} is black or far too dark.".format(*names))
 
     def _compare(self, blocks: Blocks) -> None:
-        ratios = [blocks.ratio(index) for index in range(1, len(self._shots))]
-        error = max(ratio.error for ratio in ratios)
-        levels = np.array([0.0, *(ratio.log for ratio in ratios)])
-        if error > UNEQUAL:  # as in a dark scene with a few lamps; only a gross difference can be seen
-            expected = np.log(self._means[list(self.order)] / self._means[self.order[0]])
-            levels = np.where(np.abs(levels - expected) > 3 * error, levels, expected)
-        pictures = [
-            picture * np.float32(np.exp(-level))
-            for picture, level in zip(self._pictures, levels, strict=True)
-        ]
+        levels, error = self._levels(blocks)
+        gains = np.exp(-levels, dtype=np.float32)
+        even = self._greys.showing(
+            *(picture * gain for picture, gain in zip(self._greys.pictures, gains, strict=True))
+        )
         alike = self._equally_bright(levels)
-        moving = False
-        if self._video:
-            if alike and not only_the_middle_differs(*pictures):
-                raise self._repeated(*alike[0])
-            motion = limits.follow_motion(pictures[0], pictures[2], self._sample_px)
+        if not self._video:
+            self._check_patterns(even, levels, alike, moving=False)
+        elif alike and not only_the_middle_differs(*even.pictures):
+            raise self._repeated(*alike[0])
+        else:
+            first, middle, last = even.pictures
+            motion = limits.follow_motion(first, last, even.sample_px)
             if too_fast := self._too_fast(motion):
                 self.findings += too_fast
                 self._follow_brightness(levels)
                 return
-            pictures, moving = [(motion.before + motion.after) / 2, pictures[1]], motion.speed_px > MOVING_PX
-        # In video, the outer frames count as one from here on.
-        distinct = np.array([levels[::2].mean(), levels[1]]) if self._video else levels
-        evidence = Evidence(Tiles(pictures, self._clipped, self._sample_px), distinct)
-        given = self.order[: len(pictures)]
+            # The outer frames now count as one.
+            pair = even.showing((motion.before + motion.after) / 2, middle)
+            self._check_patterns(
+                pair, np.array([levels[::2].mean(), levels[1]]), [], motion.speed_px > MOVING_PX
+            )
+        self._equalise(levels, error)
+
+    def _levels(self, blocks: Blocks) -> tuple[Array, float]:
+        """The log of each shot's brightness over the first's, and how far that may be off."""
+        ratios = [blocks.ratio(index) for index in range(1, len(self._shots))]
+        levels, error = (
+            np.array([0.0, *(ratio.log for ratio in ratios)]),
+            max(ratio.error for ratio in ratios),
+        )
+        if error > UNEQUAL:  # as in a dark scene with a few lamps; only a gross difference can be seen
+            expected = np.log(self._means[list(self.order)] / self._means[self.order[0]])
+            levels = np.where(np.abs(levels - expected) > 3 * error, levels, expected)
+        return levels, error
+
+    def _check_patterns(self, even: Greys, levels: Array, alike: list[tuple[int, int]], moving: bool) -> None:
+        """`even` has an equally bright picture for each pattern; they had the brightness of `levels`."""
+        most_tiles = _VIDEO_TILES if self._video else _STILL_TILES
+        evidence = Evidence(Tiles(even.pictures, even.clipped, even.sample_px, most_tiles), levels)
+        given = self.order[: len(levels)]
         order, fit = evidence.choose_order(self._patterns, given, not self._foreign, moving)
         fits = [fit]
-        if min(self._clipped.shape) * self._sample_px in _TOO_SMALL_FOR_DEEP_TILES_PX:
-            fits.append(fit_whole(pictures[0], pictures[1], self._patterns[list(order)], self._sample_px))
+        if min(even.clipped.shape) * even.sample_px in _TOO_SMALL_FOR_DEEP_TILES_PX:
+            fits.append(
+                fit_whole(even.pictures[0], even.pictures[1], self._patterns[list(order)], even.sample_px)
+            )
         too_deep = limits.excess_disparity(self._card.recipe, fits)
         self.findings += too_deep
-        self._check_change(pictures, fits)
+        self._check_change(even, fits)
         rival = evidence.find_rival(self._patterns, order, given, fit, among_shipped=self._foreign)
-        if rival:
-            self._report_rival(
-                rival, excusable=moving or bool(too_deep) or fits[-1].explained.sum() > fit.coherent.sum()
-            )
+        if rival and (rival.brightness_agrees or not too_deep):
+            deeper_than_tiles = bool(fits[-1].explained.sum() > fit.coherent.sum())
+            self._report_rival(rival, excusable=moving or deeper_than_tiles)
         elif not self._video:
-            self._refuse_repeats(pictures, alike, fit)
+            self._refuse_repeats(even, alike, fit)
         if order != given:
             self._reorder(order)
-        self._equalise(levels, error)
 
     def _follow_brightness(self, levels: Array) -> None:
         """For a window of video in which nothing else can be checked."""
@@ -198,13 +211,11 @@ class _Inspector:
             self._reorder(self.order[1::-1])
 
     def _too_fast(self, motion: limits.Motion) -> list[Finding]:
-        found = limits.excess_motion(self._card.recipe, motion.speed_px)
-        if (
-            found
-            or self._blocks([motion.before, motion.after]).changed_share(1, 0, _LEAST_REACH_PX)
-            < 2 * PARTLY_CHANGED
-        ):
+        if found := limits.excess_motion(self._card.recipe, motion.speed_px):
             return found
+        outer = Blocks(self._greys.showing(motion.before, motion.after))
+        if outer.changed_share(1, 0, _LEAST_REACH_PX) < 2 * PARTLY_CHANGED:
+            return []
         cause = "Motion is too fast to follow, or the light changed in part of the picture."
         return [Finding("motion", "spoiled", cause, "Slow it down, and keep the light steady.")]
 
@@ -218,10 +229,10 @@ class _Inspector:
             and abs(levels[second] - levels[first]) < LEAST_STEP * contrast
         ]
 
-    def _refuse_repeats(self, pictures: list[Floats], alike: list[tuple[int, int]], fit: Fit) -> None:
+    def _refuse_repeats(self, even: Greys, alike: list[tuple[int, int]], fit: Fit) -> None:
         parallax = fit.explained.any()
-        if len(pictures) > 2:
-            pair, likeness = self._most_alike(pictures)
+        if len(even.pictures) > 2:
+            pair, likeness = _most_alike(even)
             if (pair in alike and likeness > 1.5) or (parallax and likeness > 4):
                 raise self._repeated(*pair)
         elif alike and not parallax:
@@ -229,22 +240,12 @@ class _Inspector:
         elif abs(np.log(self._means[1] / self._means[0])) < LEAST_CONTRAST and not parallax:
             self._doubt_mask(fit)
 
-    def _most_alike(self, pictures: list[Floats]) -> tuple[tuple[int, int], float]:
-        """The pair that differs least, and how many times more the next pair differs."""
-        unclipped = (cv2.blur(self._clipped, (9, 9)) < 1e-4).view(np.uint8)
-        smooth = [cv2.blur(picture, (5, 5)) for picture in pictures]
-        (least, pair), (next_least, _), *_ = sorted(
-            (cv2.norm(smooth[a], smooth[b], cv2.NORM_L2, unclipped), (a, b))
-            for a, b in itertools.combinations(range(len(smooth)), 2)
-        )
-        return pair, next_least / (least + 1e-3)
-
     def _doubt_mask(self, fit: Fit) -> None:
         """A mask that was not turned looks just like a scene that is all in focus."""
         cause = "The frames show no parallax: they are of one pattern, or the whole scene is in focus."
         if fit.coherent.any() and not self._foreign:
             self.note("parallax", "doubtful", cause, "Check that the mask was turned.")
-        elif fit.coherent.any() and np.array_equal(self._pictures[0], self._pictures[1]):
+        elif fit.coherent.any() and np.array_equal(self._shots[0].grey, self._shots[1].grey):
             self.note("parallax", "doubtful", cause, "Check that no frame is given twice.")
 
     def _repeated(self, first: int, second: int) -> _ImpossibleError:
@@ -252,12 +253,12 @@ class _Inspector:
         lead = "The frames do not alternate between A and B" if self._video else "The aperture did not change"
         return _ImpossibleError("pattern", "{}: {} and {} show the same pattern.".format(lead, *names))
 
-    def _check_change(self, pictures: list[Floats], fits: list[Fit]) -> None:
+    def _check_change(self, even: Greys, fits: list[Fit]) -> None:
         depths_px = [np.abs(fit.best_px[fit.explained]) for fit in fits if fit.explained.sum() > 2]
         reach_px = max([_LEAST_REACH_PX, *(float(np.quantile(depths, 0.9)) for depths in depths_px)])
         reach_px *= (self._card.recipe.grid - 1) / 4
-        blocks = self._blocks(pictures)
-        share = max(blocks.changed_share(index, 0, reach_px) for index in range(1, len(pictures)))
+        blocks = Blocks(even)
+        share = max(blocks.changed_share(index, 0, reach_px) for index in range(1, len(even.pictures)))
         if share > UNRELATED:
             raise _ImpossibleError(
                 "change", "The frames do not show one scene in one light, or it is far out of focus."
@@ -331,3 +332,14 @@ class _Inspector:
             cause = f"The frames are underexposed: they fill only {max(filled, 0):.1%} of the range."
             self.note("exposure", "spoiled" if drowned else "doubtful", cause)
         self.findings += too_noisy
+
+
+def _most_alike(even: Greys) -> tuple[tuple[int, int], float]:
+    """The pair of pictures that differs least, and how many times more the next pair differs."""
+    unclipped = (cv2.blur(even.clipped, (9, 9)) < 1e-4).view(np.uint8)
+    smooth = [cv2.blur(picture, (5, 5)) for picture in even.pictures]
+    (least, pair), (next_least, _), *_ = sorted(
+        (cv2.norm(smooth[a], smooth[b], cv2.NORM_L2, unclipped), (a, b))
+        for a, b in itertools.combinations(range(len(smooth)), 2)
+    )
+    return pair, next_least / (least + 1e-3)

@@ -18,8 +18,7 @@ from lfrig.lightfield.formats.images import Picture
 from lfrig.lightfield.instrument import Bayer
 from lfrig.models.card import Card
 from lfrig.storage.brightness import LEAST_CONTRAST, Blocks
-from lfrig.storage.inspection import clipped_in_any
-from lfrig.storage.shots import Shot
+from lfrig.storage.shots import Greys, Shot
 
 BRIGHTEST_FLOAT = 4  # that most of a picture may reach, in the decoders' units
 _SENSOR_TOPS = (2**10 - 1, 2**12 - 1, 2**14 - 1)
@@ -135,7 +134,7 @@ def _white(
 def _first_two_patterns(frames: Sequence[Array], scale: Scale, card: Card) -> Blocks:
     shots = [Shot((scale.linear(frame),), 0, scale.corrector) for frame in frames[:3]]
     first = (shots[0].grey + shots[2].grey) / 2 if card.recipe.timing == "v-shape" else shots[0].grey
-    return Blocks([first, shots[1].grey], clipped_in_any(shots), 2)
+    return Blocks(Greys.of(shots).showing(first, shots[1].grey))
 
 
 def _shows(contrast: float, blocks: Blocks) -> bool:

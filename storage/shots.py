@@ -1,6 +1,7 @@
 """The first step from counts to a light field: correction."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -59,3 +60,29 @@ class Shot:
     @property
     def _brightest(self) -> Array:
         return self.exposures[0] if len(self.exposures) == 1 else np.max(self.exposures, axis=0)
+
+
+@dataclass(frozen=True)
+class Greys:
+    """Small grey pictures of one scene, in which frames are compared."""
+
+    pictures: Sequence[Floats]
+    clipped: Floats  # at each sample, the share of pixels that are saturated in any of them
+    sample_px: int  # the side of a sample, in the frames' pixels
+
+    @classmethod
+    def of(cls, shots: Sequence[Shot]) -> "Greys":
+        clipped = np.zeros_like(shots[0].grey)
+        for shot in shots:
+            if shot.clipped is not None:
+                np.maximum(clipped, shot.clipped, out=clipped)
+        return cls([shot.grey for shot in shots], clipped, 2)
+
+    def halved(self) -> "Greys":
+        clipped, *pictures = (
+            np.asarray(cv2.pyrDown(each), np.float32) for each in (self.clipped, *self.pictures)
+        )
+        return Greys(pictures, clipped, 2 * self.sample_px)
+
+    def showing(self, *pictures: Floats) -> "Greys":
+        return replace(self, pictures=pictures)

@@ -73,6 +73,7 @@ GOOD = {
     "blank": lambda: np.full_like(VIEWS, 0.5),
     "in focus": lambda: plane_views(VIEWS[2, 2], 0),
     "lamps": lamps,
+    "white just fills the range": lambda: np.minimum(VIEWS * 2, 1),
     "deep": lambda: deep(-lfrig.load_decoder(STILL).recipe.disparity_px),
 }
 
@@ -87,6 +88,13 @@ def test_half_saturated_frames_are_decoded_with_a_finding(decode):
     frames = shares()
     assert kinds(decode(words(frames / np.median(frames)))) == ["saturation"]
     assert kinds(decode(words(np.minimum(frames, 0.5)))) == ["saturation"]  # a sensor that clips early
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 40), (7, 9), (50, 3000), (70, 66)])
+@pytest.mark.parametrize("model", [STILL, VIDEO])
+def test_frames_of_any_shape_can_be_inspected(decode, shape, model):
+    views = np.broadcast_to(texture(70, 3000)[: shape[0], : shape[1], 1], (5, 5, *shape))
+    assert decode(words(shares(views, model, noise=0)), model, bayer="none").findings == ()
 
 
 def test_the_decoder_gets_mosaics(decode, monkeypatch):
