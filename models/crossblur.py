@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
+from lfrig.core.parallel import kernel
 from lfrig.lightfield.grid import view_offsets
 
 TILE = 32  # samples a side, at every size
@@ -102,7 +103,7 @@ class Tiles:
         misfit = np.repeat(1e-4 * self._detail[:, None] + np.float32(1e-9), len(SWEEP), axis=1)
         for first, products in enumerate(self._products):
             pair = patterns[first : first + 2].astype(np.float32)
-            misfit += products @ _weights(pair.tobytes(), len(pair[0])).T
+            _add_weighted(products, _weights(pair.tobytes(), len(pair[0])), misfit)
         return Fit(misfit, self._disparities_px, self._detail)
 
 
@@ -163,7 +164,19 @@ def _cut(pictures: Array, most: int) -> Array:
 def _products(first: Array, second: Array) -> Floats:
     """The four terms that |first × b − second × a|² expands into, side by side."""
     cross = first * second.conj()
-    return np.hstack([np.abs(first) ** 2, np.abs(second) ** 2, cross.real, cross.imag]).astype(np.float32)
+    terms = [np.abs(first) ** 2, np.abs(second) ** 2, cross.real, cross.imag]
+    return np.ascontiguousarray(np.hstack(terms), np.float32)
+
+
+@kernel
+def _add_weighted(products: Floats, weights: Floats, misfit: Floats) -> None:
+    """`misfit += products @ weights.T`, without waking BLAS's threads, which spin against the decoder's."""
+    for tile in range(len(products)):
+        for disparity in range(len(weights)):
+            total = np.float32(0)
+            for term in range(products.shape[1]):
+                total += products[tile, term] * weights[disparity, term]
+            misfit[tile, disparity] += total
 
 
 @functools.lru_cache(64)
@@ -173,7 +186,7 @@ def _weights(pair: bytes, grid: int) -> Floats:
     a, b = np.einsum("dfv,pv->pdf", _shifts(grid), patterns / patterns.sum(axis=1, keepdims=True))
     cross, power = b * a.conj(), np.abs(a) ** 2 + np.abs(b) ** 2 + 1e-9
     terms = (np.abs(b) ** 2, np.abs(a) ** 2, -2 * cross.real, 2 * cross.imag)
-    return np.hstack([term / power for term in terms]).astype(np.float32)
+    return np.ascontiguousarray(np.hstack([term / power for term in terms]), np.float32)
 
 
 @functools.lru_cache(2)
