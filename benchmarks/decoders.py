@@ -1,4 +1,6 @@
-"""`decode(frames).views(uint8)` for 1384×1036 colour, beside the papers' network in float32 ONNX Runtime.
+"""From a colour camera's counts to all 8-bit views at 1384×1036, beside the papers' network.
+
+That runs in float32 ONNX Runtime, on frames that are in colour already.
 
 Usage: decoders.py [NAME...]
 """
@@ -14,10 +16,13 @@ import onnxruntime
 
 import lfrig
 from lfrig.drivers.simulated import Scene
+from lfrig.lightfield.mosaic import to_mosaic
 from lfrig.models import graphs
 from lfrig.models.catalog import shipped_names
 from lfrig.models.chainer import paper_model
 from lfrig.models.evaluation import shift
+
+OFFSET, SPAN = 1024, 64_496
 
 
 def coded_frames(decoder, shape=(1036, 1384)):
@@ -27,6 +32,15 @@ def coded_frames(decoder, shape=(1036, 1384)):
     if decoder.recipe.timing == "v-shape":
         frames = np.stack([shift(frame, 2 * time, time) for time, frame in enumerate(frames, -1)])
     return frames + rng.standard_normal(frames.shape, np.float32) * np.float32(0.005)
+
+
+def raw_counts(decoder, shape=(1036, 1384)):
+    return np.uint16(to_mosaic(coded_frames(decoder, shape), "RGGB").clip(0, 1) * SPAN + OFFSET)
+
+
+def from_counts(decoder, counts):
+    frames = [np.subtract(frame, OFFSET, dtype=np.float32) / SPAN for frame in counts]
+    return decoder.decode(frames, bayer="RGGB").views(np.uint8)
 
 
 def baseline_seconds(frames):
@@ -53,6 +67,6 @@ if __name__ == "__main__":
     row("the papers' network", "CPU float32", f"{baseline * 1000:.0f} ms", "1×")
     for name in sys.argv[1:] or shipped_names():
         decoder = lfrig.load_decoder(name)
-        frames = coded_frames(decoder)
-        taken = seconds(lambda d=decoder, f=frames: d.decode(f).views(np.uint8), 101 if "live" in name else 5)
+        counts = raw_counts(decoder)
+        taken = seconds(lambda d=decoder, c=counts: from_counts(d, c), 21 if "live" in name else 3)
         row(name, decoder.provider, f"{taken * 1000:.0f} ms", f"{baseline / taken:.1f}×")

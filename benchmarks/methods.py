@@ -1,4 +1,6 @@
-"""The 2020 paper's five methods, each trained from scratch for the same number of steps.
+"""The 2020 paper's five methods, each trained for the same number of steps.
+
+The networks start from nothing. All but Single start from the shipped patterns.
 
 Usage: methods.py FOLDER_OF_SCENES [STEPS]
 """
@@ -19,12 +21,12 @@ from lfrig.models.training.loop import train
 
 if __name__ == "__main__":
     scenes = [lfrig.read_light_field(path, central=5).views() for path in expand_scenes([Path(sys.argv[1])])]
-    options = {"steps": int(sys.argv[2]) if sys.argv[2:] else 600, "patches": 600, "patch_px": 48}
+    options = {"steps": int(sys.argv[2]) if sys.argv[2:] else 600, "patch_px": 48, "solvers": ["colour"]}
     patterns = lfrig.load_decoder("static").patterns
     for method in ("single", "2-S", "2-D", "v-shape", "static"):
         recipe, _ = plan_training([], method, None, options)
         start = None if method == "single" else np.array(patterns)
-        decoder = lfrig.Decoder(train(recipe, scratch(f"{method}.onnx"), scratch("patches"), patterns=start))
+        decoder = lfrig.Decoder(train(recipe, scratch(f"{method}.onnx"), patterns=start))
         row(
             "Reference" if method == "static" else method,
             mean_score(decoder, scenes, 0.005, 0 if method == "static" else 2),

@@ -7,11 +7,9 @@ from lfrig.calibration.probe import Outcome
 from lfrig.capture.rig import Rig
 from lfrig.core.arrays import Array
 from lfrig.core.prompts import Progress, no_progress
-from lfrig.lightfield.colour import to_linear
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.pictures import view_with_epis
-from lfrig.models.decoder import Decoder
-from lfrig.models.evaluation import Score, psnr, ssim
+from lfrig.models.evaluation import psnr
 from lfrig.storage.still import Capture
 
 GOOD_AGREEMENT = 0.6
@@ -49,17 +47,3 @@ def _smooth_grey(field: LightField) -> Array:
     return np.stack(
         [cv2.GaussianBlur(view.reshape(*view.shape[:2], -1).mean(axis=2), (0, 0), 1.5) for view in views]
     )
-
-
-def score_on_bench(decoder: Decoder, scene: LightField) -> Score:
-    """A still capture through the Bayer sensor, in linear light."""
-    with Rig.simulated(scene, grid=decoder.recipe.grid) as rig:
-        return score_capture(rig.capture(decoder).light_field(decoder), scene)
-
-
-def score_capture(decoded: LightField, scene: LightField) -> Score:
-    """One gain for the whole light field is forgiven, since exposure is arbitrary."""
-    truth, views = scene.views(), decoded.views()
-    truth = to_linear(truth).astype(np.float32) if scene.encoding == "srgb" else truth
-    views *= truth.mean() / views.mean()
-    return Score(psnr(views, truth), ssim(views, truth))

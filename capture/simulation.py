@@ -1,6 +1,7 @@
 """A simulated bench, set up as a rig."""
 
 import os
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -16,6 +17,7 @@ from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Ask, Prompt
 from lfrig.drivers.clock import Clock
 from lfrig.drivers.simulated import Bench, Faults, Scene
+from lfrig.drivers.simulated.scene import DEEP
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.formats import read_light_field
 from lfrig.lightfield.instrument import Bayer, CameraSettings
@@ -107,6 +109,8 @@ class BenchSite(Site):
 
 def _scene(scene: SceneChoice, grid: int, flip: str | None) -> Scene:
     if isinstance(scene, str | os.PathLike):
+        if os.fspath(scene) == "deep" and not Path(scene).exists():
+            return Scene.procedural(grid=grid, depth=DEEP)
         scene = read_light_field(scene, flip=flip, central=grid)
     if isinstance(scene, np.ndarray):
         scene = ArrayField(scene, "srgb" if scene.dtype == np.uint8 else "linear")

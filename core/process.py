@@ -34,5 +34,8 @@ def tune_for_video() -> None:
 
 def return_free_memory() -> None:
     """Glibc's allocator holds on to freed frames."""
+    from lfrig.core.recycling import drop_spare_memory  # this module is imported before NumPy
+
+    drop_spare_memory()
     if _GLIBC:
         _GLIBC.malloc_trim(0)

@@ -41,6 +41,14 @@ def render_layers(layers: Sequence[Layer], offsets: Array, size: int, time: floa
     return cv2.cvtColor(picture, cv2.COLOR_RGBA2RGB).reshape(len(offsets), size, size, 3)
 
 
+def over_region(picture: Array, disparity: float) -> Array:
+    """A view is the mean over its aperture region, which spreads each point over `disparity` pixels."""
+    half = max(abs(disparity), 1) / 2
+    places = np.arange(-int(half + 0.5), int(half + 0.5) + 1)
+    taps = np.clip(half + 0.5 - np.abs(places), 0, 1) / (2 * half)
+    return cv2.sepFilter2D(np.asarray(picture, np.float32), -1, taps, taps)
+
+
 def _look_up(texture: Array, x: Array, y: Array) -> Array:
     return cv2.remap(texture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
-from lfrig.lightfield.instrument import Bayer
+from lfrig.lightfield.instrument import Bayer, colour_sites
 
 _CONVERSIONS = {
     "RGGB": cv2.COLOR_BayerRGGB2RGB,
@@ -21,3 +21,16 @@ def demosaic(mosaic: Array, bayer: Bayer) -> Floats:
     words = cv2.addWeighted(mosaic, _SPAN, mosaic, 0, _PEDESTAL, dtype=cv2.CV_16U)
     rgb = cv2.cvtColor(words, _CONVERSIONS[bayer])
     return np.asarray(cv2.addWeighted(rgb, 1 / _SPAN, rgb, 0, -_PEDESTAL / _SPAN, dtype=cv2.CV_32F))
+
+
+def red_site(bayer: Bayer) -> tuple[int, int]:
+    """The (y, x) of red in the first 2×2 pixels."""
+    return divmod(bayer.index("R"), 2)
+
+
+def to_mosaic(pictures: Array, bayer: Bayer) -> Array:
+    """What a sensor of that layout sees of (..., y, x, rgb)."""
+    mosaic = np.empty(pictures.shape[:-1], pictures.dtype)
+    for y, x in np.ndindex(2, 2):
+        mosaic[..., y::2, x::2] = pictures[..., y::2, x::2, colour_sites(bayer)[y][x]]
+    return mosaic

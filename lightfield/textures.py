@@ -77,6 +77,25 @@ def facets(rng: Generator, size: int) -> Array:
     return canvas.astype(np.float32) / 255
 
 
+def panels(rng: Generator, size: int) -> Array:
+    """Upright boxes with dark joints, as on walls, shelves and print. Their long edges are hard to decode."""
+    base, variety, canvas = random_colour(rng), rng.random(), np.empty((size, size, 3), np.uint8)
+    canvas[:] = base * 255
+    tilt, joint = rng.normal(0, 3), int(rng.integers(-3, 6))
+    for _ in range(int(log_uniform(rng, 4, 70))):
+        colour = (base * (1 - variety) + random_colour(rng) * variety) * rng.uniform(0, 1.8)
+        corners = [_box(rng, size, 6, tilt)]
+        cv2.fillPoly(canvas, corners, (colour.clip(0, 1) * 255).tolist(), cv2.LINE_AA)
+        if joint > 0:
+            cv2.polylines(canvas, corners, True, (base * 60).tolist(), joint, cv2.LINE_AA)
+    return canvas.astype(np.float32) / 255
+
+
+def _box(rng: Generator, size: int, least: float, tilt: float) -> Array:
+    sides = [log_uniform(rng, least, 1.5 * size) for _ in range(2)]
+    return cv2.boxPoints((rng.uniform(0, size, 2).tolist(), sides, tilt)).astype(np.int32)
+
+
 def lettering(rng: Generator, size: int) -> Array:
     canvas = np.zeros((size, size), np.uint8)
     scale = log_uniform(rng, 0.5, 3)
@@ -101,18 +120,18 @@ def stripes(rng: Generator, size: int) -> Array:
 
 
 def photo_crop(rng: Generator, size: int, photo: Array) -> Array:
-    side = min(int(size * log_uniform(rng, 0.4, 1.6)), *photo.shape[:2])
+    side = min(int(size * log_uniform(rng, 0.5, 2.0)), *photo.shape[:2])
     top, left = (rng.integers(extent - side + 1) for extent in photo.shape[:2])
     method = cv2.INTER_AREA if side > size else cv2.INTER_CUBIC
     crop = cv2.resize(photo[top : top + side, left : left + side], (size, size), interpolation=method)
     crop = np.rot90(crop, int(rng.integers(4))).astype(np.float32) / 255
     if crop.ndim == 2:
         return np.asarray(crop[..., None] * (0.5 + random_colour(rng)) + (random_colour(rng) - 0.5) * 0.3)
-    return crop[..., rng.permutation(3)] if rng.random() < 0.6 else crop
+    return crop[..., rng.permutation(3)] if rng.random() < 0.15 else crop
 
 
 def outline(rng: Generator, size: int) -> Array:
-    """The coverage of an object: blobs, foliage, a polygon, ellipses, wires or a mesh."""
+    """The coverage of an object: blobs, foliage, boxes, a polygon, ellipses, wires or a mesh."""
     kind = rng.random()
     if kind < 0.3:
         shape = smooth_noise(rng, size, log_uniform(rng, 14, 120))
@@ -121,7 +140,10 @@ def outline(rng: Generator, size: int) -> Array:
     if kind < 0.37:
         return stripes(rng, size)
     canvas = np.zeros((size, size), np.uint8)
-    if kind < 0.65:
+    if kind < 0.48:
+        for _ in range(rng.integers(1, 4)):
+            cv2.fillPoly(canvas, [_box(rng, size, 25, rng.normal(0, 4))], 255, cv2.LINE_AA)
+    elif kind < 0.65:
         corners = rng.integers(-size // 2, size * 3 // 2, (rng.integers(3, 6), 2), dtype=np.int32)
         cv2.fillPoly(canvas, [corners], 255, cv2.LINE_AA)
     elif kind < 0.83:
@@ -145,23 +167,33 @@ def outline(rng: Generator, size: int) -> Array:
     return canvas.astype(np.float32) / 255
 
 
+def spots(rng: Generator, size: int) -> Array:
+    """The coverage of small lamps and glints: dots and short bars."""
+    canvas = np.zeros((size, size), np.uint8)
+    for _ in range(int(log_uniform(rng, 4, 30))):
+        start = rng.integers(size, size=2)
+        end = start + rng.normal(0, 25, 2).astype(int) * (rng.random() < 0.35)
+        cv2.line(canvas, start.tolist(), end.tolist(), 255, int(log_uniform(rng, 2, 22)), cv2.LINE_AA)
+    return canvas.astype(np.float32) / 255
+
+
 def surface(rng: Generator, size: int, photos: Sequence[Array] = ()) -> Array:
     """RGB for one object, with shading and grain."""
     kind = rng.random()
-    if photos and kind < 0.5:
+    if photos and kind < 0.45:
         colour = photo_crop(rng, size, photos[int(rng.integers(len(photos)))])
-    elif kind < 0.78:
-        colour = (dead_leaves, facets)[rng.integers(2)](rng, size)
-    elif kind < 0.9:
+    elif kind < 0.82:
+        colour = (dead_leaves, facets, panels)[rng.integers(3)](rng, size)
+    elif kind < 0.93:
         ink = (lettering, stripes, outline)[rng.integers(3)](rng, size)[..., None]
         colour = ink * random_colour(rng) + (1 - ink) * random_colour(rng)
     else:
         colour = np.broadcast_to(random_colour(rng), (size, size, 3))
     mean = colour.mean(axis=(0, 1))
-    colour = mean + (colour - mean) * np.float32(rng.uniform(0.4, 1.3))
+    colour = mean + (colour - mean) * np.float32(rng.uniform(0.5, 1.6))
     shading = smooth_noise(rng, size, rng.uniform(30, 120)) * np.float32(rng.uniform(0, 0.2))
     shading += fractal_noise(rng, size) * np.float32(log_uniform(rng, 0.002, 0.2))
-    colour = colour * (1 + shading[..., None]) * np.float32(rng.uniform(0.5, 1.15))
+    colour = colour * (1 + shading[..., None]) * np.float32(rng.uniform(0.55, 1.25))
     if rng.random() < 0.3:
         tint = rng.normal(0, 0.025, 3).astype(np.float32)
         colour += fractal_noise(rng, size)[..., None] * tint

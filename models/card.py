@@ -4,20 +4,29 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import replacing
-from lfrig.models.graphs import Range, select_stage, stage_graph, to_model
-from lfrig.models.layout import FLOWS, LIVE_PLANES, REFINED_PLANES
+from lfrig.models.graphs import Range, stage_graph, stored_stage, to_model
+from lfrig.models.layout import (
+    FIRST_RESIDUAL,
+    FLOWS,
+    LAYOUTS,
+    LIVE_PLANES,
+    REFINED_PLANES,
+    SolverName,
+    stage_name,
+)
 from lfrig.models.recipe import Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "lfrig"
 MAX_BYTES = 500_000_000
 
@@ -26,24 +35,38 @@ class _Versioned(BaseModel):
     format_version: int = FORMAT_VERSION
 
 
+class MixWeights(BaseModel, allow_inf_nan=False):
+    flow: list[list[list[float]]] = Field(description="(view, yx, flow plane)")
+    residual: list[list[list[float]]] = Field(description="(view, rgb, residual plane)")
+
+
 class Card(_Versioned, allow_inf_nan=False):
     name: str
     recipes: list[Recipe] = Field(min_length=1, description="each run that led to these weights, in order")
     patterns: list[list[float]] = Field(description="(distinct pattern, view) transmittances")
     origin: str = "lfrig train"
+    shipped: bool = Field(default=False, description="with lfrig, so a later release's may stand in for it")
+    passes: dict[SolverName, NonNegativeInt] = Field(default={}, description="of each solver that it holds")
+    mixes: dict[str, MixWeights] = {}
     ranges: dict[str, Range] = Field(default={}, description="of each activation, for 8-bit inference")
     plane_limits: dict[str, list[float]] = Field(default={}, description="how far each stage's planes reach")
-    flow_mix: list[list[list[float]]] = []
-    residual_mix: list[list[list[float]]] = []
 
     @property
     def recipe(self) -> Recipe:
         return self.recipes[-1]
 
     @property
-    def levelled(self) -> bool:
-        """Networks of format 1 take their features as they are."""
-        return self.format_version > 1
+    def runnable(self) -> bool:
+        """The warping networks of format 1 read other features. Only their patterns still serve."""
+        return self.format_version > 1 or self.recipe.network == "paper"
+
+    @property
+    def stages(self) -> dict[str, int]:
+        """The networks in the file, and how many planes each gives."""
+        stages = {stage_name(solver, "live"): LAYOUTS[solver].live_outputs for solver in self.passes}
+        return stages | {
+            stage_name(solver, "refiner"): REFINED_PLANES for solver, count in self.passes.items() if count
+        }
 
     @property
     def distinct_patterns(self) -> Array:
@@ -60,21 +83,38 @@ class Card(_Versioned, allow_inf_nan=False):
         """(N, V, V): the pattern of each input frame."""
         return self.distinct_patterns[list(self.recipe.sequence)]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_2(cls, stored: Any) -> Any:
+        """Before format 3 a model held one solver, for full colour."""
+        if not isinstance(stored, dict) or not stored.get("flow_mix") or not stored.get("recipes"):
+            return stored
+        recipe = Recipe.model_validate(stored["recipes"][-1])
+        return stored | {
+            "passes": {"colour": recipe.passes if recipe.network == "refined" else 0},
+            "mixes": {"colour": {"flow": stored["flow_mix"], "residual": stored.get("residual_mix")}},
+        }
+
     @model_validator(mode="after")
-    def _patterns_fit_recipe(self) -> "Card":
-        if np.shape(self.patterns) != (self.recipe.frames, self.recipe.grid**2):
+    def _parts_fit_together(self) -> "Card":
+        views = self.recipe.grid**2
+        if np.shape(self.patterns) != (self.recipe.frames, views):
             raise ValueError("its patterns do not match its grid and frame count")
-        if self.recipe.network != "paper":
-            views = self.recipe.grid**2
-            planes = LIVE_PLANES if self.recipe.network == "live" else REFINED_PLANES
-            if (np.shape(self.flow_mix), np.shape(self.residual_mix)) != (
-                (views, 2, FLOWS),
-                (views, 3, planes - 3 - FLOWS),
+        if self.recipe.network == "paper":
+            return self
+        if not self.passes.keys() - {"coarse"} or ("mosaic" in self.passes) != ("coarse" in self.passes):
+            raise ValueError("it lacks a solver")
+        for solver, count in self.passes.items():
+            mixes = self.mixes.get(LAYOUTS[solver].mixes)
+            needed = (REFINED_PLANES if count else LIVE_PLANES) - FIRST_RESIDUAL
+            if (
+                mixes is None
+                or np.shape(mixes.flow) != (views, 2, FLOWS)
+                or np.array(mixes.residual, ndmin=3)[..., :needed].shape != (views, 3, needed)
             ):
                 raise ValueError("its view weights do not match its network")
-            stages = {"live": LIVE_PLANES} | ({"refiner": planes} if self.recipe.network == "refined" else {})
-            if any(len(self.plane_limits.get(stage, ())) != count for stage, count in stages.items()):
-                raise ValueError("its planes do not match its network")
+        if any(len(self.plane_limits.get(stage, ())) != planes for stage, planes in self.stages.items()):
+            raise ValueError("its planes do not match its network")
         return self
 
 
@@ -123,18 +163,16 @@ class ModelFile:
         return hashlib.sha256(self.graph.SerializeToString()).hexdigest()[:8]
 
     def first_stage(self) -> "ModelFile":
-        """The live network that a refined model starts from, as a model of its own."""
+        """The live networks that a refined model starts from, as a model of their own."""
         if self.card.recipe.network != "refined":
             return self
-        residuals = LIVE_PLANES - 3 - FLOWS
         changes = {
             "name": f"{self.card.name}-live",
             "recipes": [*self.card.recipes[:-1], self.card.recipe.model_copy(update={"network": "live"})],
-            "residual_mix": np.array(self.card.residual_mix)[..., :residuals].tolist(),
+            "passes": dict.fromkeys(self.card.passes, 0),
         }
-        nodes, weights = select_stage(self.graph, "live")
-        tensors = [onnx.numpy_helper.from_array(value, name) for name, value in weights.items()]
-        return ModelFile(self.card.model_copy(update=changes), stage_graph("live", nodes, tensors))
+        card = self.card.model_copy(update=changes)
+        return ModelFile.join(card, [stored_stage(self.graph, stage) for stage in card.stages])
 
     def to_bytes(self) -> bytes:
         model = to_model(self.graph)

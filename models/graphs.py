@@ -52,32 +52,22 @@ def with_unit_output(stored: onnx.GraphProto, stage: str, limits: Array) -> onnx
     )
 
 
-def float_variant(
-    stored: onnx.GraphProto, stage: str, dtype: type[np.floating], ranges: Mapping[str, Range]
-) -> onnx.GraphProto:
-    """Computes in `dtype`. With `ranges` it takes and gives uint8, which keeps copies to a GPU small."""
+def float_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> onnx.GraphProto:
+    """Computes in float32. With `ranges` it takes and gives uint8, as the 8-bit variant does."""
     nodes, weights = select_stage(stored, stage)
-    constants = {name: value.astype(dtype) for name, value in weights.items()}
-    inner = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-    before, after = [], []
-    source, result = "run.input", "run.output"
+    constants = {name: value.astype(np.float32) for name, value in weights.items()}
+    first, last = f"{stage}.input", f"{stage}.output"
     if ranges:
-        source, result = "run.input:float", "run.output:float"
-        before = [
-            helper.make_node(
-                "DequantizeLinear", ["run.input", *_scale(f"{stage}.input", ranges, constants)], [source]
-            )
-        ]
-        after = [
-            helper.make_node(
-                "QuantizeLinear", [result, *_scale(f"{stage}.output", ranges, constants)], ["run.output"]
-            )
-        ]
-    before.append(helper.make_node("Cast", [source], [f"{stage}.input"], to=inner))
-    after.insert(0, helper.make_node("Cast", [f"{stage}.output"], [result], to=TensorProto.FLOAT))
+        before = helper.make_node(
+            "DequantizeLinear", ["run.input", *_scale(first, ranges, constants)], [first]
+        )
+        after = helper.make_node("QuantizeLinear", [last, *_scale(last, ranges, constants)], ["run.output"])
+    else:
+        before = helper.make_node("Identity", ["run.input"], [first])
+        after = helper.make_node("Identity", [last], ["run.output"])
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
     return stage_graph(
-        "run", before + nodes + after, tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT
+        "run", [before, *nodes, after], tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT
     )
 
 
@@ -179,6 +169,13 @@ def select_stage(stored: onnx.GraphProto, stage: str) -> tuple[list[onnx.NodePro
     return nodes, {
         tensor.name: numpy_helper.to_array(tensor) for tensor in stored.initializer if tensor.name in used
     }
+
+
+def stored_stage(stored: onnx.GraphProto, stage: str) -> onnx.GraphProto:
+    nodes, weights = select_stage(stored, stage)
+    return stage_graph(
+        stage, nodes, [numpy_helper.from_array(value, name) for name, value in weights.items()]
+    )
 
 
 def _scale(tensor: str, ranges: Mapping[str, Range], constants: dict[str, Array]) -> list[str]:

@@ -9,7 +9,6 @@ import numpy as np
 from lfrig.core.arrays import Array, Floats
 from lfrig.core.findings import Finding
 from lfrig.models.crossblur import Fit
-from lfrig.models.old_limits import beyond_limits as beyond_limits
 from lfrig.models.recipe import Recipe
 
 MOVING_SHARE = 0.03  # of the picture

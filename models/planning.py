@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -12,6 +13,7 @@ from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield.formats.images import decoding
 from lfrig.models.card import ModelFile
+from lfrig.models.layout import LAYOUTS
 from lfrig.models.recipe import Recipe
 
 # The 2020 paper's names. Its Reference is `static`.
@@ -19,13 +21,11 @@ METHODS: dict[str, dict[str, object]] = {
     "static": {"timing": "still", "motion_px": 0},
     "single": {"timing": "still", "motion_px": 0, "frames": 1},
     "2-s": {"timing": "pair", "motion_px": 0},
-    "2-d": {"timing": "pair", "motion_px": 4},
-    "v-shape": {"timing": "v-shape", "motion_px": 4},
+    "2-d": {"timing": "pair", "motion_px": 8},
+    "v-shape": {"timing": "v-shape", "motion_px": 8},
 }
 INHERITED = {
     "network",
-    "width",
-    "passes",
     "twin",
     "grid",
     "frames",
@@ -35,7 +35,8 @@ INHERITED = {
     "motion_px",
     "noise",
 }
-DEFAULT_POOL_VIEWS = 300_000  # 3.7 GB of 64 px patches
+CONTINUED_RATE = 0.003  # a faster one undoes what the parents had learned
+UNLIMITED_STEPS = 10**9
 
 
 def plan_training(
@@ -44,7 +45,7 @@ def plan_training(
     """The recipe, and the patterns if they come from a file."""
     if method and method.lower() not in METHODS:
         raise LfrigError(f"There is no method {method}. Choose static, single, 2-S, 2-D or v-shape.")
-    fields = parents[-1].card.recipe.model_dump(include=INHERITED) if parents else {}
+    fields: dict[str, Any] = parents[-1].card.recipe.model_dump(include=INHERITED) if parents else {}
     fields |= METHODS[method.lower()] if method else {}
     fields |= {name: value for name, value in options.items() if value is not None}
     fixed = None
@@ -53,6 +54,20 @@ def plan_training(
     elif patterns:
         fixed = read_patterns(Path(patterns))
         fields |= {"patterns": "fixed", "frames": len(fixed), "grid": fixed.shape[1]}
+    held = [name for parent in parents if parent.card.runnable for name in parent.card.passes]
+    if fields.get("network") == "paper":
+        fields["solvers"] = ("colour",)
+    elif not fields.get("solvers"):
+        adds_nothing = fields.get("network") == "refined" or fields.get("rounding")
+        fields["solvers"] = tuple(name for name in LAYOUTS if name in held or not (adds_nothing and held))
+    if "mosaic" in fields["solvers"] and "mosaic" not in held and options.get("disparity_px") is None:
+        fields.pop("disparity_px", None)  # the parent had no pyramid, so its range is no guide
+    if "minutes" in fields:
+        fields.setdefault("steps", UNLIMITED_STEPS)
+    if parents:
+        if patterns is None and fields["patterns"] == "fixed" and not _keeps_frames(fields, parents[-1]):
+            fields["patterns"] = "free"  # the parent has none to fix them to
+        fields.setdefault("learning_rate", CONTINUED_RATE)
     try:
         recipe = Recipe.model_validate(fields)
     except ValidationError as error:
@@ -60,29 +75,28 @@ def plan_training(
         raise LfrigError(
             f"These options cannot be trained. {' '.join(map(str, first['loc']))} {first['msg']}."
         ) from None
-    if "patches" not in fields:
-        affordable = DEFAULT_POOL_VIEWS // (recipe.grid**2 * (3 if recipe.motion_px else 1))
-        recipe = recipe.model_copy(update={"patches": min(affordable, recipe.steps * recipe.batch)})
-    alike = any(
-        (p.card.recipe.grid, p.card.recipe.frames) == (recipe.grid, recipe.frames)
-        and p.card.recipe.network != "paper"
-        for p in parents
-    )
-    if recipe.network == "refined" and not alike:
+    alike = [
+        p.card for p in parents if (p.card.recipe.grid, p.card.recipe.frames) == (recipe.grid, recipe.frames)
+    ]
+    inherited = {name for card in alike if card.runnable for name in card.passes}
+    if (recipe.network == "refined" or recipe.rounding) and not inherited.issuperset(recipe.solvers):
         raise LfrigError(
-            "A refined network builds on a live one with the same grid and frames. "
-            "Train that first, and name it with --from."
+            "A refiner, or rounding, builds on live networks for the same solvers, grid and frames, of "
+            "format 2 or later. Train those first with --network live, and name the result with --from."
         )
-    if parents and (recipe.network == "refined" or recipe.rounding) and not parents[-1].card.levelled:
-        raise LfrigError(
-            f"{parents[-1].card.name} is a model of format 1, whose live network cannot be built on as "
-            "it is. Train that on first, with --network live."
-        )
-    if parents and recipe.width > parents[-1].card.recipe.width:
-        raise LfrigError("A network can be narrowed, but not widened. Leave out --from or --width.")
+    if len({"coarse", "mosaic"} & (inherited | set(recipe.solvers))) == 1:
+        raise LfrigError("The coarse and mosaic solvers work together. Train both at first.")
+    if recipe.rounding and (recipe.width or recipe.inner_width or recipe.blocks):
+        raise LfrigError("Rounding keeps a network's shape. Narrow it in a run before it.")
+    if recipe.rounding and recipe.network != "live":
+        raise LfrigError("Rounding is for live networks. Add --network live, or leave it out.")
     if recipe.patterns == "fixed" and fixed is None and not parents:
         raise LfrigError("Fixed patterns need a source. Give a file to --patterns, or a model to --from.")
     return recipe, fixed
+
+
+def _keeps_frames(fields: Mapping[str, Any], parent: ModelFile) -> bool:
+    return (fields["grid"], fields["frames"]) == (parent.card.recipe.grid, parent.card.recipe.frames)
 
 
 def read_patterns(path: Path) -> Array:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from lfrig.models.layout import SolverName
+
 PAPER_NOISE = 0.005
 Network = Literal["live", "refined", "paper"]
 PatternMode = Literal["free", "rotated", "fixed"]
@@ -19,25 +21,30 @@ class Recipe(BaseModel):
     frames: int = Field(default=2, ge=1, le=4, description="distinct patterns")
     patterns: PatternMode = "free"
     timing: Timing = "still"
-    disparity_px: float = Field(default=3.0, gt=0, le=8)
+    disparity_px: float = Field(default=12.0, gt=0, le=16)
     motion_px: float = Field(default=0.0, ge=0, le=8)
     noise: tuple[float, float] = (0.001, 0.03)
-    width: int = Field(
-        default=96, ge=16, le=256, multiple_of=16, description="of the live network's finest level"
+    solvers: tuple[SolverName, ...] = Field(default=("colour",), description="those that this run trains")
+    width: int | None = Field(default=None, ge=16, le=256, multiple_of=16, description="of those it trains")
+    inner_width: int | None = Field(default=None, ge=16, le=256, multiple_of=16, description="of blocks")
+    blocks: int | None = Field(default=None, ge=1, le=2, description="of those it trains")
+    passes: int | None = Field(default=None, ge=1, le=8, description="of the refining networks")
+    rounding: bool = Field(
+        default=False, description="train the live networks in their parent's 8-bit ranges"
     )
-    passes: int = Field(default=2, ge=1, le=8, description="of the refining network")
-    rounding: bool = Field(default=False, description="train the live network in its parent's 8-bit ranges")
-    twin: bool = Field(default=False, description="refined models: decode twice, in disguise, and average")
+    twin: bool = Field(default=False, description="full colour: also decode the negative, and average")
     steps: int = Field(default=20_000, ge=1)
+    minutes: float | None = Field(default=None, gt=0, description="the run ends then, if it has steps left")
     batch: int = Field(default=8, ge=1)
     patch_px: int = Field(default=64, ge=16, multiple_of=8)
-    patches: int = Field(default=12_000, ge=1)
+    patches: int = Field(default=400, ge=1, description="held at a time")
     learning_rate: float = Field(default=0.01, gt=0)
     seed: int = Field(default=0, ge=0)
     transmittance: tuple[float, ...] = Field(
         default=(), description="of each view, on the rig that this is tuned to"
     )
     scenes: tuple[str, ...] = ()
+    photos: tuple[str, ...] = Field(default=(), description="textures, besides the usual ones")
 
     @property
     def sequence(self) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""Run one stored network with ONNX Runtime, on CUDA where it really works."""
+"""ONNX Runtime: its sessions, whether CUDA really works, and one stored network on the processor."""
 
 import ctypes
 import functools
@@ -19,27 +19,31 @@ import onnxruntime
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.core.parallel import over_rows
+from lfrig.core.parallel import CORES, over_rows, owning_threads
+from lfrig.core.recycling import recycled_empty
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
-from lfrig.models.layout import ALIGNMENT_PX
 
 onnxruntime.disable_telemetry_events()  # in case the caller imported it first
 
-Precision = Literal["int8", "float16", "float32"]
+Precision = Literal["int8", "float32"]
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 UNIT = (-1.0, 1.0)
 TILE_SIDE = 720  # in a network's own pixels: its activations then take a few hundred MB
+COARSEST_CELLS = 4  # no network's grid is coarser
 
 
-def _session(graph: onnx.GraphProto, provider: str) -> onnxruntime.InferenceSession:
+def open_session(model: onnx.ModelProto, provider: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.intra_op_num_threads = CORES  # its own count ignores affinity and quotas
     options.enable_mem_pattern = False  # it would allocate every activation a second time
     # Otherwise idle workers keep spinning on the cores that rendering needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    data = graphs.to_model(graph).SerializeToString()
-    return onnxruntime.InferenceSession(data, options, providers=[provider], enable_fallback=False)
+    data = model.SerializeToString()
+    return owning_threads(
+        onnxruntime.InferenceSession(data, options, providers=[provider], enable_fallback=False)
+    )
 
 
 @functools.cache
@@ -56,7 +60,7 @@ def best_provider() -> str:
     graph = graphs.stage_graph("probe", [convolution], [onnx.numpy_helper.from_array(ones, "probe.weight")])
     try:
         onnxruntime.preload_dlls()
-        session = _session(graph, CUDA)
+        session = open_session(graphs.to_model(graph), CUDA)
         session.run(None, {"probe.input": ones})
     except Exception as error:  # ONNX Runtime's errors share no base class
         logging.getLogger(__name__).info("CUDA does not work: %s", error)
@@ -65,13 +69,10 @@ def best_provider() -> str:
 
 
 class Network:
-    """One stage of a model, for (channel, y, x) inputs of any size."""
+    """One stage of a model on the processor, for (channel, y, x) inputs of any size."""
 
-    def __init__(self, model: ModelFile, stage: str, precision: Precision | None = None) -> None:
-        ranges, self.provider = model.card.ranges, best_provider()
-        self.precision = precision or (
-            "float16" if self.provider == CUDA else "int8" if ranges else "float32"
-        )
+    def __init__(self, model: ModelFile, stage: str, precision: Precision) -> None:
+        ranges, self.precision = model.card.ranges, precision
         limits = np.array(model.card.plane_limits.get(stage, ()), np.float32)
         step, self.zero = graphs.step_and_zero(UNIT)
         self.steps, stored = limits * np.float32(step), model.graph
@@ -79,11 +80,9 @@ class Network:
             if ranges:
                 stored = graphs.with_unit_output(stored, stage, limits)
                 ranges = ranges | {f"{stage}.output": UNIT}
-            if self.precision == "int8":
-                self.provider, graph = CPU, graphs.int8_variant(stored, stage, ranges)
-            else:
-                graph = graphs.float_variant(stored, stage, np.dtype(self.precision).type, ranges)
-            self._session, self._halo = _session(graph, self.provider), _whole(graphs.reach(stored, stage))
+            variant = graphs.int8_variant if precision == "int8" else graphs.float_variant
+            self._session = open_session(graphs.to_model(variant(stored, stage, ranges)), CPU)
+            self._halo = _whole(graphs.reach(stored, stage))
         except Exception as error:
             raise LfrigError(
                 f"The model {model.card.name} is damaged: its {stage} network does not load."
@@ -92,7 +91,7 @@ class Network:
     def __call__(self, inputs: Array, channels: int) -> Array:
         if max(inputs.shape[1:]) <= TILE_SIDE:
             return self._tile(inputs, channels)
-        out = np.empty((channels, *inputs.shape[1:]), inputs.dtype)
+        out = recycled_empty((channels, *inputs.shape[1:]), inputs.dtype)
         for down, across in itertools.product(*(_spans(extent, self._halo) for extent in inputs.shape[1:])):
             result = self._tile(inputs[:, down.read, across.read], channels)
             out[:, down.written, across.written] = result[:, down.kept, across.kept]
@@ -107,8 +106,8 @@ class Network:
         return _transposed(self._run(cells, (*size, channels)).reshape(-1, channels)).reshape(channels, *size)
 
     def _run(self, inputs: Array, shape: tuple[int, ...]) -> Array:
-        """Bound, so that the result is written straight into host memory from whichever device made it."""
-        out, batch = np.empty(shape, inputs.dtype), inputs[None]
+        """Bound, so that the result is written straight into its array."""
+        out, batch = recycled_empty(shape, inputs.dtype), inputs[None]
         binding = self._session.io_binding()
         binding.bind_cpu_input("run.input", batch)
         binding.bind_output("run.output", "cpu", 0, out.dtype, (1, *shape), out.ctypes.data)
@@ -132,12 +131,11 @@ def _spans(extent: int, halo: int) -> Iterator[_Span]:
 
 def _whole(length: float) -> int:
     """Rounded up, so that tiles start on the networks' coarsest grid."""
-    cells = ALIGNMENT_PX // 2
-    return cells * math.ceil(length / cells)
+    return COARSEST_CELLS * math.ceil(length / COARSEST_CELLS)
 
 
 def _transposed(matrix: Array) -> Array:
-    out = np.empty(matrix.shape[::-1], matrix.dtype)
+    out = recycled_empty(matrix.shape[::-1], matrix.dtype)
 
     def part(first: int, last: int) -> None:
         if len(matrix) > len(out):

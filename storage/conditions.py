@@ -84,11 +84,11 @@ class Context:
 
     @cached_property
     def _best(self) -> Decoder:
-        return installed_for(self.model.card, live=False) or Decoder(self.model)
+        return installed_for(self.model, live=False) or Decoder(self.model)
 
     @cached_property
     def _fastest(self) -> Decoder:
-        return installed_for(self.model.card, live=True) or Decoder(self.model.first_stage())
+        return installed_for(self.model, live=True) or Decoder(self.model.first_stage())
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:

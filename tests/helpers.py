@@ -56,6 +56,20 @@ def encode(views, patterns, noise=0.0):
     return frames + np.random.default_rng(0).normal(0, noise, frames.shape)
 
 
+def mosaic(frames, bayer):
+    out = np.empty(frames.shape[:-1], frames.dtype)
+    for index, letter in enumerate(bayer):
+        sites = (..., slice(index // 2, None, 2), slice(index % 2, None, 2))
+        out[sites] = frames[..., "RGB".index(letter)][sites]
+    return out
+
+
+def region_views(picture, disparity, grid=5):
+    """Each view is the mean of 3×3 pinholes across its region of the aperture."""
+    pinholes = plane_views(picture, disparity / 3, 3 * grid)
+    return pinholes.reshape(grid, 3, grid, 3, *picture.shape).mean(axis=(1, 3))
+
+
 def psnr(estimate, truth):
     return -10 * np.log10(np.mean((np.clip(estimate, 0, 1) - truth) ** 2))
 

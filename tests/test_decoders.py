@@ -3,7 +3,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from helpers import RIGHT_DB, encode, layered_views, parallax, plane_views, psnr, texture
+from helpers import RIGHT_DB, encode, layered_views, mosaic, parallax, psnr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -15,7 +15,6 @@ from lfrig.lightfield.grid import view_offsets
 from lfrig.models import runtime
 from lfrig.models.catalog import WEIGHTS, shipped_model, shipped_names
 from lfrig.models.evaluation import evaluate, shift, ssim
-from lfrig.models.limits import beyond_limits
 
 SHAPES = {
     "static": (2, 5),
@@ -97,22 +96,25 @@ def test_any_size_decodes_a_flat_scene_to_its_borders(height, width, colour, nam
 
 
 @pytest.mark.parametrize("name", ["static", "static-live"])
-def test_tiles_leave_no_seam(name, monkeypatch):
+@pytest.mark.parametrize("bayer", [None, "GBRG"])
+def test_tiles_leave_no_seam(name, bayer, monkeypatch):
     decoder = lfrig.load_decoder(name)
     frames = encode(layered_views(300, 170), decoder.patterns, 0.005)
-    whole = decoder.decode(frames).views()
+    frames = mosaic(frames, bayer) if bayer else frames
+    whole = decoder.decode(frames, bayer=bayer).views()
     monkeypatch.setattr(runtime, "TILE_SIDE", 60)
-    assert np.array_equal(decoder.decode(frames).views(), whole)
+    assert np.array_equal(decoder.decode(frames, bayer=bayer).views(), whole)
 
 
 @pytest.mark.parametrize("name", ["static", "dynamic-live"])
-@pytest.mark.parametrize("precision", ["float16", "float32"])
-def test_the_gpu_graphs_agree_with_eight_bits(name, precision, scene):
-    decoder, wide = lfrig.load_decoder(name), lfrig.Decoder(shipped_model(name), precision)
+@pytest.mark.parametrize("bayer", [None, "RGGB"])
+def test_eight_bits_cost_little(name, bayer, scene):
+    decoder, wide = lfrig.load_decoder(name), lfrig.Decoder(shipped_model(name), "float32")
     frames = encode(scene.views(), decoder.patterns, 0.005)
-    assert wide.provider.endswith(precision)
-    assert psnr(wide.decode(frames).views(), scene.views()) == pytest.approx(
-        psnr(decoder.decode(frames).views(), scene.views()), abs=0.3
+    frames = mosaic(frames, bayer) if bayer else frames
+    assert (decoder.provider, wide.provider) == ("CPU int8", "CPU float32")
+    assert psnr(wide.decode(frames, bayer=bayer).views(), scene.views()) == pytest.approx(
+        psnr(decoder.decode(frames, bayer=bayer).views(), scene.views()), abs=0.3
     )
 
 
@@ -211,27 +213,6 @@ def test_files_that_are_not_models_are_refused_by_name_and_cause(tmp_path):
             lfrig.load_decoder(path)
     with pytest.raises(lfrig.LfrigError, match="static-live"):
         lfrig.load_decoder("statik")
-
-
-@pytest.mark.parametrize(
-    ("disparity", "noise", "speed", "expected"),
-    [
-        (2, 0.005, 2, []),
-        (1, 0.05, 0, ["Noise"]),
-        (1, 0.005, 6, ["Motion"]),
-        (4, 0.005, 0, ["Disparity"]),
-        (-5, 0.005, 0, ["Disparity"]),
-    ],
-)
-def test_scenes_beyond_the_decoders_range_are_noticed(disparity, noise, speed, expected):
-    decoder = lfrig.load_decoder("dynamic-live")
-    frames = encode(plane_views(texture(160, 160, grain=2.5), disparity), decoder.patterns, noise).astype(
-        np.float32
-    )
-    frames = [shift(frame, speed * time, 0) for time, frame in enumerate(frames, -1)]
-    assert [
-        text.split()[0] for text in beyond_limits(decoder.recipe, decoder.patterns, frames, video=True)
-    ] == expected
 
 
 def test_scores_match_independent_ones(scene):

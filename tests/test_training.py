@@ -3,41 +3,47 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import encode, plane_views, psnr, texture
+from helpers import encode, mosaic, plane_views, psnr, texture
 
 import lfrig
 from lfrig.core.errors import CancelledError
-from lfrig.models.catalog import shipped_model
+from lfrig.models.catalog import load_model
 from lfrig.models.chainer import convert_release
 from lfrig.models.planning import plan_training, read_patterns
 from lfrig.models.training import loop
-from lfrig.models.training.batches import Batch, draw_batch
-from lfrig.models.training.codec import WarpCodec
-from lfrig.models.training.export import warm_start
-from lfrig.models.training.pool import build_pool
+from lfrig.models.training.batches import photograph
+from lfrig.models.training.lessons import Lesson
+from lfrig.models.training.scenes import Atlas, Staging, render_scenes
+from lfrig.models.training.starting import starting_point
 
 TINY = {"steps": 2, "batch": 2, "patches": 3, "patch_px": 16}
 
 
-def train(tmp_path, parents=(), method=None, patterns=None, report=lambda *_: None, **options):
-    parents = [shipped_model(name) for name in parents]
+def train(tmp_path, parents=(), method=None, patterns=None, progress=lambda *_: None, fields=(), **options):
+    parents = [load_model(name) for name in parents]
     recipe, fixed = plan_training(parents, method, patterns, TINY | options)
-    loop.train(recipe, tmp_path / "mine.onnx", tmp_path, parents=parents, patterns=fixed, report=report)
-    return lfrig.load_decoder(tmp_path / "mine.onnx")
+    out = tmp_path / "mine.onnx"
+    loop.train(recipe, out, parents=parents, patterns=fixed, fields=fields, progress=progress).write(out)
+    loop.checkpoint_path(out).unlink(missing_ok=True)
+    return lfrig.load_decoder(out)
 
 
 @pytest.mark.parametrize(
     ("options", "shape"),
     [
-        ({"method": "single"}, (1, 5, 5)),
-        ({"method": "2-S"}, (2, 5, 5)),
+        ({"method": "single", "solvers": ["coarse", "mosaic"]}, (1, 5, 5)),
+        ({"method": "2-S", "solvers": ["colour"]}, (2, 5, 5)),
         ({"method": "2-D"}, (2, 5, 5)),
         ({"method": "v-shape"}, (3, 5, 5)),
         ({"frames": 4, "grid": 8}, (4, 8, 8)),
         ({"patterns": "rotated"}, (2, 5, 5)),
         ({"network": "paper"}, (2, 5, 5)),
         ({"network": "paper", "method": "v-shape"}, (3, 5, 5)),
-        ({"parents": ["static-live"], "rounding": True, "width": 32}, (2, 5, 5)),
+        ({"parents": ["static-live"], "rounding": True}, (2, 5, 5)),
+        (
+            {"parents": ["static-live"], "width": 16, "inner_width": 16, "blocks": 1, "solvers": ["coarse"]},
+            (2, 5, 5),
+        ),
         ({"parents": ["dynamic"]}, (3, 5, 5)),
     ],
 )
@@ -49,26 +55,58 @@ def test_every_configuration_exports_a_model_that_decodes(tmp_path, options, sha
         and views.shape == (*shape[1:], 20, 30, 3)
         and np.isfinite(views).all()
     )
-    assert decoder.recipe.steps == 2
+    assert decoder.decode(np.full((shape[0], 20, 30), 0.3), bayer="GRBG").shape == views.shape
+    assert decoder.recipe.steps == 2 and not decoder.card.shipped
+    if options.get("patterns") == "rotated":
+        assert np.array_equal(decoder.patterns[1], np.rot90(decoder.patterns[0]))
     if options.get("network") == "paper" and shape[0] == 2:
         assert sum(np.prod(tensor.dims) for tensor in decoder.model.graph.initializer) == 702_885
 
 
-def test_a_live_network_of_format_1_is_not_frozen_under_levelled_features():
+def test_a_model_of_format_1_gives_only_its_patterns(tmp_path):
     with lfrig.open_recording(Path(__file__).parent / "fixtures" / "format-1.h5") as recording:
         old = recording.context.model
-    assert plan_training([old], None, None, {})[0].network == "live"
-    for options in ({"network": "refined"}, {"rounding": True}):
-        with pytest.raises(lfrig.LfrigError, match="format 1"):
-            plan_training([old], None, None, options)
+    old.write(tmp_path / "old.onnx")
+    for attempt in (
+        lambda: lfrig.load_decoder(tmp_path / "old.onnx"),
+        lambda: plan_training([old], None, None, {"network": "refined"}),
+    ):
+        with pytest.raises(lfrig.LfrigError, match=r"format [12]"):
+            attempt()
+    new = train(tmp_path, [tmp_path / "old.onnx"], patterns="fixed")
+    assert np.array_equal(new.patterns, old.card.sequence_patterns)
 
 
-def test_training_learns(tmp_path, scene):
-    decoder, truth = train(tmp_path, steps=150, batch=4, patches=60, patch_px=32), scene.views()
-    assert (
-        psnr(decoder.decode(encode(truth, decoder.patterns)).views(), truth)
-        > psnr(truth.mean(axis=(0, 1)), truth) + 1
-    )
+def test_training_learns_from_nothing(tmp_path, scene):
+    options = {"steps": 120, "batch": 4, "patches": 40, "patch_px": 32, "width": 32, "blocks": 1}
+    decoder, truth = train(tmp_path, solvers=["coarse", "mosaic"], **options), scene.views()
+    views = decoder.decode(mosaic(encode(truth, decoder.patterns), "RGGB"), bayer="RGGB").views()
+    assert psnr(views, truth) > psnr(truth.mean(axis=(0, 1)), truth) + 1
+
+
+def test_a_shipped_model_is_continued_for_some_minutes_on_your_own_scenes(tmp_path, scene):
+    shipped, truth = lfrig.load_decoder("static-live"), scene.views()
+    fields = [scene.views(np.uint8).reshape(25, 96, 128, 3)]
+    tuned = train(tmp_path, ["static-live"], fields=fields, steps=10**9, minutes=0.005)
+    assert 0 < tuned.recipe.steps < 1000 and tuned.model.digest != shipped.model.digest
+    assert np.array_equal(tuned.patterns, shipped.patterns)
+    frames = mosaic(encode(truth, shipped.patterns), "RGGB")
+    before, after = (psnr(d.decode(frames, bayer="RGGB").views(), truth) for d in (shipped, tuned))
+    assert after > before - 2
+
+
+def test_nothing_of_a_step_is_left_on_the_processor(monkeypatch):
+    """On the meta device, a tensor that was made elsewhere, or read back, raises."""
+    meta, rng = torch.device("meta"), np.random.default_rng(0)
+    monkeypatch.setattr(torch, "Generator", lambda device, real=torch.Generator: real())
+    parents = [load_model("dynamic")]
+    recipe, _ = plan_training(parents, None, None, TINY | {"passes": 1})
+    definition, atlas = starting_point(recipe, parents, None).to(meta), Atlas(rng, 2, [], meta)
+    for solver in ("mosaic", "coarse"):
+        lesson = Lesson(
+            solver, definition, lambda staging, _: lambda r, n: render_scenes(r, atlas, staging, 5, n)
+        )
+        assert [loss.device for loss in lesson.losses(rng, 0)] == [meta]
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -80,48 +118,37 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
             raise CancelledError
 
     with pytest.raises(CancelledError):
-        train(tmp_path, steps=5, report=interrupt)
+        train(tmp_path, steps=5, progress=interrupt)
     with pytest.raises(lfrig.LfrigError, match="other options"):
         train(tmp_path, steps=6)
     assert (
-        train(tmp_path, steps=5, report=lambda what, done, total: steps.append(done)).model.digest == straight
+        train(tmp_path, steps=5, progress=lambda what, done, total: steps.append(done)).model.digest
+        == straight
     )
     assert steps == [3, 4, 5]
 
 
-@pytest.mark.parametrize("name", ["static-live", "dynamic-live"])
-def test_the_runtime_computes_what_was_trained(name, scene):
-    model = shipped_model(name)
-    codec, decoder = WarpCodec(model.card.recipe), lfrig.Decoder(model, "float32")
-    warm_start(codec, model)
-    frames = encode(scene.views(), decoder.patterns, 0.005).astype(np.float32)
-    batch = Batch(torch.from_numpy(frames).movedim(-1, 1)[None], None, torch.arange(25), np.zeros(1, int))
-    with torch.no_grad():
-        merged, header = codec.merge(batch)
-        features, contrast = codec.features(merged, header)
-        trained = codec.render(merged.mean(1), codec.run(codec.live, features), contrast, batch.views)
-    assert (
-        psnr(
-            trained[0].movedim(1, -1).numpy(),
-            decoder.decode(frames).views().reshape(25, 96, 128, 3).clip(0, 1),
-        )
-        > 46
-    )
-
-
-def test_mirrored_batches_keep_the_parallax_convention(tmp_path):
-    recipe, _ = plan_training([], None, None, TINY | {"patch_px": 48, "batch": 1})
-
-    field = (plane_views(texture(48, 48), 1) * 255).astype(np.uint8).reshape(25, 48, 48, 3)
-    pool = build_pool(recipe, [field], tmp_path, lambda done: None)
+def test_mirrored_batches_keep_the_parallax_convention():
+    recipe, _ = plan_training([], None, None, TINY)
+    scene = torch.from_numpy(plane_views(texture(48, 48), 1)).flatten(0, 1).movedim(-1, 0)[None, None]
     for seed in range(12):
-        batch = draw_batch(np.random.default_rng(seed), pool, recipe, torch.eye(25)[[7, 13]] * 25, 25)
-        views = batch.truth[0, batch.views.argsort()].mean(1).numpy()
+        batch = photograph(np.random.default_rng(seed), scene, recipe, torch.eye(25)[[7, 13]] * 25, 25)
+        views = batch.truth[0, :, batch.views.argsort()].mean(0).numpy()
         assert np.corrcoef(views[18, 4:-4, 4:-4].ravel(), views[12, 5:-3, 5:-3].ravel())[0, 1] > 0.999
         assert (
             np.corrcoef(views[7].ravel(), batch.frames[0, 0].mean(0).ravel())[0, 1]
             > np.corrcoef(views[17].ravel(), batch.frames[0, 0].mean(0).ravel())[0, 1]
         )
+
+
+def test_scenes_shift_along_the_same_line_across_rows_and_columns():
+    rng = np.random.default_rng(0)
+    atlas = Atlas(rng, 6, [], torch.device("cpu"))
+    scenes = torch.cat([render_scenes(rng, atlas, Staging(48, (2.0,), 3), 5, 2) for _ in range(4)])
+    views = scenes[:, 0].mean(1).unflatten(1, (5, 5)).numpy()[:, 1:4, 1:4]
+    # Where everything has a disparity d, a step of view changes the picture by d times its slope.
+    by_row, by_column, by_y, by_x = (slope[:, 1, 1] for slope in np.gradient(views, axis=(1, 2, 3, 4)))
+    assert np.corrcoef((by_row * by_x).ravel(), (by_column * by_y).ravel())[0, 1] > 0.7
 
 
 @pytest.mark.parametrize(

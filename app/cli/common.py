@@ -15,7 +15,12 @@ from lfrig.core.findings import Finding, Severity, sentences
 Simulate = Annotated[
     bool, typer.Option("--simulate", help="Use the simulated bench, even if a rig is set up.")
 ]
-Scene = Annotated[Path | None, typer.Option(help="A light field on disk for the simulated bench to look at.")]
+Scene = Annotated[
+    Path | None,
+    typer.Option(
+        help="A light field on disk for the simulated bench to look at, or `deep` for its own deep scene."
+    ),
+]
 Misaligned = Annotated[int | None, typer.Option(min=0, metavar="SEED", help="Simulate a misaligned bench.")]
 Model = Annotated[str | None, typer.Option(help="A name from `lfrig models`, or an .onnx file.")]
 Note = Annotated[str, typer.Option(help="Text to store with the frames.")]

@@ -14,7 +14,7 @@ catalog = typer.Typer(rich_markup_mode=None)
 
 @catalog.callback(invoke_without_command=True)
 def models(context: typer.Context, as_json: common.Json = False) -> None:
-    """List the shipped decoders, or import one."""
+    """List the shipped decoders, or import or export one."""
     if context.invoked_subcommand:
         return
     from lfrig.models.catalog import shipped_model, shipped_names
@@ -42,11 +42,31 @@ def import_release(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Convert the 2018 authors' Chainer release."""
-    from lfrig.core.files import refuse_existing
+    from lfrig.core.files import writing
     from lfrig.models.chainer import convert_release
 
-    refuse_existing(out, overwrite)
-    convert_release(folder, out.stem).write(out)
+    with writing(out, overwrite) as draft:
+        draft.write_bytes(convert_release(folder, out.stem).to_bytes())
+    typer.echo(f"Wrote {out}")
+
+
+@catalog.command("export")
+def export_plain(
+    name: Annotated[str, typer.Argument(help="A name from `lfrig models`, or an .onnx file.")],
+    out: common.Out,
+    bayer: Annotated[
+        str | None, typer.Option(help="Take mosaics of this layout, such as RGGB; or none, for grey frames.")
+    ] = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Write a decoder as a plain ONNX graph, from `frames` to `views`, for use outside lfrig."""
+    from lfrig.core.files import writing
+    from lfrig.models.catalog import load_decoder
+    from lfrig.models.plain import export_plain_graph
+
+    model = load_decoder(name).model
+    with writing(out, overwrite) as draft:
+        draft.write_bytes(export_plain_graph(model, bayer))
     typer.echo(f"Wrote {out}")
 
 
@@ -61,11 +81,9 @@ def patterns(
     """Write a decoder's patterns: panel images, 1-bit planes and a printable mask."""
     from lfrig.calibration.store import calibrations_folder, latest_calibration
     from lfrig.capture.pattern_files import write_patterns
-    from lfrig.core.files import refuse_existing
     from lfrig.models.catalog import load_model
 
-    refuse_existing(out, overwrite)
-    write_patterns(load_model(name).card, latest_calibration(calibrations_folder()), mask_mm, out)
+    write_patterns(load_model(name).card, latest_calibration(calibrations_folder()), mask_mm, out, overwrite)
     typer.echo(f"Wrote {out}")
 
 
@@ -77,7 +95,7 @@ def evaluate(
         float | None, typer.Option(min=0, max=32, help="Pixels per frame: 2 for dynamic decoders, else 0.")
     ] = None,
     sensor: Annotated[
-        bool, typer.Option("--sensor", help="Score through the simulated bench's Bayer sensor instead.")
+        bool, typer.Option("--sensor", help="Give the camera score: linear light, counted by a Bayer sensor.")
     ] = False,
     flip: common.Flip = None,
     grid: common.Grid = None,
@@ -85,7 +103,7 @@ def evaluate(
     as_json: common.Json = False,
 ) -> None:
     """Score a decoder on light fields: PSNR and SSIM."""
-    from lfrig.capture.comparison import score_on_bench
+    from lfrig.lightfield.colour import to_srgb
     from lfrig.lightfield.formats.reading import expand_scenes, read_light_field
     from lfrig.models import evaluation
     from lfrig.models.catalog import load_decoder
@@ -97,11 +115,11 @@ def evaluate(
             progress(path.name, done, len(paths))
             field = read_light_field(path, flip=flip, grid=grid, white=white, central=decoder.recipe.grid)
             warn(field.warnings if sensor else ())
-            score = (
-                score_on_bench(decoder, field)
-                if sensor
-                else evaluation.evaluate(decoder, field.views(), noise, motion)
-            )
+            if sensor:
+                views = field.views() if field.encoding == "srgb" else to_srgb(field.views())
+                score = evaluation.camera_score(decoder, views, evaluation.Sensor(), done, motion)
+            else:
+                score = evaluation.evaluate(decoder, field.views(), noise, motion)
             rows.append({"scene": path.name} | asdict(score))
     mean = {name: sum(row[name] for row in rows) / len(rows) for name in ("psnr", "ssim")}
     if as_json:

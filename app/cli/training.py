@@ -27,12 +27,26 @@ def train(
     ] = None,
     method: Annotated[str | None, typer.Option(help="static, single, 2-S, 2-D or v-shape.")] = None,
     calibration: Annotated[Path | None, typer.Option(help="Tune to this calibration's dark regions.")] = None,
+    photo_folder: Annotated[
+        Path | None,
+        typer.Option("--photos", exists=True, file_okay=False, help="More textures for procedural scenes."),
+    ] = None,
     # These are named as the recipe's fields, and reach it through `context`.
     network: Annotated[str | None, typer.Option(help="live, refined (needs --from) or paper.")] = None,
-    width: Annotated[int | None, typer.Option(help="The live network's channels. Fewer are faster.")] = None,
-    passes: Annotated[int | None, typer.Option(help="Of the refining network.")] = None,
-    rounding: Annotated[bool | None, typer.Option(help="Finish a live network (--from) for 8 bits.")] = None,
-    twin: Annotated[bool | None, typer.Option(help="Have a refined model decode twice and average.")] = None,
+    solvers: Annotated[
+        list[str] | None,
+        typer.Option("--solver", help="mosaic, coarse or colour. Repeat it; by default all."),
+    ] = None,
+    width: Annotated[
+        int | None, typer.Option(help="The trained networks' channels. Fewer are faster.")
+    ] = None,
+    inner_width: Annotated[int | None, typer.Option(help="The channels of their blocks.")] = None,
+    blocks: Annotated[int | None, typer.Option(help="Their blocks: 2, or 1 for speed.")] = None,
+    passes: Annotated[int | None, typer.Option(help="Of the refining networks.")] = None,
+    rounding: Annotated[bool | None, typer.Option(help="Finish live networks (--from) for 8 bits.")] = None,
+    twin: Annotated[
+        bool | None, typer.Option(help="In full colour, also decode the negative and average.")
+    ] = None,
     grid: Annotated[int | None, typer.Option(help="Views per side.")] = None,
     frames: Annotated[int | None, typer.Option(help="Distinct patterns, 1 to 4.")] = None,
     motion_px: Annotated[
@@ -42,8 +56,11 @@ def train(
         float | None, typer.Option("--disparity", help="The largest disparity, in pixels per view.")
     ] = None,
     steps: Annotated[int | None, typer.Option(help="Batches to train on.")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help="Train for this long, and then write the model.")
+    ] = None,
     batch: Annotated[int | None, typer.Option(help="Patches in a batch.")] = None,
-    patches: Annotated[int | None, typer.Option(help="Patches to draw from.")] = None,
+    patches: Annotated[int | None, typer.Option(help="Patches held at a time.")] = None,
     patch_px: Annotated[int | None, typer.Option(help="A patch's side.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="At its peak.")] = None,
     seed: Annotated[int | None, typer.Option(help="For scenes, batches and first weights.")] = None,
@@ -56,30 +73,38 @@ def train(
             'Training needs PyTorch and scikit-image. Install them with `pip install ".[train]"`.'
         )
     import numpy as np
-    import platformdirs
 
     from lfrig.calibration.store import read_calibration
     from lfrig.calibration.writer import shortfall
-    from lfrig.core.files import refuse_existing
+    from lfrig.core.files import writing
     from lfrig.lightfield.formats.reading import expand_scenes, read_light_field
     from lfrig.models.catalog import load_model
     from lfrig.models.planning import plan_training
     from lfrig.models.recipe import Recipe
     from lfrig.models.training import loop
 
-    refuse_existing(out, overwrite)
     if calibration:
         parents, pattern_choice = parents or ["static"], pattern_choice or "fixed"
     ancestors, paths = [load_model(name) for name in parents or ()], expand_scenes(scene_paths or [])
     options = {name: value for name, value in context.params.items() if name in Recipe.model_fields}
     options["scenes"] = tuple(path.name for path in paths)
+    options["photos"] = tuple(sorted(path.name for path in photo_folder.glob("*.*"))) if photo_folder else ()
     recipe, fixed = plan_training(ancestors, method, pattern_choice, options)
     if calibration:
         passed = shortfall(read_calibration(calibration), recipe.grid)
         recipe = recipe.model_copy(update={"transmittance": tuple(passed.ravel().tolist())})
     grids = [read_light_field(path, flip=flip, central=recipe.grid).views(np.uint8) for path in paths]
     fields = [views.reshape(-1, *views.shape[2:]) for views in grids]
-    with common.progress_bar() as progress:
-        cache = platformdirs.user_cache_path("lfrig")
-        loop.train(recipe, out, cache, parents=ancestors, patterns=fixed, fields=fields, report=progress)
+    with writing(out, overwrite) as draft, common.progress_bar() as progress:
+        model = loop.train(
+            recipe,
+            out,
+            parents=ancestors,
+            patterns=fixed,
+            fields=fields,
+            photos=photo_folder,
+            progress=progress,
+        )
+        draft.write_bytes(model.to_bytes())
+    loop.checkpoint_path(out).unlink(missing_ok=True)
     typer.echo(f"Wrote {out}")

@@ -11,8 +11,11 @@ from lfrig.lightfield import textures
 from lfrig.lightfield.colour import convert, to_linear
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.grid import view_offsets
+from lfrig.lightfield.layers import over_region
 
 SENSOR_SHAPE = (1036, 1384)
+BAND_PX = 16  # rows of a slope that are blurred alike
+DEEP = 5.0  # times the usual depth: −10 to +10 px per view
 _LINEAR_WORDS = convert(to_linear(np.linspace(0, 1, 65536, dtype=np.float32)), np.uint16)
 
 
@@ -57,8 +60,14 @@ class Scene:
     @classmethod
     def slope(cls, picture: Array, grid: int, top: float, bottom: float) -> "Scene":
         """A linear float (y, x, rgb) picture, leaning so that its disparity runs from `top` to `bottom`."""
-        words, (height, width) = convert(picture, np.uint16), picture.shape[:2]
+        height, width = picture.shape[:2]
         lean, offsets = (bottom - top) / height, view_offsets(grid)
+        words = np.empty(picture.shape, np.uint16)
+        for first in range(0, height, BAND_PX):
+            disparity = top + lean * (first + BAND_PX / 2)
+            margin = min(first, BAND_PX)
+            band = over_region(picture[first - margin : first + 2 * BAND_PX], disparity)
+            words[first : first + BAND_PX] = convert(band[margin : margin + BAND_PX], np.uint16)
 
         def backdrop(view: int) -> Array:
             v, u = offsets[view]
@@ -76,13 +85,18 @@ class Scene:
         return cls.slope(np.dstack([np.clip(0.5 + 0.2 * grain, 0.05, 0.95)] * 3), grid, top, bottom)
 
     @classmethod
-    def procedural(cls, shape: tuple[int, int] = SENSOR_SHAPE, grid: int = 5, seed: int = 0) -> "Scene":
-        """A pebbled slope, with three lettered discs swinging before it at up to 20 px/s."""
+    def procedural(
+        cls, shape: tuple[int, int] = SENSOR_SHAPE, grid: int = 5, seed: int = 0, depth: float = 1.0
+    ) -> "Scene":
+        """A pebbled slope, with three lettered discs swinging before it at up to 20 px/s.
+
+        Its disparities run from −2 to +2 px per view, times `depth`.
+        """
         rng, (height, width) = np.random.default_rng(seed), shape
-        scene = cls.slope(_pebbles(rng, shape), grid, -2.0, 0.4)
+        scene = cls.slope(_pebbles(rng, shape), grid, -2.0 * depth, 0.4 * depth)
         side = min(width // 5, height // 3)
         sprites = []
-        for lane, (letter, disparity, colour) in enumerate(_DISCS):
+        for lane, colour in enumerate(_DISC_COLOURS):
             home = np.array([(lane + 0.5) * width / 3 - side / 2, (0.2 + 0.17 * lane) * height])
             swing = width / 20
 
@@ -92,11 +106,11 @@ class Scene:
                 angle = time * 20 / max(swing, 20) * (-1) ** lane + 2 * lane
                 return home[0] + swing * np.cos(angle), home[1] + swing * np.sin(angle)
 
-            sprites.append(Sprite(_disc(rng, side, letter, colour), disparity, corner))
+            sprites.append(Sprite(_disc(rng, side, lane * depth, colour), lane * depth, corner))
         return replace(scene, sprites=tuple(sprites))
 
 
-_DISCS = (("0", 0.0, (0.9, 0.55, 0.05)), ("+1", 1.0, (0.08, 0.45, 0.8)), ("+2", 2.0, (0.8, 0.08, 0.1)))
+_DISC_COLOURS = ((0.9, 0.55, 0.05), (0.08, 0.45, 0.8), (0.8, 0.08, 0.1))
 
 
 def _pebbles(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
@@ -114,14 +128,16 @@ def _pebbles(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
     )
 
 
-def _disc(rng: np.random.Generator, side: int, text: str, colour: tuple[float, float, float]) -> Array:
+def _disc(rng: np.random.Generator, side: int, disparity: float, colour: tuple[float, float, float]) -> Array:
     """Labelled with its own disparity."""
+    text, border = f"{disparity:+g}" if disparity else "0", 4 + int(abs(disparity) / 2)
     cover, ink = np.zeros((2, side, side), np.uint8)
-    cv2.circle(cover, (side // 2, side // 2), max(0, side // 2 - 4), 255, -1, cv2.LINE_AA)
+    cv2.circle(cover, (side // 2, side // 2), max(0, side // 2 - border), 255, -1, cv2.LINE_AA)
     cv2.circle(ink, (side // 2, side // 2), int(side * 0.42), 255, max(1, side // 60), cv2.LINE_AA)
-    font, scale, weight = cv2.FONT_HERSHEY_DUPLEX, side / 80, max(1, side // 30)
+    font, scale, weight = cv2.FONT_HERSHEY_DUPLEX, side / 40 / max(2, len(text)), max(1, side // 30)
     (wide, tall), _ = cv2.getTextSize(text, font, scale, weight)
     cv2.putText(ink, text, ((side - wide) // 2, (side + tall) // 2), font, scale, 255, weight, cv2.LINE_AA)
     alpha, white = (cv2.GaussianBlur(mask / np.float32(255), (3, 3), 0.6) for mask in (cover, ink))
     paint = np.multiply.outer(colour, 1 + 0.12 * textures.smooth_noise(rng, side, 5)).clip(0, 0.95)
-    return np.concatenate([(paint * (1 - white) + 0.9 * white) * alpha, alpha[None]]).astype(np.float32)
+    planes = np.concatenate([(paint * (1 - white) + 0.9 * white) * alpha, alpha[None]]).astype(np.float32)
+    return np.stack([over_region(plane, disparity) for plane in planes])

@@ -1,7 +1,7 @@
 """Between trained networks and model files. Parameters keep their names, so any model can be trained on."""
 
 import operator
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx
@@ -9,131 +9,84 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, fx, nn
 
-from lfrig.core.arrays import Array
 from lfrig.models import layout
-from lfrig.models.card import Card, ModelFile
-from lfrig.models.decoder import Decoder
-from lfrig.models.evidence import HEADER
-from lfrig.models.graphs import stage_graph
-from lfrig.models.recipe import Recipe
-from lfrig.models.training.batches import draw_batch
-from lfrig.models.training.codec import Codec, WarpCodec
-from lfrig.models.training.networks import Trunk, unfold_cells
+from lfrig.models.card import Card, MixWeights, ModelFile
+from lfrig.models.definition.decoder import Definition
+from lfrig.models.definition.networks import Trunk, unfold_cells
+from lfrig.models.definition.solver import Mixes
+from lfrig.models.graphs import Range, stage_graph
+from lfrig.models.layout import SolverName, stage_name
+from lfrig.models.training.lessons import Lesson
+from lfrig.models.training.pool import Maker
 from lfrig.models.training.quantising import choose_plane_limits, choose_ranges, trace
+from lfrig.models.training.scenes import Staging
 
-OPERATORS = {
-    torch.relu: "Relu",
-    torch.add: "Add",
-    operator.add: "Add",
-    operator.mul: "Mul",
-}
-
-
-def warm_start(codec: Codec, parent: ModelFile) -> None:
-    """Copy whatever the parent shares with `codec`. Inputs that it lacks start silent."""
-    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in parent.graph.initializer}
-    old, new = parent.card.recipe, codec.recipe
-    if new.width < old.width and "live.head.weight" in stored:
-        _narrow(stored, new.width)
-    if old.grid == new.grid:
-        stored |= {
-            "flow_mix": np.array(parent.card.flow_mix),
-            "residual_mix": np.array(parent.card.residual_mix),
-        }
-        if old.frames == new.frames and (new.patterns != "rotated" or old.patterns == "rotated"):
-            stored["patterns"] = np.array(parent.card.patterns)
-    for name, value in codec.named_parameters():
-        if name in stored and stored[name].size:
-            shared = tuple(slice(min(sizes)) for sizes in zip(value.shape, stored[name].shape, strict=True))
-            if value.ndim == 4:
-                value.data.zero_()
-            value.data[shared] = torch.from_numpy(stored[name][shared].astype(np.float32))
-    if new.rounding and isinstance(codec, WarpCodec):
-        codec.trained_ranges = {
-            name: span for name, span in parent.card.ranges.items() if name.startswith("live.")
-        }
-    if old.timing == "still" and isinstance(codec, WarpCodec):
-        # A parent that saw no motion never trained these inputs.
-        for stage, start in (("live", 0), ("refiner", HEADER)):
-            if f"{stage}.stem.weight" in stored and hasattr(codec, stage):
-                stem = getattr(codec, stage).stem.weight.data
-                stem[:, start + layout.PHASE_CHANNEL : start + layout.CONTRAST_CHANNEL] = 0
-
-
-def _narrow(stored: dict[str, Array], width: int) -> None:
-    """Keep the live network's finest channels that matter most to its output."""
-    head, stem = (stored[f"live.{name}.weight"].astype(np.float32) for name in ("head", "stem"))
-    keep = np.argsort(-np.square(head).sum(axis=(0, 2, 3)) * np.square(stem).sum(axis=(1, 2, 3)))[:width]
-    for name in ("probe", "down", "mix", "head"):
-        stored[f"live.{name}.weight"] = stored[f"live.{name}.weight"][:, keep]
-    unfolded = (np.arange(4)[:, None] * len(stem) + keep).ravel()
-    for name, rows in {"stem": keep, "probe": keep, "mix": keep, "up": unfolded, "gate": unfolded}.items():
-        for part in ("weight", "bias"):
-            stored[f"live.{name}.{part}"] = stored[f"live.{name}.{part}"][rows]
+OPERATORS = {torch.relu: "Relu", torch.add: "Add", operator.add: "Add", operator.mul: "Mul"}
+TYPICAL_BATCHES = 8
+REFINER_HEADROOM = 1.5  # its next pass mends rounding, so clipping is what costs it most
 
 
 @torch.no_grad()
-def export_model(codec: Codec, name: str, ancestry: list[Recipe], pool: Array) -> ModelFile:
-    stages = dict(codec.named_children())
-    extras: dict[str, Any] = {}
-    if isinstance(codec, WarpCodec):
-        extras = {
-            "flow_mix": codec.flow_mix.tolist(),
-            "residual_mix": codec.residual_mix.tolist(),
-            "ranges": {},
-            "plane_limits": {},
-        }
-        # A refiner mends rounding, so clipping is what costs it most.
-        headroom = 1.7 if codec.recipe.network == "refined" else 1.0
-        for stage, inputs in _typical_inputs(codec, pool).items():
-            limits = choose_plane_limits(stages[stage](inputs))
-            ranges = choose_ranges(*trace(stages[stage], stage), inputs)
-            extras["plane_limits"][stage] = [limit * headroom for limit in limits]
-            extras["ranges"] |= {
-                key: (low * headroom, high * headroom) for key, (low, high) in ranges.items()
-            }
-            extras["ranges"][f"{stage}.input"] = (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
-        extras["ranges"] |= codec.trained_ranges
+def export_model(
+    definition: Definition, name: str, parents: Sequence[ModelFile], makers: Callable[[Staging, int], Maker]
+) -> ModelFile:
+    """Networks that the run trained get new 8-bit ranges, unless it trained them within their old ones."""
+    recipe = definition.recipe
+    ranges: dict[str, Range] = {}
+    limits: dict[str, list[float]] = {}
+    graphs = [to_graph(definition.paper, "paper")] if definition.paper else []
+    passes = {
+        solver: definition.solver(solver).passes for solver in layout.LAYOUTS if solver in definition.solvers
+    }
+    for solver in passes:
+        for stage, network in _networks(definition, solver).items():
+            graphs.append(to_graph(network, stage))
+            source = next(
+                (p.card for p in reversed(parents) if p.card.runnable and stage in p.card.plane_limits), None
+            )
+            if source and (recipe.rounding or not network.head.weight.requires_grad):
+                ranges |= {key: span for key, span in source.ranges.items() if key.startswith(f"{stage}.")}
+                limits[stage] = source.plane_limits[stage]
+                continue
+            inputs = _typical_inputs(Lesson(solver, definition, makers), network)
+            headroom = 1.0 if network is definition.solver(solver).live else REFINER_HEADROOM
+            limits[stage] = [limit * headroom for limit in choose_plane_limits(network(inputs))]
+            for key, (low, high) in choose_ranges(*trace(network, stage), inputs).items():
+                ranges[key] = low * headroom, high * headroom
+            ranges[f"{stage}.input"] = (-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT)
     card = Card(
-        name=name, recipes=[*dict.fromkeys(ancestry), codec.recipe], patterns=codec.shown().tolist(), **extras
+        name=name,
+        recipes=[*dict.fromkeys(past for parent in parents for past in parent.card.recipes), recipe],
+        patterns=definition.patterns.tolist(),
+        passes=passes,
+        mixes={layout.LAYOUTS[solver].mixes: _stored(definition.mixes_of(solver)) for solver in passes},
+        ranges=ranges,
+        plane_limits=limits,
     )
-    model = ModelFile.join(card, [to_graph(network, stage) for stage, network in stages.items()])
-    if codec.recipe.network == "live":
-        remove_offset(model)
-    return model
+    return ModelFile.join(card, graphs)
 
 
-def remove_offset(model: ModelFile) -> None:
-    """Make a flat, dark scene decode to its own level. Rounding leaves an offset that shadows would show."""
-    decoder, level = Decoder(model), 0.05
-    clean = (
-        level * model.card.passed_patterns.mean(axis=1)[list(model.card.recipe.sequence), None, None, None]
-    )
-    frames = clean + np.random.default_rng(0).normal(0, 0.002, (len(clean), 96, 96, 3))
-    frames[0, 0, 0] = 0.5  # one bright pixel, or the decoder would raise its gain
-    offset = decoder.decode(frames).views()[:, :, 24:, 24:].mean() - level
-    stored = next(tensor for tensor in model.graph.initializer if tensor.name == "live.head.bias")
-    bias = numpy_helper.to_array(stored).copy()
-    bias[:4] -= offset / layout.COLOUR_UNIT
-    stored.CopyFrom(numpy_helper.from_array(bias, stored.name))
-    vars(model).pop("digest", None)
+def _stored(mixes: Mixes) -> MixWeights:
+    return MixWeights(flow=mixes.flow.tolist(), residual=mixes.residual.tolist())
 
 
-def _typical_inputs(codec: Codec, pool: Array) -> dict[str, Tensor]:
-    seen: dict[str, list[Tensor]] = {stage: [] for stage, _ in codec.named_children()}
-    hooks = [
-        network.stem.register_forward_pre_hook(
-            lambda _, inputs, stage=stage: seen[stage].append(inputs[0].float())
-        )
-        for stage, network in codec.named_children()
-        if isinstance(network, Trunk)
-    ]
+def _networks(definition: Definition, name: SolverName) -> dict[str, Trunk]:
+    solver = definition.solver(name)
+    networks = {stage_name(name, "live"): solver.live}
+    return networks | ({stage_name(name, "refiner"): solver.refiner} if solver.refiner else {})
+
+
+def _typical_inputs(lesson: Lesson, network: Trunk) -> Tensor:
+    """Cut into equal squares, since batches hold scenes of several sizes."""
+    seen: list[Tensor] = []
+    hook = network.stem.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].float()))
     rng = np.random.default_rng(0)
-    for _ in range(min(8, len(pool))):
-        list(codec.losses(draw_batch(rng, pool, codec.recipe, codec.passed(), codec.scored_views)))
-    for hook in hooks:
-        hook.remove()
-    return {stage: torch.cat(inputs) for stage, inputs in seen.items()}
+    for _ in range(min(TYPICAL_BATCHES, lesson.recipe.patches)):
+        list(lesson.losses(rng, 0))
+    hook.remove()
+    side = min(inputs.shape[-1] for inputs in seen)
+    squares = [inputs.unfold(2, side, side).unfold(3, side, side) for inputs in seen]
+    return torch.cat([cut.permute(0, 2, 3, 1, 4, 5).flatten(0, 2) for cut in squares])
 
 
 def to_graph(network: nn.Module, stage: str) -> onnx.GraphProto:

@@ -1,88 +1,158 @@
 """The training run: resumable, and ending in a model file."""
 
+import time
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import replacing
+from lfrig.core.prompts import Progress, no_progress
 from lfrig.models.card import ModelFile
+from lfrig.models.definition.decoder import Definition
+from lfrig.models.definition.networks import Trunk
+from lfrig.models.graphs import Range
+from lfrig.models.layout import LAYOUTS, stage_name
 from lfrig.models.recipe import Recipe
-from lfrig.models.training.batches import draw_batch
-from lfrig.models.training.codec import PaperCodec, WarpCodec
-from lfrig.models.training.export import export_model, warm_start
+from lfrig.models.training.export import export_model
+from lfrig.models.training.lessons import Lesson
 from lfrig.models.training.optimiser import Optimiser
-from lfrig.models.training.pattern_search import search_patterns
-from lfrig.models.training.pool import build_pool
+from lfrig.models.training.pattern_search import turned_pair
+from lfrig.models.training.pool import USES, Maker, cutter, read_photos
+from lfrig.models.training.quantising import rounding
+from lfrig.models.training.scenes import Atlas, Staging, render_scenes
+from lfrig.models.training.starting import starting_point
 
 CHECKPOINT_STEPS = 500
-Report = Callable[[str, int, int], None]
+WARM_UP_STEPS = 30
+MOST_TEXTURES = 1500
+
+
+def train(
+    recipe: Recipe,
+    out: Path,
+    *,
+    parents: Sequence[ModelFile] = (),
+    patterns: Array | None = None,
+    fields: Sequence[Array] = (),
+    photos: Path | None = None,
+    progress: Progress = no_progress,
+) -> ModelFile:
+    """The model for `out`. A checkpoint beside that lets the same call carry on after an interruption.
+
+    `fields` are the user's scenes, each uint8 (view, y, x[, rgb]). Without them, scenes are procedural.
+    """
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.manual_seed(recipe.seed)
+    definition = starting_point(recipe, parents, patterns)
+    definition.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    ranges = (
+        {name: span for parent in parents for name, span in parent.card.ranges.items()}
+        if recipe.rounding
+        else {}
+    )
+    _prepare(definition, ranges, device)
+    optimiser = Optimiser(
+        definition, recipe.learning_rate, torch.bfloat16 if _has_bfloat16(device) else torch.float32
+    )
+    makers = _scene_makers(recipe, fields, photos, device)
+    lessons = [Lesson(name, definition, makers) for name in LAYOUTS if name in recipe.solvers]
+
+    checkpoint, step, seconds = checkpoint_path(out), 0, 0.0
+    identity = {"recipe": recipe.model_dump(), "parents": [parent.digest for parent in parents]}
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device)
+        if saved.get("identity") != identity:
+            raise LfrigError(f"{checkpoint} belongs to a run with other options. Repeat those, or delete it.")
+        definition.load_state_dict(saved["definition"])
+        optimiser.restore(saved["optimiser"])
+        step, seconds = saved["step"], saved["seconds"]
+
+    started, error, first_step = time.monotonic() - seconds, torch.zeros((), device=device), step
+    while (done := _share_done(recipe, step, time.monotonic() - started)) < 1:
+        rng = np.random.default_rng([recipe.seed, step])
+        for lesson in lessons:
+            for loss in lesson.losses(rng, step):
+                loss.backward()
+                optimiser.step(min(1, (step + 1) / WARM_UP_STEPS, 1.1 * (1 - done)))
+        _constrain_patterns(definition)
+        step += 1
+        error += (loss.detach() - error) / min(step - first_step, 300)
+        progress(
+            f"Training, error {error:.4f}", step, max(step, round(step / max(done, step / recipe.steps)))
+        )
+        if step % CHECKPOINT_STEPS == 0:
+            state = {
+                "definition": definition.state_dict(),
+                "optimiser": optimiser.state(),
+                "identity": identity,
+            }
+            with replacing(checkpoint) as draft:
+                torch.save(state | {"step": step, "seconds": time.monotonic() - started}, draft)
+
+    definition.recipe = recipe.model_copy(update={"steps": step})
+    return export_model(definition, out.stem, parents, makers)
 
 
 def checkpoint_path(out: Path) -> Path:
     return out.with_suffix(".checkpoint")
 
 
-def train(
-    recipe: Recipe,
-    out: Path,
-    cache: Path,
-    *,
-    parents: Sequence[ModelFile] = (),
-    patterns: Array | None = None,
-    fields: Sequence[Array] = (),
-    report: Report = lambda what, done, total: None,
-) -> ModelFile:
-    """Train and write `out`. A checkpoint beside it lets the same call carry on after an interruption."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.manual_seed(recipe.seed)
-    codec = PaperCodec(recipe) if recipe.network == "paper" else WarpCodec(recipe)
-    for parent in parents:
-        warm_start(codec, parent)
-    if patterns is not None:
-        codec.patterns.data.copy_(torch.from_numpy(patterns).flatten(1))
-    elif not codec.patterns.any():
-        codec.patterns.data.copy_(search_patterns(recipe))
-    codec.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    codec.half_precision = _has_bfloat16(device)
-    optimiser = Optimiser(
-        codec,
-        recipe.learning_rate,
-        torch.bfloat16 if codec.half_precision else torch.float32,
-    )
-    checkpoint, start = checkpoint_path(out), 0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=device)
-        if saved["recipe"] != recipe.model_dump():
-            raise LfrigError(f"{checkpoint} belongs to a run with other options. Repeat those, or delete it.")
-        codec.load_state_dict(saved["codec"])
-        optimiser.restore(saved["optimiser"])
-        start = saved["step"]
-
-    pool = build_pool(recipe, fields, cache, lambda done: report("Making scenes", done, recipe.patches))
-    error = 0.0
-    for step in range(start, recipe.steps):
-        rng = np.random.default_rng([recipe.seed, recipe.steps, step])
-        for loss in codec.losses(draw_batch(rng, pool, recipe, codec.passed(), codec.scored_views)):
-            loss.backward()
-            optimiser.step(min(1, (step + 1) / 50, 1.1 * (1 - step / recipe.steps)))
-        codec.patterns.data.clamp_(0, 1)
-        error += (loss.item() - error) / min(step - start + 1, 300)
-        report(f"Training, error {error:.4f}", step + 1, recipe.steps)
-        if (step + 1) % CHECKPOINT_STEPS == 0:
-            state = {"codec": codec.state_dict(), "optimiser": optimiser.state(), "step": step + 1}
-            with replacing(checkpoint) as draft:
-                torch.save(state | {"recipe": recipe.model_dump()}, draft)
-
-    model = export_model(codec, out.stem, [past for parent in parents for past in parent.card.recipes], pool)
-    model.write(out)
-    checkpoint.unlink(missing_ok=True)
-    return model
+def _share_done(recipe: Recipe, step: int, seconds: float) -> float:
+    return max(step / recipe.steps, seconds / 60 / recipe.minutes if recipe.minutes and step else 0)
 
 
+def _prepare(definition: Definition, ranges: dict[str, Range], device: torch.device) -> None:
+    """Free what the recipe trains, and choose how its networks compute."""
+    recipe = definition.recipe
+    definition.requires_grad_(recipe.network == "paper")
+    is_live = recipe.network != "refined"
+    # Patterns, and view weights, must suit every solver that uses them.
+    everything = set(recipe.solvers) >= set(definition.solvers)
+    definition.patterns.requires_grad_(recipe.patterns != "fixed" and is_live and everything)
+    for name in recipe.solvers if not definition.paper else ():
+        solver = definition.solver(name)
+        (solver.refiner or solver.live).requires_grad_(True)
+        if name == "colour" or {"coarse", "mosaic"} <= set(recipe.solvers):
+            definition.mixes_of(name).requires_grad_(True)
+        network = rounding(solver.live, stage_name(name, "live"), ranges) if ranges and is_live else None
+        solver.run = partial(_run, network, _has_bfloat16(device))
+
+
+def _run(
+    rounded: Callable[[Tensor], Tensor] | None, half_precision: bool, network: Trunk, inputs: Tensor
+) -> Tensor:
+    with torch.autocast(inputs.device.type, torch.bfloat16, enabled=half_precision):
+        outputs: Tensor = (rounded or network)(inputs.contiguous(memory_format=torch.channels_last))
+    return outputs.to(torch.float32, memory_format=torch.contiguous_format)
+
+
+@torch.no_grad()
+def _constrain_patterns(definition: Definition) -> None:
+    definition.patterns.clamp_(0, 1)
+    if definition.recipe.patterns == "rotated":
+        # Each of the two has taken its own step, so their mean follows both gradients.
+        first, second = definition.patterns.unflatten(1, (definition.recipe.grid, -1))
+        definition.patterns.copy_(turned_pair((first + second.rot90(-1)).reshape(1, -1) / 2, len(first)))
+
+
+def _scene_makers(
+    recipe: Recipe, fields: Sequence[Array], photos: Path | None, device: torch.device
+) -> Callable[[Staging, int], Maker]:
+    if fields:
+        grids = [torch.from_numpy(views).to(device).reshape(*views.shape[:3], -1) for views in fields]
+        return partial(cutter, [views.movedim(-1, 0).expand(3, -1, -1, -1) for views in grids])
+    scenes = recipe.patches + recipe.steps * recipe.batch // USES
+    atlas = Atlas(np.random.default_rng(recipe.seed), min(MOST_TEXTURES, scenes), read_photos(photos), device)
+    return lambda staging, shrink: lambda rng, count: render_scenes(rng, atlas, staging, recipe.grid, count)
+
+
+@cache
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported())

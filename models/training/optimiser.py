@@ -23,33 +23,31 @@ class Optimiser:
         ]
         groups = [
             {"params": [value], "share": 0.4 if name == "patterns" else 0.15}
-            for name, value in model.named_parameters(recurse=False)
-            if value.requires_grad
+            for name, value in model.named_parameters()
+            if value.requires_grad and not name.endswith((".weight", ".bias"))
         ]
         self._adam = torch.optim.Adam(groups, betas=(0.9, MEMORY), fused=True) if groups else None
-        self._model, self._rate, self._steps = model, rate, 0
+        self._model, self._rate = model, rate
 
     def state(self) -> dict[str, Any]:
         layers = [layer.state for layer in self._layers]
-        return {"adam": self._adam and self._adam.state_dict(), "layers": layers, "steps": self._steps}
+        return {"adam": self._adam and self._adam.state_dict(), "layers": layers}
 
     def restore(self, state: dict[str, Any]) -> None:
         if self._adam:
             self._adam.load_state_dict(state["adam"])
         for layer, saved in zip(self._layers, state["layers"], strict=True):
             layer.state = saved
-        self._steps = state["steps"]
 
     @torch.no_grad()
     def step(self, schedule: float) -> None:
         rate = self._rate * schedule
-        self._steps += 1
         if self._adam:
             for group in self._adam.param_groups:
                 group["lr"] = rate * group["share"]
             self._adam.step()
         for layer in self._layers:
-            layer.step(rate * KERNEL_SHARE, self._steps)
+            layer.step(rate * KERNEL_SHARE)
         self._model.zero_grad()
 
 
@@ -61,7 +59,8 @@ class _Layer:
         self._weight, self._bias, self._dtype = layer.weight, layer.bias, dtype
         rows, columns = len(layer.weight), layer.weight[0].numel() + 1
         zeros = layer.weight.new_zeros
-        self.state = {
+        self.state: dict[str, Any] = {
+            "steps": 0,
             "mean": zeros(rows, columns),
             "power": zeros(rows, columns),
             "left spread": zeros(rows, rows),
@@ -70,9 +69,11 @@ class _Layer:
             "right": torch.eye(columns).to(layer.weight.device, dtype),
         }
 
-    def step(self, rate: float, count: int) -> None:
-        assert self._weight.grad is not None and self._bias.grad is not None
+    def step(self, rate: float) -> None:
+        if self._weight.grad is None or self._bias.grad is None:
+            return  # this step trained another network
         state, kernel = self.state, self._weight.permute(0, 2, 3, 1)
+        count = state["steps"] = state["steps"] + 1
         gradient = torch.cat([self._weight.grad.permute(0, 2, 3, 1).flatten(1), self._bias.grad[:, None]], 1)
         if count < FIRST_TURNS[-1] or count % 4 == 0:
             state["left spread"].addmm_(gradient, gradient.T, beta=0.98)

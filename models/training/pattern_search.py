@@ -47,7 +47,8 @@ def search_patterns(recipe: Recipe) -> Tensor:
             optimiser.step()
             patterns.data.clamp_(0, 1)
         candidates.append(patterns.detach())
-    return min(candidates, key=lambda patterns: error(patterns).item())
+    best = min(candidates, key=lambda patterns: error(patterns).item())
+    return turned_pair(best, recipe.grid) if recipe.patterns == "rotated" else best
 
 
 def _plane_statistics(grid: int, samples: int) -> tuple[Tensor, Tensor]:

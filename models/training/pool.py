@@ -1,26 +1,21 @@
-"""The patches that training draws from: uint8 (patch, time, view, rgb, y, x)."""
+"""The light fields that training draws from. They stay on its device, and are renewed as it goes."""
 
-import hashlib
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 import skimage.data
+import torch
 from numpy.random import Generator
+from torch import Tensor
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.core.files import replacing, require_space
-from lfrig.lightfield.colour import convert
-from lfrig.lightfield.grid import view_offsets
-from lfrig.lightfield.layers import random_layers, render_layers
-from lfrig.lightfield.textures import log_uniform
-from lfrig.models.evaluation import shift
-from lfrig.models.recipe import Recipe
+from lfrig.models.training.scenes import GAMMA, Staging
 
-VERSION = 2  # of the procedural scenes, so that a cache of older ones is not used
+USES = 10  # of a scene, on average, each time turned and lit anew
+PHOTO_PX = 900  # the shorter side to which photographs are shrunk, so that every pixel holds detail
 # scikit-image documents each of these as CC0 or public domain, and carries them in its wheel.
 PHOTOS = (
     "astronaut",
@@ -36,77 +31,67 @@ PHOTOS = (
     "text",
 )
 
-
-def build_pool(
-    recipe: Recipe, fields: Sequence[Array], cache: Path, progress: Callable[[int], None]
-) -> Array:
-    """Cut patches from `fields`, or make procedural ones, which are kept in `cache` for later runs."""
-    times = (-1, 0, 1) if recipe.motion_px else (0,)
-    shape = (recipe.patches, len(times), recipe.grid**2, 3, recipe.patch_px, recipe.patch_px)
-    rng = np.random.default_rng(recipe.seed)
-    if fields:
-        return np.stack([_cut(rng, fields[i % len(fields)], recipe, times) for i in range(recipe.patches)])
-    key = hashlib.sha256(repr((VERSION, shape, recipe.seed, recipe.disparity_px, recipe.motion_px)).encode())
-    path = cache / f"patches-{key.hexdigest()[:12]}.npy"
-    if not path.exists():
-        photos = [getattr(skimage.data, name)() for name in PHOTOS]
-        require_space(path, math.prod(shape))
-        cache.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            pool = np.lib.format.open_memmap(draft, "w+", np.uint8, shape)
-            for index in range(recipe.patches):
-                pool[index] = _invent(rng, recipe, times, photos)
-                progress(index + 1)
-            del pool  # Windows cannot rename a mapped file
-    return np.asarray(np.load(path, mmap_mode="r"))
+Maker = Callable[[Generator, int], Tensor]  # that many scenes, as `scenes.render_scenes` gives them
 
 
-def _invent(rng: Generator, recipe: Recipe, times: Sequence[int], photos: Sequence[Array]) -> Array:
-    size, offsets = recipe.patch_px, view_offsets(recipe.grid)
-    layers = random_layers(rng, size + 16, recipe.disparity_px, recipe.motion_px, photos)
-    # Real views stray from an exact grid, and each has a little grain of its own.
-    imperfect = rng.random() < 0.55
-    offsets = offsets + rng.normal(0, 0.05 * rng.random() * imperfect, offsets.shape)
-    views = np.stack([render_layers(layers, offsets, size, time) for time in times])
-    if imperfect:
-        _fringe(rng, views, offsets)
-        grain = _grain(rng, offsets, size, rng.uniform(0.3, 3), rng.uniform(0, 0.8)) * rng.uniform(
-            0.002, 0.016
+class Pool:
+    """Groups of scenes in a ring. A group depends on its number alone, so a run resumes exactly."""
+
+    def __init__(self, make: Maker, seed: Sequence[int], size: int, batch: int) -> None:
+        self._make, self._seed, self._batch = make, list(seed), batch
+        self._per_group = max(1, batch // 2)
+        self._groups = max(1, size // self._per_group)
+        self._held: dict[int, tuple[int, Tensor]] = {}  # by place in the ring: a group's number and scenes
+
+    def draw(self, rng: Generator, step: int) -> Tensor:
+        """Float32 (scene, time, rgb, view, y, x)."""
+        oldest = step * self._batch // (USES * self._per_group)
+        numbers = oldest + rng.integers(self._groups, size=self._batch)
+        return torch.stack([self._group(int(n))[rng.integers(self._per_group)] for n in numbers]).float()
+
+    def _group(self, number: int) -> Tensor:
+        place = number % self._groups
+        if place not in self._held or self._held[place][0] != number:
+            scenes = self._make(np.random.default_rng([*self._seed, number]), self._per_group)
+            self._held[place] = number, scenes.to(torch.float16, memory_format=torch.contiguous_format)
+        return self._held[place][1]
+
+
+def read_photos(folder: Path | None) -> list[Array]:
+    """Pictures to cut textures from: scikit-image's samples, and those in `folder`."""
+    photos = [getattr(skimage.data, name)() for name in PHOTOS]
+    if folder is None:
+        return photos
+    files = [
+        cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR) for path in sorted(folder.glob("*.*"))
+    ]
+    own = [photo for photo in files if photo is not None]
+    if not own:
+        raise LfrigError(f"{folder} holds no pictures to take textures from. Give JPEG or PNG files.")
+    for photo in own:
+        scale = min(1.0, PHOTO_PX / min(photo.shape[:2]))
+        photos.append(
+            cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)[..., ::-1].copy()
         )
-        if rng.random() < 0.6:  # coloured and nearly the same in all views, as demosaicing lenslets leaves
-            grain += _grain(rng, offsets, size, log_uniform(rng, 5, 40), 0) * rng.uniform(0.003, 0.028)
-        views += grain * np.sqrt(np.abs(views) + np.float32(0.1))
-    return np.moveaxis(convert(views, np.uint8), -1, 2)
+    return photos
 
 
-def _fringe(rng: Generator, views: Array, offsets: Array) -> None:
-    """Axial chromatic aberration: red and blue focus at slightly other depths than green."""
-    for colour, disparity in zip((0, 2), rng.normal(0, 0.45 * rng.random(), 2), strict=True):
-        for moment in views:
-            for view, (dy, dx) in zip(moment, offsets * -disparity, strict=True):
-                view[..., colour] = shift(view[..., colour], dx, dy)
+def cutter(fields: Sequence[Tensor], staging: Staging, shrink: int) -> Maker:
+    """Patches of uint8 sRGB (rgb, view, y, x), sliding at whole pixel speeds as in the 2020 paper."""
+    size, margin = staging.size * shrink, int(staging.motion_px)
+    for views in fields:
+        if min(views.shape[2:]) < size + 2 * margin:
+            raise LfrigError(
+                f"A training scene of {views.shape[3]}×{views.shape[2]} px is too small: "
+                f"each side needs {size + 2 * margin} px. Lower --patch-px."
+            )
 
+    def cut(rng: Generator) -> Tensor:
+        views = fields[int(rng.integers(len(fields)))]
+        corner = np.array([rng.integers(margin, extent - size - margin + 1) for extent in views.shape[2:]])
+        velocity = rng.integers(-margin, margin + 1, 2)
+        corners = (corner - velocity * time for time in staging.times)
+        light = (torch.stack([views[..., y : y + size, x : x + size] for y, x in corners]) / 255) ** GAMMA
+        return torch.nn.functional.avg_pool3d(light, (1, shrink, shrink))
 
-def _grain(rng: Generator, offsets: Array, size: int, spread: float, greyness: float) -> Array:
-    """Unit noise that neighbouring pixels partly share, as do views within `spread` squared steps."""
-    white = rng.standard_normal((len(offsets) * size, size, 3), dtype=np.float32)
-    mixing = (np.eye(3) * rng.uniform(0.5, 1, 3) + greyness).astype(np.float32)
-    grain = cv2.GaussianBlur(cv2.transform(white, mixing), (0, 0), rng.uniform(0.4, 1.0))
-    sharing = np.exp(-((offsets[:, None] - offsets) ** 2).sum(-1) / spread).astype(np.float32)
-    grain = (sharing @ grain.reshape(len(offsets), -1)).reshape(-1, size, size, 3)
-    return np.asarray(grain / grain.std())
-
-
-def _cut(rng: Generator, views: Array, recipe: Recipe, times: Sequence[int]) -> Array:
-    """A patch of uint8 (view, y, x, rgb), sliding at a constant whole-pixel velocity as in the 2020 paper."""
-    size, margin = recipe.patch_px, int(recipe.motion_px)
-    if min(views.shape[1:3]) < size + 2 * margin:
-        raise LfrigError(
-            f"A training scene of {views.shape[2]}×{views.shape[1]} px is too small: "
-            f"each side needs {size + 2 * margin} px."
-        )
-    corner = np.array([rng.integers(margin, extent - size - margin + 1) for extent in views.shape[1:3]])
-    velocity = rng.integers(-margin, margin + 1, 2)
-    views = np.broadcast_to(views.reshape(*views.shape[:3], -1), (*views.shape[:3], 3))
-    crops = [views[:, y : y + size, x : x + size] for y, x in (corner - velocity * time for time in times)]
-    return np.moveaxis(np.stack(crops), -1, 2)
+    return lambda rng, count: torch.stack([cut(rng) for _ in range(count)])

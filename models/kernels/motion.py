@@ -1,73 +1,73 @@
-"""Bring the outer frames of an A, B, A window to the middle frame's instant.
-
-The outer two share a pattern, so what differs between them is motion alone. Each is moved halfway
-towards the other, which makes an error in the flow a slight blur instead of a shift.
-"""
-
-from collections.abc import Sequence
+"""Bring the outer frames of an A, B, A window to the middle instant, as `definition.motion` defines it."""
 
 import cv2
 import numpy as np
 
-from lfrig.core.arrays import Array
+from lfrig.core.arrays import Array, Floats
 from lfrig.core.parallel import kernel, lean_kernel, over_rows
-from lfrig.models.recipe import Timing
-
-BLOCK_PX = 4  # the flow's resolution
-_DAMPING = 2e-6  # gradients weaker than its root are mostly noise
-
-
-def one_frame_per_pattern(
-    frames: Sequence[Array] | Array, timing: Timing, phase: int, gain: float = 1.0
-) -> tuple[tuple[Array, ...], Array | None]:
-    """The frames in pattern order, and for a V-shaped window what alignment left unexplained."""
-    shots, mismatch = tuple(frames), None
-    if timing == "v-shape":
-        outer, mismatch = align(frames[0], frames[2], estimate_flow(frames[0], frames[2], gain))
-        shots = (outer, frames[1])
-    return shots[::-1] if phase else shots, mismatch
+from lfrig.core.recycling import recycled_empty
+from lfrig.models import layout
+from lfrig.models.layout import BLOCK_PX
 
 
-def estimate_flow(before: Array, after: Array, gain: float = 1.0) -> Array:
-    """(block y, block x, xy) in pixels per frame, from two (y, x, 3) frames: symmetric Lucas-Kanade."""
-    finest = [_shrink(frame) * np.float32(gain) for frame in (before, after)]
-    coarsest: list[Array] = [cv2.pyrDown(frame) for frame in finest]
+def block_means(frame: Floats) -> Floats:
+    """Of (y, x[, rgb]), with its edges repeated to whole blocks."""
+    below, beside = (-extent % BLOCK_PX for extent in frame.shape[:2])
+    padded = (
+        cv2.copyMakeBorder(frame, 0, below, 0, beside, cv2.BORDER_REPLICATE) if below or beside else frame
+    )
+    out = np.empty((padded.shape[0] // BLOCK_PX, padded.shape[1] // BLOCK_PX), np.float32)
+    rows = padded.reshape(len(padded), -1)
+    over_rows(lambda a, b: _block_means(rows, out, a, b), len(out), BLOCK_PX * padded.shape[1])
+    return out
+
+
+def estimate_flow(before: Floats, after: Floats, rounds: tuple[int, ...]) -> Floats:
+    """(block y, block x, xy) in pixels per frame, from two frames' block means."""
+    levels = [[_smooth(means, layout.FIRST_BLUR) for means in (before, after)]]
+    while len(levels) < len(rounds):
+        levels.insert(0, [cv2.pyrDown(means) for means in levels[0]])
     flow: Array = np.zeros((1, 1, 2), np.float32)
-    for (first, last), rounds in ((coarsest, 3), (finest, 2)):
+    for (first, last), count in zip(levels, rounds, strict=True):
         flow = cv2.resize(flow * 2, first.shape[::-1])
-        for _ in range(rounds):
-            terms = cv2.GaussianBlur(_constraints(first, last, flow), (7, 7), 1.8)
-            flow = _solve(terms, cv2.blur(flow, (5, 5)))
-    return np.asarray(np.nan_to_num(flow, copy=False).clip(-8, 8) * BLOCK_PX)
+        for _ in range(count):
+            terms = _smooth(_constraints(first, last, flow), layout.WINDOW_BLUR)
+            flow = _solve(terms, cv2.blur(flow, (layout.PRIOR_BLOCKS,) * 2))
+    flow = np.nan_to_num(flow, copy=False).clip(-layout.FASTEST_BLOCKS, layout.FASTEST_BLOCKS)
+    return flow * np.float32(BLOCK_PX)
 
 
-def align(before: Array, after: Array, flow: Array) -> tuple[Array, Array]:
-    """The mean of the two frames at the middle instant, and the grey difference that remains."""
+def align(before: Floats, after: Floats, flow: Floats, sites: bool = False) -> tuple[Floats, Floats]:
+    """The mean of two (y, x, rgb) frames at the middle instant, and the grey difference that remains.
+
+    With `sites` the mean is an RGGB mosaic.
+    """
     height, width = before.shape[:2]
-    mean, mismatch = np.empty_like(before), np.empty((height, width), np.float32)
+    mismatch = recycled_empty((height, width), np.float32)
+    mean = recycled_empty(mismatch.shape if sites else before.shape, np.float32)
     first, last, rows = before.reshape(-1), after.reshape(-1), mean.reshape(height, -1)
     over_rows(lambda a, b: _align(first, last, flow, rows, mismatch, a, b), len(flow), BLOCK_PX * width)
     return mean, mismatch
 
 
-def _shrink(frame: Array) -> Array:
-    out = np.empty((-(-frame.shape[0] // BLOCK_PX), -(-frame.shape[1] // BLOCK_PX)), np.float32)
-    rows = frame.reshape(len(frame), -1)
-    over_rows(lambda a, b: _block_means(rows, out, a, b), len(out), BLOCK_PX * frame.shape[1])
-    return cv2.GaussianBlur(out, (3, 3), 0.6)
+def _smooth(picture: Array, taps: list[float]) -> Array:
+    return cv2.sepFilter2D(picture, -1, np.array(taps), np.array(taps))
 
 
 @kernel
 def _block_means(rows: Array, out: Array, first: int, last: int) -> None:
-    total, run = np.empty(rows.shape[1], np.float32), 3 * BLOCK_PX
+    total, run = np.empty(rows.shape[1], np.float32), rows.shape[1] // out.shape[1]
     for block in range(first, last):
         total[:] = 0
         for y in range(block * BLOCK_PX, (block + 1) * BLOCK_PX):
-            row = rows[min(y, len(rows) - 1)]
+            row = rows[y]
             for x in range(len(row)):
                 total[x] += row[x]
         for x in range(out.shape[1]):
-            out[block, x] = total[x * run : (x + 1) * run].mean() / BLOCK_PX
+            block_sum = np.float32(0)
+            for index in range(x * run, (x + 1) * run):
+                block_sum += total[index]
+            out[block, x] = block_sum / np.float32(run * BLOCK_PX)
 
 
 def _constraints(first: Array, last: Array, flow: Array) -> Array:
@@ -96,8 +96,9 @@ def _products(a: Array, b: Array, flow: Array) -> Array:
         for x in range(1, width - 1):
             gx = (a[y, x + 1] - a[y, x - 1] + b[y, x + 1] - b[y, x - 1]) * np.float32(0.25)
             gy = (a[y + 1, x] - a[y - 1, x] + b[y + 1, x] - b[y - 1, x]) * np.float32(0.25)
-            # Central differences understate slopes, so whole steps would overshoot.
-            change = gx * flow[y, x, 0] + gy * flow[y, x, 1] + (a[y, x] - b[y, x]) * np.float32(0.42)
+            change = (
+                gx * flow[y, x, 0] + gy * flow[y, x, 1] + (a[y, x] - b[y, x]) * np.float32(layout.STEP_SHARE)
+            )
             terms[y, x, 0], terms[y, x, 1], terms[y, x, 2] = gx * gx, gx * gy, gy * gy
             terms[y, x, 3], terms[y, x, 4] = gx * change, gy * change
     return terms
@@ -108,7 +109,9 @@ def _solve(terms: Array, prior: Array) -> Array:
     flow = np.empty_like(prior)
     for y in range(flow.shape[0]):
         for x in range(flow.shape[1]):
-            damping = np.float32(_DAMPING) + np.float32(0.02) * (terms[y, x, 0] + terms[y, x, 2])
+            damping = np.float32(layout.DAMPING) + np.float32(layout.DAMPING_SHARE) * (
+                terms[y, x, 0] + terms[y, x, 2]
+            )
             xx, xy, yy = terms[y, x, 0] + damping, terms[y, x, 1], terms[y, x, 2] + damping
             u, v = terms[y, x, 3] + damping * prior[y, x, 0], terms[y, x, 4] + damping * prior[y, x, 1]
             scale = np.float32(1) / (xx * yy - xy * xy)
@@ -118,8 +121,7 @@ def _solve(terms: Array, prior: Array) -> Array:
 
 @kernel
 def _cubic(t: float) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """Keys' weights with a = -0.6, which keep fine detail better than bilinear ones."""
-    s, a = np.float32(1) - t, np.float32(-0.6)
+    s, a = np.float32(1) - t, np.float32(layout.KEYS)
     outer, inner = a * t * s * s, a * s * t * t
     step = t * t * (np.float32(3) - t - t)
     return outer, np.float32(1) - step - inner, step - outer, inner
@@ -179,7 +181,7 @@ def _align(
     height, width = mismatch.shape
     edge, across = np.empty(7 * 27, np.float32), np.empty(7 * 16, np.float32)
     early, late = np.empty(64, np.float32), np.empty(64, np.float32)
-    stride = 3 * width + 16
+    stride, half = 3 * width + 16, np.float32(0.5)
     sums, differences = np.empty(BLOCK_PX * stride, np.float32), np.empty(BLOCK_PX * stride, np.float32)
     for block_y in range(first, last):
         for block_x in range(flow.shape[1]):
@@ -196,8 +198,13 @@ def _align(
             grey = mismatch[top + y]
             total = sums[y * stride :]
             difference = differences[y * stride :]
-            for x in range(len(row)):
-                row[x] = total[x] * np.float32(0.5)
+            if len(row) == width:
+                colours = total[(top + y) & 1 :]
+                for x in range(width // 2):
+                    row[2 * x], row[2 * x + 1] = colours[6 * x] * half, colours[6 * x + 4] * half
+            else:
+                for x in range(len(row)):
+                    row[x] = total[x] * half
             for x in range(width):
                 grey[x] = (difference[3 * x] + difference[3 * x + 1] + difference[3 * x + 2]) * np.float32(
                     1 / 6

@@ -1,6 +1,7 @@
 """The networks. They use only operations that ONNX Runtime runs in 8 bits."""
 
 import itertools
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -26,14 +27,19 @@ class Block(nn.Module):
 class Trunk(nn.Module):
     """A gated U-Net. Given the disparity the best decoder is a linear filter; the gates choose it."""
 
-    def __init__(self, inputs: int, outputs: int, fine: int, middle: int, roomy: bool) -> None:
-        """A `roomy` trunk first mixes its many inputs down, and has a 3×3 layer after the gates."""
+    def __init__(
+        self, inputs: int, outputs: int, fine: int, middle: int, roomy: bool, deep: bool = True
+    ) -> None:
+        """A `roomy` trunk first mixes its many inputs down, and has a 3×3 layer after the gates.
+
+        A `deep` one has two blocks, not one, before its gates.
+        """
         super().__init__()
         self.stem = conv(inputs, fine, 1 if roomy else 3)
         self.filters = conv(fine, fine) if roomy else nn.Identity()
         self.probe = conv(fine, fine, 1)
         self.down = conv(fine, middle, 2, 2, 1.4)
-        self.before, self.after = Block(middle), Block(middle)
+        self.before, self.after = Block(middle), Block(middle) if deep else nn.Identity()
         self.up = conv(middle, 4 * fine, 1, scale=0.5)
         self.gate = conv(middle, 4 * fine, 1, scale=0.5)
         self.mix = conv(fine, fine, 3 if roomy else 1)
@@ -60,14 +66,30 @@ torch.fx.wrap("unfold_cells")
 class PaperNetwork(nn.Module):
     """Inagaki et al. 2018: widen the frames to all views linearly, then refine. One colour at a time."""
 
-    def __init__(self, frames: int, views: int) -> None:
+    def __init__(self, widen: Sequence[nn.Conv2d], refine: Sequence[nn.Conv2d]) -> None:
         super().__init__()
+        self.widen = nn.Sequential(*widen)
+        self.refine = nn.Sequential(
+            *(part for layer in refine[:-1] for part in (layer, nn.ReLU())), refine[-1]
+        )
+
+    @classmethod
+    def for_frames(cls, frames: int, views: int) -> "PaperNetwork":
         widths = [frames, max(frames, views // 5), views // 2, views]  # the release has 2, 5, 12, 25
-        self.widen = nn.Sequential(*[conv(a, b, 5) for a, b in itertools.pairwise(widths)])
-        layers: list[nn.Module] = []
-        for inputs in [views] + [64] * 18:
-            layers += [conv(inputs, 64, scale=1.4), nn.ReLU()]
-        self.refine = nn.Sequential(*layers, conv(64, views, scale=0.05))
+        hidden = [conv(inputs, 64, scale=1.4) for inputs in [views] + [64] * 18]
+        return cls(
+            [conv(a, b, 5) for a, b in itertools.pairwise(widths)], [*hidden, conv(64, views, scale=0.05)]
+        )
+
+    @classmethod
+    def shaped_as(cls, weights: Mapping[str, Tensor]) -> "PaperNetwork":
+        def layers(part: str) -> list[nn.Conv2d]:
+            shapes = [
+                value.shape for name, value in weights.items() if name.startswith(part) and value.ndim == 4
+            ]
+            return [conv(inputs, outputs, size) for outputs, inputs, size, _ in shapes]
+
+        return cls(layers("widen"), layers("refine"))
 
     def forward(self, frames: Tensor) -> Tensor:
         tentative = self.widen(frames)

@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lfrig.core.arrays import Array
+from lfrig.core.arrays import Array, Floats
 from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
+from lfrig.core.recycling import recycled_empty
 from lfrig.lightfield.colour import LEVELS
-from lfrig.models.layout import COLOUR_UNIT, FLOWS, REFINED_PLANES, TO_RGB
+from lfrig.models import layout
+from lfrig.models.kernels.planes import SPARE_ROWS, Planes, plane_rows
+from lfrig.models.layout import CARRIED_GAIN, DARKEST, FIRST_FLOW, FLOWS, NUDGE_PX
 
 # The central image is held as three 10-bit colours in one word, so one load fetches two whole pixels.
-_DARKEST, _LEVEL = -0.125, 1 / 728
-_SHARPENING = TO_RGB * np.float32(COLOUR_UNIT)
+_LEVEL = (layout.BRIGHTEST - DARKEST) / 1023
+_SHARPENING = layout.TO_RGB * np.float32(layout.COLOUR_UNIT)
+assert FLOWS == 3, "_locate names each flow, so that its loop vectorises"
 
 
-class Planes(NamedTuple):
-    """A network's output, meaning `(cells - zero) × steps[plane]`, and but for the flows `× contrast`."""
-
-    cells: Array  # (4 × plane, cell y, cell x)
-    contrast: Array  # (cell y, cell x)
-    steps: Array = np.ones(REFINED_PLANES, np.float32)
-    zero: float = 0.0
+class Mixes(NamedTuple):
+    flow: Floats  # (view, yx, flow)
+    residual: Floats  # (view, rgb, residual)
 
 
 class Warp(NamedTuple):
@@ -31,34 +31,30 @@ class Warp(NamedTuple):
 
     image: Array  # packed
     planes: Planes
-    flow_mix: Array  # (view, yx, flow)
-    residual_mix: Array  # (view or sum, colour, residual)
+    flow_mix: Floats
+    residual_mix: Floats
 
 
 class _Scratch(NamedTuple):
-    planes: Array
-    colours: Array
-    fractions: Array  # down and across, within the pixel that is looked up
+    planes: Floats
+    spare: Floats
+    colours: Floats
+    fractions: Floats  # down and across, within the pixel that is looked up
     places: Array
     corners: Array  # the pairs of pixels fetched, above and below
 
 
-def central_image(mean: Array, planes: Planes, image: Array | None = None) -> Array:
-    """The packed image that `render` and `encode` warp."""
-    out: Array = np.empty(mean.shape[1:], np.uint64) if image is None else image
+def central_image(mean: Floats, planes: Planes, image: Array | None = None) -> Array:
+    """The packed image that views are warped from."""
+    out: Array = recycled_empty(mean.shape[1:], np.uint64) if image is None else image
     over_rows(lambda a, b: _sharpen(mean, planes, out, a, b), len(out), out.shape[1])
     return out
 
 
-def pack_signed(rgb: Array, gain: float, image: Array) -> None:
-    """Pack `rgb × gain + ½`, from (3, y, x), for `encode`."""
-    over_rows(lambda a, b: _pack_signed(rgb, gain, image, a, b), len(image), image.shape[1])
-
-
-def render(warp: Warp, out: Array, corner: tuple[int, int], gain: float) -> None:
+def render(warp: Warp, out: Array, corner: tuple[int, int], gain: float, rooted: bool) -> None:
     """Fill `out`, (view, colour, y, x), with the window whose (top, left) is given."""
     unit, low, high = LEVELS[out.dtype]
-    levels = np.array([unit * gain, 0.5 * (out.dtype.kind != "f"), low, high], np.float32)
+    levels = np.array([*_curve(rooted) * unit * gain, 0.5 * (out.dtype.kind != "f"), low, high], np.float32)
     views, _, height, width = out.shape
     over_rows(
         lambda a, b: _render(warp, levels, out, corner, _scratch(warp, width + 1), a, b),
@@ -67,39 +63,38 @@ def render(warp: Warp, out: Array, corner: tuple[int, int], gain: float) -> None
     )
 
 
-def encode(warp: Warp, weights: Array, out: Array, nudge_px: float = 0.0) -> None:
-    """Fill float32 (sum, 3, y, x) with the views added up by each row of `weights`, never storing them.
+def photograph(warp: Warp, weights: Floats, rooted: bool, light: Floats, slopes: Floats) -> None:
+    """Add up the views by each row of `weights`, never storing them. Both outputs are (row, rgb, y, x).
 
-    The warp's residual mix is already summed that way.
+    `slopes` gets how the sums change when the disparity is nudged.
     """
     height, width = warp.image.shape
+    curve = _curve(rooted)
+    over_rows(
+        lambda a, b: _photograph(warp, weights, curve, light, slopes, _scratch(warp, width), a, b),
+        height,
+        width * 25,
+    )
 
-    def rows(first: int, last: int) -> None:
-        out[:, :, first:last] = 0
-        _encode(warp, weights, nudge_px, out, _scratch(warp, width), first, last)
 
-    over_rows(rows, height, width)
+def carry_back(warp: Warp, error: Floats, weights: Floats, out: Floats) -> None:
+    """Move a frame's (rgb, y, x) error from each view to the centre, and add up. Spoils `warp.image`."""
+    height, width = warp.image.shape
+    backward = Warp(warp.image, warp.planes, -warp.flow_mix, warp.residual_mix[..., :0].copy())
+    over_rows(lambda a, b: _pack_signed(error, warp.image, a, b), height, width)
+    over_rows(
+        lambda a, b: _carry_back(backward, weights, out, _scratch(backward, width), a, b), height, width * 25
+    )
 
 
-@lean_kernel
-def _unpack_rows(planes: Planes, first_plane: int, y: int, left: int, rows: Array) -> None:
-    """Row `y` of consecutive planes, from the even column `left` on."""
-    contrast = planes.contrast[y >> 1, left >> 1 :]
-    for index in range(len(rows)):
-        plane, row = first_plane + index, rows[index]
-        step, zero, is_flow = planes.steps[plane], np.float32(planes.zero), 3 <= plane < 3 + FLOWS
-        channel = 4 * plane + 2 * (y & 1)
-        even, odd = planes.cells[channel, y >> 1, left >> 1 :], planes.cells[channel + 1, y >> 1, left >> 1 :]
-        for x in range(min(len(row) // 2, len(even))):
-            levelled = step * contrast[x]
-            scale = step if is_flow else levelled
-            row[2 * x] = (np.float32(even[x]) - zero) * scale
-            row[2 * x + 1] = (np.float32(odd[x]) - zero) * scale
+def _curve(rooted: bool) -> Floats:
+    """Light is `value × (a × |value| + b)`."""
+    return np.array([1, 2 * layout.ROOT_TOE] if rooted else [0, 1], np.float32)
 
 
 @kernel
 def _ten_bits(value: float) -> np.int32:
-    level = (value - np.float32(_DARKEST)) * np.float32(1 / _LEVEL) + np.float32(0.5)
+    level = (value - np.float32(DARKEST)) * np.float32(1 / _LEVEL) + np.float32(0.5)
     return np.int32(min(max(level, np.float32(0)), np.float32(1023)))
 
 
@@ -113,13 +108,13 @@ def _pack(red: Array, green: Array, blue: Array, words: Array, pairs: Array) -> 
 
 
 @kernel
-def _pack_signed(rgb: Array, gain: float, image: Array, first: int, last: int) -> None:
+def _pack_signed(rgb: Array, image: Array, first: int, last: int) -> None:
     words, rows = np.empty(image.shape[1] + 1, np.uint32), np.empty((3, image.shape[1]), np.float32)
     for y in range(first, last):
         for colour in range(3):
             source, row = rgb[colour, y], rows[colour]
             for x in range(len(row)):
-                row[x] = source[x] * np.float32(gain) + np.float32(0.5)
+                row[x] = source[x] * np.float32(CARRIED_GAIN) + np.float32(0.5)
         _pack(rows[0], rows[1], rows[2], words, image[y])
 
 
@@ -127,9 +122,9 @@ def _pack_signed(rgb: Array, gain: float, image: Array, first: int, last: int) -
 def _sharpen(mean: Array, planes: Planes, image: Array, first: int, last: int) -> None:
     width = image.shape[1]
     detail, rgb = np.empty((3, width), np.float32), np.empty((3, width), np.float32)
-    words = np.empty(width + 1, np.uint32)
+    words, spare = np.empty(width + 1, np.uint32), np.empty((SPARE_ROWS, width), np.float32)
     for y in range(first, last):
-        _unpack_rows(planes, 0, y, 0, detail)
+        plane_rows(planes, 0, y, 0, detail, spare)
         for colour in range(3):
             base, row, (a, b, c) = mean[colour, y], rgb[colour], _SHARPENING[colour]
             for x in range(width):
@@ -176,7 +171,7 @@ def _blend(corners: tuple[int, int, int, int], mask: int, down: float, across: f
     a, b = np.float32(np.int32(corners[0] & mask)), np.float32(np.int32(corners[1] & mask))
     c, d = np.float32(np.int32(corners[2] & mask)), np.float32(np.int32(corners[3] & mask))
     upper, lower = a + (b - a) * across, c + (d - c) * across
-    return (upper + (lower - upper) * down) * np.float32(_LEVEL * 1023 / mask) + np.float32(_DARKEST)
+    return (upper + (lower - upper) * down) * np.float32(_LEVEL * 1023 / mask) + np.float32(DARKEST)
 
 
 @lean_kernel
@@ -200,12 +195,14 @@ def _add_residuals(rows: Array, weights: Array, red: Array, green: Array, blue: 
 
 def _scratch(warp: Warp, pixels: int) -> _Scratch:
     """Each row starts on a cache line and holds whole unrolled vectors, so no loop ends in scalar steps."""
-    count, width = FLOWS + warp.residual_mix.shape[2] + 10, (pixels + 63) & ~63
-    spare = np.zeros(count * width + 16, np.float32)
-    skip = -(spare.ctypes.data // 4) % 16
-    rows = spare[skip : skip + count * width].reshape(count, width)
-    corners = rows[-4:].reshape(2, -1).view(np.uint64)
-    return _Scratch(rows[:-10], rows[-10:-7], rows[-7:-5], rows[-5].view(np.uint32), corners)
+    counts, width = [FLOWS + warp.residual_mix.shape[2], SPARE_ROWS, 3, 2, 1, 4], (pixels + 63) & ~63
+    block = np.zeros(sum(counts) * width + 16, np.float32)
+    skip = -(block.ctypes.data // 4) % 16
+    rows = block[skip : skip + sum(counts) * width].reshape(-1, width)
+    planes, spare, colours, fractions, places, corners = np.split(rows, np.cumsum(counts[:-1]))
+    return _Scratch(
+        planes, spare, colours, fractions, places[0].view(np.uint32), corners.reshape(2, -1).view(np.uint64)
+    )
 
 
 @lean_kernel
@@ -219,9 +216,9 @@ def _warp_row(image: Array, flow_mix: Array, y: int, left: int, scratch: _Scratc
 
 @lean_kernel
 def _store(row: Array, levels: Array, out: Array) -> None:
-    scale, bias, low, high = levels
+    square, scale, bias, low, high = levels
     for x in range(len(out)):
-        out[x] = min(max(row[x] * scale + bias, low), high)
+        out[x] = min(max(row[x] * (abs(row[x]) * square + scale) + bias, low), high)
 
 
 @lean_kernel
@@ -231,7 +228,7 @@ def _render(
     (top, left), colours = corner, scratch.colours
     skip = left & 1
     for y in range(first, last):
-        _unpack_rows(warp.planes, 3, top + y, left - skip, scratch.planes)
+        plane_rows(warp.planes, FIRST_FLOW, top + y, left - skip, scratch.planes, scratch.spare)
         for view in range(len(out)):
             _warp_row(warp.image, warp.flow_mix[view], top + y, left - skip, scratch)
             _add_residuals(scratch.planes, warp.residual_mix[view], colours[0], colours[1], colours[2])
@@ -240,21 +237,51 @@ def _render(
 
 
 @lean_kernel
-def _encode(
-    warp: Warp, weights: Array, nudge_px: float, out: Array, scratch: _Scratch, first: int, last: int
+def _add_view(colours: Floats, weights: Floats, sign: int, out: Floats, y: int) -> None:
+    for index, colour in np.ndindex(len(weights), 3):
+        if weights[index]:
+            add_scaled(colours[colour], np.float32(sign * weights[index]), out[index, colour, y])
+
+
+@lean_kernel
+def _photograph(
+    warp: Warp,
+    weights: Floats,
+    curve: Floats,
+    light: Floats,
+    slopes: Floats,
+    scratch: _Scratch,
+    first: int,
+    last: int,
 ) -> None:
+    colours, values, disparity = scratch.colours, scratch.colours.reshape(-1), scratch.planes[0]
+    square, scale = curve
     for y in range(first, last):
-        _unpack_rows(warp.planes, 3, y, 0, scratch.planes)
-        disparity = scratch.planes[0]
-        for x in range(len(disparity)):
-            disparity[x] += np.float32(nudge_px)
-        for index in range(len(weights)):
-            sums = out[index]
-            _add_residuals(scratch.planes, warp.residual_mix[index], sums[0, y], sums[1, y], sums[2, y])
+        light[:, :, y], slopes[:, :, y] = 0, 0
+        plane_rows(warp.planes, FIRST_FLOW, y, 0, scratch.planes, scratch.spare)
         for view in range(len(warp.flow_mix)):
-            if len(weights) == 1 and weights[0, view] == 0:
-                continue
             _warp_row(warp.image, warp.flow_mix[view], y, 0, scratch)
-            for index in range(len(weights)):
-                for colour in range(3 if weights[index, view] else 0):
-                    add_scaled(scratch.colours[colour], weights[index, view], out[index, colour, y])
+            _add_view(colours, weights[:, view], -1, slopes, y)
+            _add_residuals(scratch.planes, warp.residual_mix[view], colours[0], colours[1], colours[2])
+            for x in range(len(values)):
+                values[x] *= abs(values[x]) * square + scale
+            _add_view(colours, weights[:, view], 1, light, y)
+        for x in range(len(disparity)):
+            disparity[x] += np.float32(NUDGE_PX)
+        for view in range(len(warp.flow_mix)):
+            _warp_row(warp.image, warp.flow_mix[view], y, 0, scratch)
+            _add_view(colours, weights[:, view], 1, slopes, y)
+
+
+@lean_kernel
+def _carry_back(warp: Warp, weights: Floats, out: Floats, scratch: _Scratch, first: int, last: int) -> None:
+    for y in range(first, last):
+        out[:, y] = -0.5 / CARRIED_GAIN
+        plane_rows(warp.planes, FIRST_FLOW, y, 0, scratch.planes, scratch.spare)
+        for view in range(len(weights)):
+            if weights[view]:
+                _warp_row(warp.image, warp.flow_mix[view], y, 0, scratch)
+                for colour in range(3):
+                    add_scaled(
+                        scratch.colours[colour], weights[view] / np.float32(CARRIED_GAIN), out[colour, y]
+                    )
