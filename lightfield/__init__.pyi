@@ -1,5 +1,14 @@
 from .field import ArrayField, LightField
 from .formats import read_light_field
+from .geometry import Geometry
 from .instrument import CameraSettings, CameraState, PanelInfo
 
-__all__ = ["ArrayField", "CameraSettings", "CameraState", "LightField", "PanelInfo", "read_light_field"]
+__all__ = [
+    "ArrayField",
+    "CameraSettings",
+    "CameraState",
+    "Geometry",
+    "LightField",
+    "PanelInfo",
+    "read_light_field",
+]

@@ -11,15 +11,17 @@ from typing import get_args
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lfrig.core.arguments import as_array, as_number, as_whole, wrong_argument
+from lfrig.core.arguments import as_array, as_number, as_whole, require_type, wrong_argument
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield import focus
 from lfrig.lightfield.colour import NEUTRAL, Encoding, convert, to_picture
+from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.grid import central_span, view_offsets
 
 VIEW_TYPES = (np.float32, np.uint8, np.uint16)
+SURE = 0.5  # below this confidence, a disparity is a guess
 
 
 class LightField(ABC):
@@ -32,6 +34,8 @@ class LightField(ABC):
         self.white_balance: Sequence[float] = NEUTRAL  # used for pictures only
         self.provenance: dict[str, str] = {}
         self.findings: tuple[Finding, ...] = ()
+        self.geometry: Geometry | None = None
+        self.covered_px: float | None = None  # the ± disparity that its decoder was trained for
 
     @abstractmethod
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
@@ -102,6 +106,32 @@ class LightField(ABC):
         """Float32 (H, W) from the centre, in pixels per view. Positive is nearer than focus."""
         return self._disparity.copy()
 
+    def confidence(self) -> Array:
+        """Float32 (H, W), 0..1: how likely `disparity()` is to be right. Below 0.5 it is a guess."""
+        grey = self.view(self.grid // 2, self.grid // 2).reshape(self.height, self.width, -1).mean(axis=2)
+        return focus.smoothness(self._disparity) * focus.texture(grey)
+
+    def depth_mm(self, least_confidence: float = SURE) -> Array:
+        """Float32 (H, W): the distance from the lens along its axis, or NaN where it is unknown.
+
+        Args:
+            least_confidence: Pixels with less are NaN. Zero keeps the guesses too.
+        """
+        least_confidence = as_number("least_confidence", least_confidence)
+        depth = self.require_geometry().distance_mm(self._disparity)
+        depth[self.confidence() < least_confidence] = np.nan
+        return depth
+
+    def require_geometry(self) -> Geometry:
+        """`geometry`, or an error that says how to get one."""
+        if self.geometry is None:
+            raise LfrigError(
+                "This light field has no geometry, so its distances are unknown. Give the lens's figures "
+                "(`field.geometry = lfrig.Geometry.from_lens(...)` in Python), or calibrate the geometry."
+            )
+        require_type("geometry", self.geometry, Geometry, "an `lfrig.Geometry`")
+        return self.geometry
+
     def disparity_at(self, x: int, y: int) -> float:
         """Quickly, from the neighbourhood alone."""
         ys = range(max(0, y - 32), min(self.height, y + 33))
@@ -120,7 +150,9 @@ class LightField(ABC):
             return self
         first = central_span(self.grid, grid).start
         views = self.sample([(first + row, first + column) for row, column in np.ndindex(grid, grid)])
-        return ArrayField(views.reshape(grid, grid, *self.shape[2:]), self.encoding)
+        middle = ArrayField(views.reshape(grid, grid, *self.shape[2:]), self.encoding)
+        middle.geometry = self.geometry
+        return middle
 
     def picture(self, values: Array, brightness: float = 1.0) -> Array:
         """A view, EPI or refocused image as 8-bit sRGB, white-balanced, for showing."""

@@ -83,6 +83,18 @@ def estimate_disparity(stack: Array) -> Array:
     return out
 
 
+def smoothness(disparity: Array) -> Array:
+    """1 where neighbours agree, and 0 where they scatter."""
+    scatter = cv2.blur(np.abs(disparity - cv2.medianBlur(disparity, 5)), (_WINDOW_PX, _WINDOW_PX))
+    return np.asarray(np.exp(-np.square(scatter / 0.15)).clip(0, 1))
+
+
+def texture(grey: Array) -> Array:
+    """1 where there is detail to match, and 0 where it is plain."""
+    detail = cv2.blur(np.square(grey - cv2.blur(grey, (5, 5))), (_WINDOW_PX, _WINDOW_PX)).clip(0)
+    return np.asarray(detail / (detail + np.float32(1e-5 * np.square(grey).mean() + 1e-30)))
+
+
 @lean_kernel
 def add_shifted(plane: Array, y: float, shift: float, weight: float, out: Array) -> None:
     """out[x] += weight × plane(y, x + shift), bilinear, with the edges repeated."""

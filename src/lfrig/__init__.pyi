@@ -4,6 +4,7 @@ from .core.errors import LfrigError
 from .core.findings import Finding
 from .lightfield.field import ArrayField, LightField
 from .lightfield.formats import read_light_field
+from .lightfield.geometry import Geometry
 from .models.catalog import load_decoder
 from .models.decoder import Decoder
 from .storage.export import export
@@ -16,6 +17,7 @@ __all__ = [
     "Capture",
     "Decoder",
     "Finding",
+    "Geometry",
     "LfrigError",
     "LightField",
     "Recording",
