@@ -1,10 +1,11 @@
 """A model file: ONNX networks, with a card in their metadata that says how to use them."""
 
+import copy
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import onnx
@@ -14,6 +15,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_va
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import replacing
+from lfrig.lightfield.instrument import Bayer
 from lfrig.models.graphs import Range, stage_graph, stored_stage, to_model
 from lfrig.models.layout import (
     FIRST_RESIDUAL,
@@ -40,6 +42,17 @@ class MixWeights(BaseModel, allow_inf_nan=False):
     residual: list[list[list[float]]] = Field(description="(view, rgb, residual plane)")
 
 
+class GraphInput(BaseModel):
+    """What an imported graph's `frames` must be."""
+
+    sensor: Bayer | Literal["colour", "grey"]
+    multiple_px: int = Field(default=1, ge=1, le=64, description="of their height and width")
+
+    @property
+    def bayer(self) -> Bayer | None:
+        return None if self.sensor == "colour" or self.sensor == "grey" else self.sensor
+
+
 class Card(_Versioned, allow_inf_nan=False):
     name: str
     recipes: list[Recipe] = Field(min_length=1, description="each run that led to these weights, in order")
@@ -50,6 +63,7 @@ class Card(_Versioned, allow_inf_nan=False):
     mixes: dict[str, MixWeights] = {}
     ranges: dict[str, Range] = Field(default={}, description="of each activation, for 8-bit inference")
     plane_limits: dict[str, list[float]] = Field(default={}, description="how far each stage's planes reach")
+    graph_input: GraphInput | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -100,7 +114,9 @@ class Card(_Versioned, allow_inf_nan=False):
         views = self.recipe.grid**2
         if np.shape(self.patterns) != (self.recipe.frames, views):
             raise ValueError("its patterns do not match its grid and frame count")
-        if self.recipe.network == "paper":
+        if (self.recipe.network == "imported") != (self.graph_input is not None):
+            raise ValueError("it does not say which frames its graph takes")
+        if self.recipe.network in ("paper", "imported"):
             return self
         if not self.passes.keys() - {"coarse"} or ("mosaic" in self.passes) != ("coarse" in self.passes):
             raise ValueError("it lacks a solver")
@@ -122,6 +138,7 @@ class Card(_Versioned, allow_inf_nan=False):
 class ModelFile:
     card: Card
     graph: onnx.GraphProto
+    imported: onnx.ModelProto | None = None  # all of a user's file, whose graph has its own operator sets
 
     @classmethod
     def join(cls, card: Card, stages: list[onnx.GraphProto]) -> "ModelFile":
@@ -147,12 +164,16 @@ class ModelFile:
             ) from None
         text = {entry.key: entry.value for entry in model.metadata_props}.get(METADATA_KEY)
         if text is None:
-            raise LfrigError(f"{label} is not an lfrig model: it carries no aperture patterns. {remedy}")
+            raise LfrigError(
+                f"{label} is not an lfrig model: it carries no aperture patterns. "
+                "`lfrig models import` joins a graph of your own with its patterns."
+            )
         try:
             version = _Versioned.model_validate_json(text).format_version
             if version > FORMAT_VERSION:
                 raise LfrigError(f"{label} is a model of format {version}, from a newer lfrig. Update lfrig.")
-            return cls(Card.model_validate_json(text), model.graph)
+            card = Card.model_validate_json(text)
+            return cls(card, model.graph, model if card.graph_input else None)
         except ValidationError as error:
             cause = error.errors()[0]["msg"]
             raise LfrigError(f"{label} is a damaged lfrig model ({cause}). {remedy}") from None
@@ -175,8 +196,9 @@ class ModelFile:
         return ModelFile.join(card, [stored_stage(self.graph, stage) for stage in card.stages])
 
     def to_bytes(self) -> bytes:
-        model = to_model(self.graph)
-        onnx.helper.set_model_props(model, {METADATA_KEY: self.card.model_dump_json()})
+        model = copy.deepcopy(self.imported) if self.imported else to_model(self.graph)
+        metadata = {entry.key: entry.value for entry in model.metadata_props}
+        onnx.helper.set_model_props(model, metadata | {METADATA_KEY: self.card.model_dump_json()})
         return bytes(model.SerializeToString())
 
     def write(self, path: Path) -> None:

@@ -39,7 +39,7 @@ def convert_release(folder: Path, name: str) -> ModelFile:
 
 
 def paper_model(card: Card, widen: list[Layer], refine: list[Layer]) -> ModelFile:
-    """With the parameter names of `training.networks.PaperNetwork`, so that it can be trained on."""
+    """With the parameter names of `definition.networks.PaperNetwork`, so that it can be trained on."""
     nodes, weights, tensor, tentative = [], [], "paper.input", ""
     for part, layers, stride in (("widen", widen, 1), ("refine", refine, 2)):
         tentative = tensor

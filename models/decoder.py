@@ -12,8 +12,9 @@ from lfrig.lightfield.field import LightField
 from lfrig.lightfield.instrument import Bayer
 from lfrig.models.accelerated import Accelerated
 from lfrig.models.card import ModelFile
+from lfrig.models.imported import ImportedGraph
 from lfrig.models.kernels.pipeline import Pipeline
-from lfrig.models.runtime import CUDA, Precision, best_provider
+from lfrig.models.runtime import CPU, CUDA, Precision, best_provider
 
 MAX_PIXELS = 70_000_000
 MAX_SIDE_PX = 16_384
@@ -36,9 +37,14 @@ class Decoder:
         self.model, self.card, self.name = model, model.card, model.card.name
         self.recipe = model.card.recipe
         self._precision: Precision = precision or ("int8" if model.card.ranges else "float32")
-        self._pipeline = Pipeline(model, self._precision)
-        on_gpu = precision is None and best_provider() == CUDA
-        self._accelerated = Accelerated(model, CUDA, self._pipeline) if on_gpu else None
+        provider = CPU if precision else best_provider()
+        self._accelerated: Accelerated | None = None
+        self._pipeline: Pipeline | ImportedGraph
+        if model.imported:
+            self._pipeline = ImportedGraph(model, provider)
+        else:
+            self._pipeline = Pipeline(model, self._precision)
+            self._accelerated = Accelerated(model, CUDA, self._pipeline) if provider == CUDA else None
 
     @property
     def patterns(self) -> Array:
@@ -48,6 +54,8 @@ class Decoder:
     @property
     def provider(self) -> str:
         """What really runs the decoder."""
+        if isinstance(self._pipeline, ImportedGraph):
+            return f"{'CUDA' if self._pipeline.on_gpu else 'CPU'}, as imported"
         return "CUDA float32" if self._accelerated and self._accelerated.works() else f"CPU {self._precision}"
 
     def decode(

@@ -35,3 +35,11 @@ def _noise(frames: Sequence[Array]) -> float:
         details.append((rows[:, 2:] - rows[:, :-2]) / 2)
     detail = (details[0] - details[1]) / 2**0.5 if len(details) > 1 else details[0]
     return float(np.abs(detail).mean() * (math.pi / 2) ** 0.5)
+
+
+def without_leak(frames: Sequence[Array], leak: float, patterns: int) -> Array:
+    """Stacked, for networks that do not undo motion first. The first frames show each pattern once."""
+    clean = np.stack(frames)
+    if leak:
+        clean -= np.float32(leak) * clean[:patterns].mean(axis=0)
+    return clean

@@ -1,19 +1,16 @@
 """From a user's training options to a recipe."""
 
-import re
 from collections.abc import Mapping, Sequence
-from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.lightfield.formats.images import decoding
 from lfrig.models.card import ModelFile
 from lfrig.models.layout import LAYOUTS
+from lfrig.models.pattern_tables import read_patterns
 from lfrig.models.recipe import Recipe
 
 # The 2020 paper's names. Its Reference is `static`.
@@ -46,6 +43,8 @@ def plan_training(
     if method and method.lower() not in METHODS:
         raise LfrigError(f"There is no method {method}. Choose static, single, 2-S, 2-D or v-shape.")
     fields: dict[str, Any] = parents[-1].card.recipe.model_dump(include=INHERITED) if parents else {}
+    if fields.get("network") == "imported":  # only its patterns can be built on
+        fields = {name: fields[name] for name in ("grid", "frames", "patterns", "timing", "motion_px")}
     fields |= METHODS[method.lower()] if method else {}
     fields |= {name: value for name, value in options.items() if value is not None}
     fixed = None
@@ -75,6 +74,8 @@ def plan_training(
         raise LfrigError(
             f"These options cannot be trained. {' '.join(map(str, first['loc']))} {first['msg']}."
         ) from None
+    if recipe.network == "imported":
+        raise LfrigError("--network takes live, refined or paper.")
     alike = [
         p.card for p in parents if (p.card.recipe.grid, p.card.recipe.frames) == (recipe.grid, recipe.frames)
     ]
@@ -97,23 +98,3 @@ def plan_training(
 
 def _keeps_frames(fields: Mapping[str, Any], parent: ModelFile) -> bool:
     return (fields["grid"], fields["frames"]) == (parent.card.recipe.grid, parent.card.recipe.frames)
-
-
-def read_patterns(path: Path) -> Array:
-    """(N, V, V) from .npy, or from text with V numbers to a line and the patterns one below another."""
-    with decoding(path, "a table of numbers alone, with a line for each row of regions"):
-        if path.suffix.lower() == ".npy":
-            values = np.load(path).astype(np.float32)
-        else:
-            text = path.read_text(encoding="utf-8-sig").replace('"', "")
-            # Where fields end with semicolons or tabs, a comma is a decimal point.
-            lines = (text.replace(",", ".") if re.search("[;\t]", text) else text).splitlines()
-            lines = list(dropwhile(lambda line: not re.match(r"[\s,;]*[\d.]", line), lines))  # a title
-            values = np.loadtxt([re.sub("[,;]", " ", line) for line in lines], np.float32, ndmin=2)
-    side = values.shape[-1] if values.ndim else 0
-    if not side or not values.size or values.size % side**2 or not np.all((values >= 0) & (values <= 1)):
-        raise LfrigError(f"{path} must hold square patterns of transmittances from 0 to 1.")
-    patterns: Array = values.reshape(-1, side, side)
-    if not patterns.any(axis=(1, 2)).all():
-        raise LfrigError(f"A pattern in {path} passes no light. Remove it.")
-    return patterns

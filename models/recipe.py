@@ -7,7 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from lfrig.models.layout import SolverName
 
 PAPER_NOISE = 0.005
-Network = Literal["live", "refined", "paper"]
+GRIDS = range(2, 10)
+MOST_FRAMES, MOST_TRAINED_FRAMES = 81, 4
+Architecture = Literal["live", "refined", "paper", "imported"]
 PatternMode = Literal["free", "rotated", "fixed"]
 # still: all frames at one instant. pair: A then B. v-shape: A, B, A around the decoded instant.
 Timing = Literal["still", "pair", "v-shape"]
@@ -16,11 +18,12 @@ Timing = Literal["still", "pair", "v-shape"]
 class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    network: Network = "live"
-    grid: int = Field(default=5, ge=2, le=9)
-    frames: int = Field(default=2, ge=1, le=4, description="distinct patterns")
+    network: Architecture = "live"
+    grid: int = Field(default=5, ge=GRIDS[0], le=GRIDS[-1])
+    frames: int = Field(default=2, ge=1, le=MOST_FRAMES, description="distinct patterns")
     patterns: PatternMode = "free"
     timing: Timing = "still"
+    both_phases: bool = Field(default=True, description="false for an imported graph without `phase`")
     disparity_px: float = Field(default=12.0, gt=0, le=16)
     motion_px: float = Field(default=0.0, ge=0, le=8)
     noise: tuple[float, float] = (0.001, 0.03)
@@ -54,10 +57,12 @@ class Recipe(BaseModel):
     @property
     def phases(self) -> tuple[int, ...]:
         """Phase 1 swaps A and B. The papers' network knows one order only."""
-        return (0, 1) if self.timing != "still" and self.network != "paper" else (0,)
+        return (0, 1) if self.timing != "still" and self.network != "paper" and self.both_phases else (0,)
 
     @model_validator(mode="after")
     def _consistent(self) -> "Recipe":
         if self.frames != 2 and (self.timing != "still" or self.patterns == "rotated"):
             raise ValueError("alternating and rotated patterns come in twos, so frames must be 2")
+        if self.frames > MOST_TRAINED_FRAMES and self.network != "imported":
+            raise ValueError(f"lfrig's own networks take at most {MOST_TRAINED_FRAMES} frames")
         return self

@@ -13,6 +13,7 @@ from lfrig.models import accelerated
 from lfrig.models.catalog import shipped_model, shipped_names
 from lfrig.models.definition.loading import load_definition
 from lfrig.models.evaluation import shift
+from lfrig.models.importing import import_plain_graph
 from lfrig.models.kernels.pipeline import Pipeline
 from lfrig.models.runtime import CPU
 
@@ -77,6 +78,9 @@ def test_a_plain_graph_runs_in_bare_onnx_runtime_at_any_size(tmp_path):
         )
         assert views.dtype == np.float32 and views.shape == (5, 5, *size, 3)
         assert psnr(views, decoder.decode(frames, phase, bayer).views().clip(0, 1)) > EQUAL_DB
+    again = lfrig.Decoder(import_plain_graph(out, "again", None, None))
+    assert np.array_equal(again.patterns, decoder.patterns)
+    assert np.allclose(again.decode(frames, phase, bayer).views(), views, atol=1e-5)
 
 
 def test_the_gpus_graphs_draw_what_the_processor_does_and_are_used_only_if_they_agree(monkeypatch):

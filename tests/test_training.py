@@ -9,7 +9,8 @@ import lfrig
 from lfrig.core.errors import CancelledError
 from lfrig.models.catalog import load_model
 from lfrig.models.chainer import convert_release
-from lfrig.models.planning import plan_training, read_patterns
+from lfrig.models.pattern_tables import read_patterns
+from lfrig.models.planning import plan_training
 from lfrig.models.training import loop
 from lfrig.models.training.batches import photograph
 from lfrig.models.training.lessons import Lesson

@@ -36,17 +36,31 @@ def models(context: typer.Context, as_json: common.Json = False) -> None:
 
 
 @catalog.command("import")
-def import_release(
-    folder: Annotated[Path, typer.Argument(help="Holds shot.npz, reconstruct.npz and vdsr.npz.")],
+def import_model(
+    source: Annotated[
+        Path, typer.Argument(help="A plain .onnx graph, or the folder of the 2018 authors' Chainer release.")
+    ],
     out: common.Out,
+    patterns: Annotated[
+        str | None,
+        typer.Option(help="The graph's patterns: a .npy or .csv file, or a decoder that has them."),
+    ] = None,
+    bayer: Annotated[
+        str | None, typer.Option(help="The layout of its mosaics, RGGB by default; or none, for grey frames.")
+    ] = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Convert the 2018 authors' Chainer release."""
+    """Make a decoder of your own network, from `frames` to `views`, and its patterns."""
     from lfrig.core.files import writing
     from lfrig.models.chainer import convert_release
+    from lfrig.models.importing import import_plain_graph
 
     with writing(out, overwrite) as draft:
-        draft.write_bytes(convert_release(folder, out.stem).to_bytes())
+        if source.is_dir():
+            model = convert_release(source, out.stem)
+        else:
+            model = import_plain_graph(source, out.stem, patterns, bayer)
+        draft.write_bytes(model.to_bytes())
     typer.echo(f"Wrote {out}")
 
 

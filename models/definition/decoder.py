@@ -162,8 +162,7 @@ class Definition(nn.Module):
 
     def _from_colour(self, frames: Tensor, phase: Tensor, leak: Tensor) -> Solution:
         if self.paper:
-            second = min(1, len(self.recipe.sequence) - 1)
-            frames = frames[0] - leak / 2 * (frames[0, 0] + frames[0, second])
+            frames = frames[0] - leak * frames[0, : self.recipe.frames].mean(0)
             return {"views": self.paper(frames.transpose(0, 1))}
         solution = {"gain": self._gain(frames)}
         shots = self.colour_shots(frames * solution["gain"], phase, leak)

@@ -35,7 +35,8 @@ def plain_graph(model: ModelFile, in_colour: bool, bayer: Bayer | None) -> onnx.
     graph.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("views", onnx.TensorProto.FLOAT, shape))
     if "phase" in inputs:  # an input that also has a stored value is optional
         graph.graph.initializer.append(onnx.numpy_helper.from_array(phase.numpy(), "phase"))
-    onnx.helper.set_model_props(graph, {"patterns": str(model.card.sequence_patterns.tolist())})
+    metadata = {"patterns": str(model.card.sequence_patterns.tolist())}
+    onnx.helper.set_model_props(graph, metadata | ({} if in_colour else {"bayer": bayer or "none"}))
     return graph
 
 

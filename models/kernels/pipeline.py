@@ -12,7 +12,7 @@ from lfrig.lightfield.instrument import Bayer
 from lfrig.lightfield.mosaic import demosaic, red_site
 from lfrig.models import layout
 from lfrig.models.card import ModelFile
-from lfrig.models.exposure import exposure_gain, peak_level
+from lfrig.models.exposure import exposure_gain, peak_level, without_leak
 from lfrig.models.kernels import shots as shooting
 from lfrig.models.kernels.evidence import Refinement
 from lfrig.models.kernels.features import extract_features
@@ -156,7 +156,7 @@ class Pipeline:
     def _by_the_paper(
         self, network: Network, frames: Sequence[Floats], leak: float, shape: Shape
     ) -> LightField:
-        clean = np.stack(frames) - np.float32(leak / 2) * (frames[0] + frames[min(1, len(frames) - 1)])
+        clean = without_leak(frames, leak, self._recipe.frames)
         colours = np.moveaxis(clean.reshape(*clean.shape[:3], -1), -1, 0)
         views = np.stack([network(colour, self._recipe.grid**2) for colour in colours])
         return ArrayField(np.moveaxis(views, 0, -1).reshape(shape))
