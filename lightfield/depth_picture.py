@@ -9,7 +9,7 @@ from lfrig.lightfield.field import SURE
 
 # (256, 3), far to near. Viridis: equal steps look equal, also in grey print and to the colour-blind.
 DISPARITY_COLOURS: Array = np.ascontiguousarray(
-    cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS)[:, 0, ::-1]
+    cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_VIRIDIS).reshape(256, 3)[:, ::-1]
 )
 UNSURE_GREY = 128
 NARROWEST_SPAN_PX = 0.5
