@@ -1,4 +1,4 @@
-from .probe import Outcome
+from .outcome import Outcome
 from .result import Calibration
 from .steps import Step
 from .store import read_calibration

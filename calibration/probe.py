@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from lfrig.calibration.correction import SATURATED, TILES, Corrector, saturated_share
+from lfrig.calibration.outcome import Outcome as Outcome
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
 from lfrig.core.arrays import Array
@@ -27,25 +28,6 @@ _REFERENCE_EVERY = 9
 
 class CalibrationError(LfrigError):
     """A measurement cannot be trusted."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One step's findings."""
-
-    changes: dict[str, object]
-    summary: str
-    remedy: str = ""  # only where the result is usable but poor; a step's is in `Calibration.remedies`
-    curves: dict[str, tuple[Array, Array]] = field(default_factory=dict)
-    axes: tuple[str, str] = ("", "")
-    picture: Array | None = None
-
-    @property
-    def verdict(self) -> str:
-        return "poor" if self.remedy else "good"
-
-    def headline(self, title: str) -> str:
-        return f"{title} ({self.verdict}): {self.summary}."
 
 
 @dataclass

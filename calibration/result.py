@@ -1,14 +1,17 @@
 """What is known about a rig, and when that stops being true."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import h5py
 import numpy as np
 from pydantic import Field
 
+from lfrig.calibration.outcome import Outcome, outcomes_from_json, outcomes_to_json
 from lfrig.core.arrays import Array
 from lfrig.lightfield.colour import NEUTRAL
+from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.hdf5 import read_array
 from lfrig.lightfield.instrument import CameraState, PanelInfo, Record
 
@@ -84,6 +87,8 @@ class Calibration(Record, arbitrary_types_allowed=True):
     white_balance: tuple[float, float, float] = NEUTRAL
     exposure_ms: float | None = None
     exposure_fill: float | None = None  # of the range, at that exposure
+    geometry: Geometry | None = None  # its principal point is in pixels of the whole sensor
+    outcomes: dict[str, Outcome] = Field(default={}, exclude=True)  # by step; the first release kept none
 
     @property
     def label(self) -> str:
@@ -196,9 +201,27 @@ class Calibration(Record, arbitrary_types_allowed=True):
         return [text] if missing else []
 
     def updated(self, **changes: object) -> "Calibration":
-        if changes.get("grid", self.grid) != self.grid:
+        grid = changes.get("grid", self.grid)
+        if grid != self.grid:
             changes.setdefault("region_gains", None)  # they belong to the places where they were measured
+            changes.setdefault("outcomes", self.outcomes_but("regions"))
+            if self.geometry and self.grid and isinstance(grid, Grid):
+                changes.setdefault("geometry", _widened(self.geometry, grid.side_px / self.grid.side_px))
         return Calibration.model_validate(dict(self) | changes)
+
+    def with_outcome(self, step: str, outcome: Outcome) -> "Calibration":
+        """With the changes of the step of that name, and with its numbers, plot, verdict and date."""
+        changed = self.updated(**outcome.changes)
+        kept = replace(
+            outcome,
+            changes={},
+            remedy=changed.remedies().get(step, outcome.remedy),
+            measured=outcome.measured or datetime.now().astimezone(),
+        )
+        return changed.updated(outcomes=changed.outcomes | {step: kept})
+
+    def outcomes_but(self, *steps: str) -> dict[str, Outcome]:
+        return {step: outcome for step, outcome in self.outcomes.items() if step not in steps}
 
     def valid_for(self, camera: CameraState, panel: PanelInfo | None) -> tuple["Calibration", list[str]]:
         """The part that still holds, and why the rest does not."""
@@ -212,7 +235,11 @@ class Calibration(Record, arbitrary_types_allowed=True):
                 f"it was made with the panel {_panel_key(self.panel)}, and this is {_panel_key(panel)}"
             )
             valid = Calibration(
-                created=self.created, camera=self.camera, dark=self.dark, read_noise=self.read_noise
+                created=self.created,
+                camera=self.camera,
+                dark=self.dark,
+                read_noise=self.read_noise,
+                outcomes=self.outcomes_but(*self.outcomes.keys() - {"dark"}),
             )
         if self.camera and self.dark:
             changed = [
@@ -226,24 +253,43 @@ class Calibration(Record, arbitrary_types_allowed=True):
             ]
             if changed:
                 valid, reasons = (
-                    valid.updated(dark=None, dark_clipped=None, read_noise=None, full_noise=None),
+                    valid.updated(
+                        dark=None,
+                        dark_clipped=None,
+                        read_noise=None,
+                        full_noise=None,
+                        outcomes=valid.outcomes_but("dark", "noise"),
+                    ),
                     reasons + changed,
                 )
         return valid, reasons
 
     def write(self, group: h5py.Group) -> None:
         group.attrs["json"] = self.model_dump_json()
+        if self.outcomes:
+            group["outcomes"] = np.frombuffer(outcomes_to_json(self.outcomes), np.uint8)
         for name, values in vars(self.dark).items() if self.dark else ():
             group.create_dataset(f"dark_{name}", data=values)
 
     @classmethod
-    def read(cls, group: h5py.Group) -> "Calibration":
+    def read(cls, group: h5py.Group, with_dark: bool = True) -> "Calibration":
         calibration = cls.model_validate_json(group.attrs["json"])
-        if "dark_offset" not in group:
+        if "outcomes" in group:
+            with suppress(ValueError):  # damage is reported by the checksums, and decoding needs no plots
+                outcomes = outcomes_from_json(read_array(group["outcomes"]).tobytes())
+                calibration = calibration.updated(outcomes=outcomes)
+        if not with_dark or "dark_offset" not in group:
             return calibration
         return calibration.updated(
             dark=Dark(*(read_array(group[f"dark_{name}"]) for name in ("offset", "per_ms", "hot_pixels")))
         )
+
+
+def _widened(geometry: Geometry, factor: float) -> Geometry:
+    """For a grid `factor` times as wide, whose views lie that much further apart."""
+    return geometry.model_copy(
+        update={"baseline_mm": geometry.baseline_mm * factor, "infinity_px": geometry.infinity_px * factor}
+    )
 
 
 def _format(camera: CameraState) -> str:

@@ -107,9 +107,13 @@ def analyse_white(colour: Array) -> Outcome:
     )
 
 
+def brightest_image(probe: Probe, patterns: Array) -> Array:
+    return probe.writer.image(patterns[patterns.mean(axis=(1, 2)).argmax()])
+
+
 def exposure(probe: Probe, patterns: Array) -> Outcome:
     """As long as the brightest pattern allows."""
-    image = probe.writer.image(patterns[patterns.mean(axis=(1, 2)).argmax()])
+    image = brightest_image(probe, patterns)
     ideal_ms = probe.filling_exposure(image, FILL)
     exposure_ms = whole_periods(ideal_ms, probe.calibration, probe.panel)
     return analyse_exposure(probe, probe.signal(probe.shot(image, exposure_ms)[0], exposure_ms), exposure_ms)

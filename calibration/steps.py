@@ -68,5 +68,5 @@ def run_steps(probe: Probe, steps: Sequence[Step], progress: Progress) -> Iterat
                 step.title, min(next(taken), step.exposures), step.exposures
             )  # type: ignore[misc]
             outcome = step.procedure(probe)
-            probe.calibration = probe.calibration.updated(**outcome.changes)
-            yield step, replace(outcome, remedy=probe.calibration.remedies().get(step.name, ""))
+            probe.calibration = probe.calibration.with_outcome(step.name, outcome)
+            yield step, replace(probe.calibration.outcomes[step.name], changes=outcome.changes)

@@ -1,15 +1,26 @@
 """Calibrations on disk: one dated file each, never overwritten."""
 
+import logging
+from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 import h5py
+from pydantic import BaseModel
 
 from lfrig.calibration.result import Calibration
-from lfrig.core.errors import DamagedError
-from lfrig.core.files import numbered, writing
+from lfrig.core.errors import DamagedError, LfrigError
+from lfrig.core.files import numbered, read_json, write_json, writing
 from lfrig.core.home import home
 from lfrig.lightfield.hdf5 import KINDS, is_cut, open_stamped, reading, stamp
 from lfrig.lightfield.sealing import seal, unsealed
+
+_CHOICE_FILE = "chosen.json"
+
+
+class _Choice(BaseModel):
+    chosen: str
+    newest: str  # at the time; a later calibration ends the choice
 
 
 def calibrations_folder() -> Path:
@@ -38,5 +49,42 @@ def read_calibration(path: Path) -> Calibration:
 
 
 def latest_calibration(folder: Path) -> Calibration:
-    paths = sorted(folder.glob("calibration-*.h5"))
-    return read_calibration(paths[-1]) if paths else Calibration()
+    """The one in use: the newest, unless an earlier one has been chosen since."""
+    paths = _kept(folder)
+    if not paths:
+        return Calibration()
+    if (folder / _CHOICE_FILE).exists():
+        choice = read_json(folder / _CHOICE_FILE, _Choice)
+        if choice.newest == paths[-1].name and folder / choice.chosen in paths:
+            return read_calibration(folder / choice.chosen)
+    return read_calibration(paths[-1])
+
+
+def calibration_history(folder: Path) -> list[Calibration]:
+    """Newest first, without their dark frames, which are large. Damaged files are left out."""
+    return [calibration for _, calibration in _readable(folder)]
+
+
+def choose_calibration(created: datetime | None, folder: Path) -> Calibration:
+    """Make the one of that date the one in use, until another is chosen or saved. Returns all of it."""
+    for path, calibration in _readable(folder):
+        if calibration.created == created:
+            whole = read_calibration(path)
+            write_json(folder / _CHOICE_FILE, _Choice(chosen=path.name, newest=_kept(folder)[-1].name))
+            return whole
+    raise LfrigError(f"That calibration is no longer in {folder}. Choose another.")
+
+
+def _kept(folder: Path) -> list[Path]:
+    return sorted(folder.glob("calibration-*.h5"))
+
+
+def _readable(folder: Path) -> Iterator[tuple[Path, Calibration]]:
+    for path in reversed(_kept(folder)):
+        try:
+            with open_stamped(path, ("calibration",)) as file, reading(path):
+                calibration = Calibration.read(file["calibration"], with_dark=False)
+        except (LfrigError, OSError) as error:
+            logging.getLogger(__name__).warning("Left out of the history: %s", error)
+        else:
+            yield path, calibration

@@ -1,3 +1,4 @@
+from .aligning import Glimpse, Opening
 from .apparatus import Apparatus
 from .engine import Engine
 from .profile import Profile
@@ -13,7 +14,9 @@ __all__ = [
     "CameraChanges",
     "Decoded",
     "Engine",
+    "Glimpse",
     "NextIn",
+    "Opening",
     "Profile",
     "RecordingRequest",
     "Rig",

@@ -1,16 +1,19 @@
 """The open devices, and what can be done with them. Only the engine's thread touches this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 
-from lfrig.calibration.probe import Outcome, Probe
+from lfrig.calibration import sensor
+from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.probe import Probe, whole_periods
 from lfrig.calibration.pupil import check_pupil
-from lfrig.calibration.result import Calibration
+from lfrig.calibration.result import Calibration, Dark
 from lfrig.calibration.steps import run_steps
+from lfrig.capture.aligning import Glimpse, Opening, Viewfinder
 from lfrig.capture.dialogue import Dialogue
 from lfrig.capture.measuring import Report, possible_steps, probing, require_panel, sensor_offset
 from lfrig.capture.requests import CameraChanges, StillRequest, changed_settings
@@ -21,6 +24,7 @@ from lfrig.capture.stills import take_still
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Prompt
+from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import load_model
@@ -31,9 +35,22 @@ PINHOLE_EXPOSURES = 4  # times the usual; the leak through black limits it
 
 
 class Apparatus:
-    def __init__(self, site: Site, dialogue: Dialogue, settings: CameraSettings | None = None) -> None:
-        """Opens the devices. `settings` are those to restore, after a cable was pulled."""
-        self.site, self._dialogue = site, dialogue
+    def __init__(
+        self,
+        site: Site,
+        dialogue: Dialogue,
+        show: Callable[[Glimpse | None], None],
+        settings: CameraSettings | None = None,
+    ) -> None:
+        """Opens the devices.
+
+        Args:
+            site: Where they stand.
+            dialogue: Gets progress and prompts.
+            show: Gets the camera's picture while a prompt waits, and None afterwards.
+            settings: Those to restore, after a cable was pulled.
+        """
+        self.site, self._dialogue, self._show = site, dialogue, show
         self._devices = site.connect(dialogue.ask)
         self._shutter, self.panel = self._devices.shutter, self._devices.panel
         try:
@@ -104,6 +121,31 @@ class Apparatus:
             self.site.set_filming(False)
             self._shutter.rest()
 
+    @contextmanager
+    def aligning(self, opening: Opening) -> Iterator[Viewfinder]:
+        with self.probe(self.calibration) as probe:
+            self.site.set_filming(True)
+            try:
+                yield Viewfinder(probe, opening)
+            finally:
+                self.site.set_filming(False)
+
+    def auto_expose(self, opening: Opening | None) -> CameraState:
+        """Nearly fill the sensor through `opening`, or else through the brighter coded pattern."""
+        with self.probe(self.calibration) as probe:
+            if probe.calibration.dark is None:
+                level = np.array(sensor_offset(probe), np.float32)
+                stand_in = Dark(level, np.zeros_like(level), probe.calibration.hot_pixels)
+                probe.calibration = probe.calibration.updated(dark=stand_in)
+            if opening:
+                image = opening.image(probe.writer)
+            else:
+                image = sensor.brightest_image(probe, load_model("static-live").card.distinct_patterns)
+            exposure_ms = whole_periods(
+                probe.filling_exposure(image, sensor.FILL), probe.calibration, probe.panel
+            )
+        return self.configure({"exposure_ms": exposure_ms}, remember=True)
+
     def measure(self, start: Calibration, steps: Sequence[str] | None, report: Report) -> Calibration:
         """Run calibration steps on top of `start`, without applying them."""
         chosen = possible_steps(self.panel, steps)
@@ -116,14 +158,24 @@ class Apparatus:
             self.site.clear_targets()
 
     def apply(self, calibration: Calibration, set_exposure: bool = False) -> Calibration:
-        """Date it, use it from now on, and have the site keep it."""
-        calibration = calibration.updated(
-            created=datetime.now().astimezone(), camera=calibration.camera or self.camera, panel=self.panel
-        )
-        self.site.keep_calibration(calibration)
+        """Date it, use it from now on, and have the site keep it. The lens's geometry carries over."""
+        if calibration.geometry is None:
+            calibration = calibration.updated(
+                geometry=self.calibration.updated(grid=calibration.grid).geometry
+            )
+        calibration = self._keep(calibration)
         if set_exposure and calibration.exposure_ms:
             self.configure({"exposure_ms": calibration.exposure_ms}, remember=True)
         return calibration
+
+    def set_geometry(self, geometry: Geometry | None) -> None:
+        stored = self.site.calibration
+        same_rig = (
+            stored.camera is None or stored.camera.serial == self.camera.serial
+        ) and stored.panel == self.panel
+        # A dark frame for other settings is worth keeping.
+        calibration = stored if same_rig else self.calibration
+        self._keep(calibration.updated(geometry=geometry, outcomes=calibration.outcomes_but("geometry")))
 
     def quick_check(self) -> Outcome:
         require_panel(self.panel)
@@ -134,9 +186,24 @@ class Apparatus:
         """The rig as a calibration procedure sees it."""
         return probing(self._devices, calibration, self._ask)
 
-    def _ask(self, prompt: Prompt) -> int:
+    def _ask(self, prompt: Prompt, so_far: Calibration) -> int:
         self.site.place_target(prompt)
-        return self._dialogue.ask(prompt)
+        with self.probe(so_far) as probe:
+            viewfinder = Viewfinder(probe, Opening(), self_exposing=True)
+            try:
+                return self._dialogue.ask(prompt, lambda: self._show(viewfinder.glimpse()))
+            finally:
+                self._show(None)
+
+    def _keep(self, calibration: Calibration) -> Calibration:
+        created, latest = datetime.now().astimezone(), self.site.calibration.created
+        if created == latest:  # dates tell calibrations apart, and some clocks tick slowly
+            created += timedelta(microseconds=1)
+        calibration = calibration.updated(
+            created=created, camera=calibration.camera or self.camera, panel=self.panel
+        )
+        self.site.keep_calibration(calibration)
+        return calibration
 
     def _pinholes(self, request: StillRequest) -> Capture:
         require_panel(self.panel)

@@ -7,6 +7,8 @@ from lfrig.capture.events import Event, Progressed, Prompted
 from lfrig.core.errors import CancelledError
 from lfrig.core.prompts import Prompt
 
+_PAUSE_S = 0.05
+
 
 class Dialogue:
     """Commands are numbered, so that cancelling reaches those already sent and never a later one."""
@@ -44,12 +46,19 @@ class Dialogue:
         self._announce(Progressed(what, done, total))
         self.stop_if_cancelled()
 
-    def ask(self, prompt: Prompt) -> int:
+    def ask(self, prompt: Prompt, meanwhile: Callable[[], None] | None = None) -> int:
+        """`meanwhile` is called over and over until the answer comes."""
         self.stop_if_cancelled()
         self._choice = None
         self._announce(Prompted(prompt))
-        with self._changed:
-            while self._choice is None:
-                self.stop_if_cancelled()
-                self._changed.wait()
-            return self._choice
+        while True:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._choice is not None or self._running <= self._cancelled,
+                    _PAUSE_S if meanwhile else None,
+                )
+                if self._choice is not None:
+                    return self._choice
+            self.stop_if_cancelled()
+            if meanwhile:
+                meanwhile()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lfrig.calibration.result import Calibration
+from lfrig.capture.aligning import Opening
 from lfrig.capture.apparatus import Apparatus
 from lfrig.capture.dialogue import Dialogue
 from lfrig.capture.events import Listener, Measured, Publisher
@@ -19,6 +20,7 @@ from lfrig.capture.requests import CameraChanges, NextIn, RecordingRequest, Stil
 from lfrig.capture.site import Site
 from lfrig.capture.snapshot import Snapshot
 from lfrig.core.errors import LfrigError
+from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState
 from lfrig.storage.conditions import ModelChoice
 
@@ -73,6 +75,17 @@ class Engine:
         """Show video through `model` whenever the rig is free; None stops it. A recording goes on."""
         return self._send(partial(self._machine.set_live, model))
 
+    def set_aligning(self, opening: Opening | None) -> Future[None]:
+        """Publish raw frames through `opening` as `Snapshot.glimpse`, in place of the live view.
+
+        None ends it, and so do `set_live` with a model, `capture` and `record`.
+        """
+        return self._send(partial(self._machine.set_aligning, opening))
+
+    def auto_expose(self) -> Future[CameraState]:
+        """Set and remember the exposure that suits align mode's opening, or else the brighter pattern."""
+        return self.use(lambda apparatus: apparatus.auto_expose(self.snapshot.aligning))
+
     def use(self, job: Callable[[Apparatus], Result]) -> Future[Result]:
         """Lend the devices to `job`. The live view comes back afterwards."""
         return self._send(partial(self._machine.use, job))
@@ -87,6 +100,18 @@ class Engine:
         return self.use(
             lambda apparatus: apparatus.measure(start, steps, lambda *done: announce(Measured(*done)))
         )
+
+    def calibration_history(self) -> Future[list[Calibration]]:
+        """All that were kept, newest first. They may lack their dark frames. The live view goes on."""
+        return self._send(self._machine.calibration_history)
+
+    def choose_calibration(self, calibration: Calibration) -> Future[None]:
+        """Use one from the history, also after a restart, until another is chosen or measured."""
+        return self.use(lambda apparatus: apparatus.site.choose_calibration(calibration))
+
+    def set_geometry(self, geometry: Geometry | None) -> Future[None]:
+        """Keep it with the calibration, and so with every capture. None forgets it."""
+        return self.use(lambda apparatus: apparatus.set_geometry(geometry))
 
     def capture(self, request: StillRequest, out: Path | NextIn) -> Future[Path]:
         """Take a still and save it. The live view then stays off."""

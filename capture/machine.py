@@ -1,20 +1,22 @@
 """The engine's states, and how commands and faults move it between them. It all runs on one thread.
 
-disconnected ⇄ idle ⇄ live
-idle or live → measuring → idle
-idle or live → arming → recording → idle or live
+disconnected ⇄ idle ⇄ live or aligning
+idle, live or aligning → measuring → idle
+idle, live or aligning → arming → recording → idle or live
 any, when a device is lost → disconnected
 """
 
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
+from lfrig.calibration.result import Calibration
+from lfrig.capture.aligning import Glimpse, Opening, Viewfinder
 from lfrig.capture.apparatus import Apparatus
 from lfrig.capture.dialogue import Dialogue
 from lfrig.capture.events import Publisher, RecordingEnded, VideoFailed
@@ -50,12 +52,15 @@ class Machine:
         self._apparatus: Apparatus | None = None
         self._stream: Stream | None = None
         self._recorder: Recorder | None = None
+        self._viewfinder: Viewfinder | None = None
+        self._aligning = ExitStack()
 
     def spare_s(self) -> float | None:
         """How long to wait for a command before `carry_on`. None is for ever."""
         snapshot = self._publisher.snapshot
         if self._apparatus:
-            return 0 if self._stream or (self._watched and self._apparatus.has_video) else None
+            busy = self._stream or snapshot.aligning or (self._watched and self._apparatus.has_video)
+            return 0 if busy else None
         if snapshot.unreachable and self._retry_s is not None:
             return max(0, self._tried_s + self._retry_s - time.monotonic())
         return None
@@ -65,6 +70,8 @@ class Machine:
         try:
             if self._apparatus is None:
                 self._connect()
+            elif self._stream is None and (opening := self._publisher.snapshot.aligning):
+                self._align(self._apparatus, opening)
             elif self._stream is None:
                 model = self._publisher.snapshot.live_model
                 assert model is not None
@@ -99,8 +106,21 @@ class Machine:
 
     def set_live(self, model: ModelChoice | None) -> None:
         self._update(live_model=model)
-        if self._stream and not self._recorder:
+        if model is not None:
+            self._update(aligning=None)
+        if (self._stream and not self._recorder) or (self._viewfinder and model is not None):
             self._rest()
+
+    def set_aligning(self, opening: Opening | None) -> None:
+        if opening:
+            self._refuse_while_recording()
+        self._update(aligning=opening)
+        if self._viewfinder or (opening and self._stream):
+            self._rest()
+
+    def calibration_history(self) -> list[Calibration]:
+        self._refuse_while_recording()
+        return self._site.calibration_history() if self._site else []
 
     def use(self, job: Callable[[Apparatus], Result]) -> Result:
         with self._alone(State.MEASURING) as apparatus:
@@ -109,7 +129,7 @@ class Machine:
     def capture(self, request: StillRequest, out: Path | NextIn) -> Path:
         with self._alone(State.MEASURING) as apparatus, claim(out, "capture") as output:
             keep_still(apparatus.capture(request), output)
-            self._update(live_model=None)
+            self._update(live_model=None, aligning=None)
         return output.path
 
     def record(self, request: RecordingRequest, live: bool) -> None:
@@ -130,7 +150,7 @@ class Machine:
             context = replace(stream.context, conditions=conditions)
             self._recorder = Recorder(output, context, stream.black[None], request.seconds, request.frames)
             model = request.model if live else self._publisher.snapshot.live_model
-            self._update(state=State.RECORDING, take=_take(self._recorder), live_model=model)
+            self._update(state=State.RECORDING, take=_take(self._recorder), live_model=model, aligning=None)
 
     def stop_recording(self, reason: str, complete: bool) -> None:
         if self._recorder:
@@ -182,7 +202,9 @@ class Machine:
         if self._site is None:
             raise LfrigError("No rig is connected. Choose one in the Rig menu.")
         before = self._publisher.snapshot.rig
-        self._apparatus = Apparatus(self._site, self._dialogue, before.settings if before else None)
+        self._apparatus = Apparatus(
+            self._site, self._dialogue, self._show, before.settings if before else None
+        )
         self._update(state=State.IDLE, unreachable="", rig=self._apparatus.status())
         return self._apparatus
 
@@ -202,12 +224,12 @@ class Machine:
         self._tried_s = time.monotonic()
 
     def _fail_video(self, error: Exception) -> None:
-        self._update(live_model=None)
         if self._recorder:
             _log.error("Video stopped", exc_info=error)
             self._end_recording(str(error) or repr(error))
         else:
             self._publisher.announce(VideoFailed(error))
+        self._update(live_model=None, aligning=None)
         self._rest()
 
     def _rest(self, changed: RigStatus | None = None) -> None:
@@ -219,7 +241,22 @@ class Machine:
         self._update(video=self._stream.status())
         return self._stream
 
+    def _align(self, apparatus: Apparatus, opening: Opening) -> None:
+        if self._viewfinder is None:
+            self._update(state=State.ALIGNING)
+            self._viewfinder = self._aligning.enter_context(apparatus.aligning(opening))
+        self._show(self._viewfinder.glimpse())
+
+    def _show(self, glimpse: Glimpse | None) -> None:
+        self._update(glimpse=glimpse)
+
     def _stop_stream(self) -> None:
+        """Of video, or of glimpses."""
+        if self._viewfinder:
+            self._viewfinder = None
+            with _logged("Leaving align mode"):
+                self._aligning.close()
+            self._show(None)
         stream, self._stream = self._stream, None
         if stream:
             with _logged("Stopping the camera"):

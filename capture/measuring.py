@@ -11,7 +11,7 @@ from lfrig.calibration.steps import Step, choose_steps
 from lfrig.capture.devices import Devices
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.core.prompts import Ask
+from lfrig.core.prompts import Prompt
 from lfrig.lightfield.instrument import PanelInfo
 from lfrig.models.catalog import load_model
 
@@ -40,7 +40,9 @@ def possible_steps(panel: PanelInfo | None, names: Sequence[str] | None = None) 
 
 
 @contextmanager
-def probing(devices: Devices, calibration: Calibration, ask: Ask) -> Iterator[Probe]:
+def probing(
+    devices: Devices, calibration: Calibration, ask: Callable[[Prompt, Calibration], int]
+) -> Iterator[Probe]:
     """The devices as a procedure sees them. The camera gets its settings back afterwards."""
     shutter = devices.shutter
 
@@ -50,7 +52,14 @@ def probing(devices: Devices, calibration: Calibration, ask: Ask) -> Iterator[Pr
         return frame.pixels, frame.time_s
 
     with shutter.borrowed():
-        yield Probe(expose, ask, shutter.state, devices.panel or NO_PANEL, calibration)
+        probe: Probe = Probe(
+            expose,
+            lambda prompt: ask(prompt, probe.calibration),
+            shutter.state,
+            devices.panel or NO_PANEL,
+            calibration,
+        )
+        yield probe
 
 
 def sensor_offset(probe: Probe) -> float:

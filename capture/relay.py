@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-from lfrig.capture.events import Event, Measured, Progressed, Prompted
+from lfrig.capture.events import Event, Measured, Progressed, Prompted, VideoFailed
 
 Result = TypeVar("Result")
 POLL_S = 0.1  # on Windows a wait without an end is deaf to Ctrl-C
@@ -18,10 +18,13 @@ class Relay:
     def __init__(self) -> None:
         self._events: queue.SimpleQueue[tuple[Event, threading.Event] | None] = queue.SimpleQueue()
         self._served = True
+        self.video_failure: Exception | None = None
 
     def pass_on(self, event: Event) -> None:
         """The engine's listener."""
-        if isinstance(event, Progressed | Prompted | Measured):
+        if isinstance(event, VideoFailed):
+            self.video_failure = event.error
+        elif isinstance(event, Progressed | Prompted | Measured):
             handled = threading.Event()
             self._events.put((event, handled))
             while self._served and not handled.wait(POLL_S):

@@ -20,15 +20,20 @@ from lfrig.capture.measuring import Report, no_report
 from lfrig.capture.profile import Profile
 from lfrig.capture.relay import POLL_S, Relay
 from lfrig.capture.requests import CameraChanges, RecordingRequest, StillRequest
+from lfrig.capture.scheduler import NO_VIDEO
 from lfrig.capture.simulation import BenchSite, SceneChoice
 from lfrig.capture.site import Site
 from lfrig.capture.snapshot import RigStatus, Take
+from lfrig.capture.watching import newest_fields
 from lfrig.core.arguments import as_flag, as_path, require_callable, require_type, wrong_argument
 from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Ask, Progress, Prompt, no_progress
 from lfrig.drivers.clock import Clock
 from lfrig.drivers.simulated import Bench, Faults
+from lfrig.lightfield.field import LightField
+from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import Bayer, CameraSettings, CameraState, PanelInfo
+from lfrig.models.catalog import load_model
 from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.still import Capture
 
@@ -48,6 +53,7 @@ class Rig:
         self.ask = site.answer if ask is None else ask
         require_callable("ask", self.ask)
         self._relay, self._in_use = Relay(), threading.Lock()
+        self._looping = False
         self._engine = Engine(self._relay.pass_on, retry_s=None)
         weakref.finalize(self, self._engine.close, wait=False)
         try:
@@ -58,7 +64,7 @@ class Rig:
 
     @staticmethod
     def open(profile: Profile | None = None, ask: Ask | None = None) -> "Rig":
-        """The real rig, with its newest calibration.
+        """The real rig, with the calibration that is in use.
 
         Args:
             profile: Its devices. By default, those saved by Setup.
@@ -154,6 +160,10 @@ class Rig:
         """
         return self._wait(lambda: self._engine.configure(changes))
 
+    def auto_expose(self) -> CameraState:
+        """Set the longest exposure that the brighter pattern allows, and return the camera's state."""
+        return self._wait(self._engine.auto_expose)
+
     def capture(
         self,
         model: ModelChoice | None = None,
@@ -221,6 +231,17 @@ class Rig:
             raise take.failure
         return take
 
+    def live(self, model: ModelChoice = "dynamic-live") -> Iterator[LightField]:
+        """The newest light field each time, never one twice. Video runs until the loop is left.
+
+        Those that the loop has no time for are skipped. Other methods may be called within it.
+
+        Args:
+            model: Whose two patterns to alternate, and decode with.
+        """
+        load_model(model)  # so that a wrong one is refused here, and not at the first light field
+        return self._live(model)
+
     def calibrate(
         self,
         ask: Ask | None = None,
@@ -252,9 +273,36 @@ class Rig:
         as_flag("set_exposure", set_exposure)
         return self._use(lambda apparatus: apparatus.apply(calibration, set_exposure))
 
+    def calibration_history(self) -> list[Calibration]:
+        """Every calibration that was kept, newest first. `outcomes` has each step's result."""
+        return self._wait(self._engine.calibration_history)
+
+    def choose_calibration(self, calibration: Calibration) -> None:
+        """Go back to `calibration`, one of the history, until another is chosen or measured."""
+        require_type("calibration", calibration, Calibration, "a Calibration")
+        self._wait(lambda: self._engine.choose_calibration(calibration))
+
+    def set_geometry(self, geometry: Geometry | None) -> None:
+        """Keep the lens's `geometry` with the calibration, and so with every capture. None forgets it."""
+        require_type("geometry", geometry, Geometry | None, "a Geometry")
+        self._wait(lambda: self._engine.set_geometry(geometry))
+
     def quick_check(self) -> Outcome:
         """Whether the pupil is still where calibration found it. Any lit, still scene will do."""
         return self._use(Apparatus.quick_check)
+
+    def _live(self, model: ModelChoice) -> Iterator[LightField]:
+        if self._looping:
+            raise LfrigError("Another loop over `live()` is running. Leave it, or close it, first.")
+        if not self._use(lambda apparatus: apparatus.has_video):  # which also opens lost devices again
+            raise LfrigError(NO_VIDEO)
+        self._looping = True
+        try:
+            self._wait(lambda: self._engine.set_live(model))
+            yield from newest_fields(self._engine, self._relay)
+        finally:
+            self._looping = False
+            self._engine.set_live(None)  # not awaited, since garbage collection may do this on any thread
 
     def _use(self, job: Callable[[Apparatus], Result], progress: Progress = no_progress) -> Result:
         return self._wait(lambda: self._engine.use(job), progress=progress)

@@ -17,6 +17,7 @@ from lfrig.drivers.protocols import Aperture, Mount
 from lfrig.lightfield.instrument import CameraState, PanelInfo
 from lfrig.storage.frames import BLACK, Frame
 
+NO_VIDEO = "A printed mask turns too slowly for video. Use Capture, or an LCoS."
 PATIENCE_MS = 90.0  # beyond the settle time, for frames that must be right whatever the desktop is doing
 HANDOVER_REFRESHES = 0.5  # how long before the refresh that is to show it a pattern is best sent
 
@@ -106,7 +107,7 @@ class MaskScheduler:
                 yield self._shutter.take(self._shutter.clock.now(), pattern)
 
     def video(self, patterns: Array, calibration: Calibration) -> Video:
-        raise LfrigError("A printed mask turns too slowly for video. Use Capture, or an LCoS.")
+        raise LfrigError(NO_VIDEO)
 
     def take_through(self, image: Array, wait_ms: float) -> Frame:
         return self._shutter.take(self._shutter.clock.now())

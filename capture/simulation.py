@@ -74,6 +74,7 @@ class BenchSite(Site):
             calibration = Calibration(settle_ms=bench.faults.settle_ms, hold_ms=bench.faults.delay_ms)
         else:
             calibration, bench.lamp = Calibration(), MISALIGNED_LAMP
+        self._history: list[Calibration] = []
         super().__init__(self._devices, calibration)
 
     def answer(self, prompt: Prompt) -> int:
@@ -81,6 +82,13 @@ class BenchSite(Site):
 
     def keep_calibration(self, calibration: Calibration) -> None:
         self.calibration, self.needs_calibration = calibration, True
+        self._history.insert(0, calibration)
+
+    def calibration_history(self) -> list[Calibration]:
+        return list(self._history)
+
+    def choose_calibration(self, calibration: Calibration) -> None:
+        self.calibration = calibration
 
     def keep_settings(self, serial: str, settings: CameraSettings) -> None:
         """The saved profile is the real rig's."""

@@ -3,7 +3,13 @@
 from collections.abc import Callable
 
 from lfrig.calibration.result import Calibration
-from lfrig.calibration.store import calibrations_folder, latest_calibration, save_calibration
+from lfrig.calibration.store import (
+    calibration_history,
+    calibrations_folder,
+    choose_calibration,
+    latest_calibration,
+    save_calibration,
+)
 from lfrig.capture.devices import Devices, open_devices
 from lfrig.capture.profile import Profile
 from lfrig.core.prompts import Ask, Prompt, ask_in_terminal
@@ -22,7 +28,7 @@ class Site:
 
     @staticmethod
     def of_profile(profile: Profile) -> "Site":
-        """The devices that the profile names, with the newest calibration."""
+        """The devices that the profile names, with the calibration in use."""
         return Site(lambda ask: open_devices(profile, ask), latest_calibration(calibrations_folder()))
 
     def answer(self, prompt: Prompt) -> int:
@@ -32,6 +38,12 @@ class Site:
     def keep_calibration(self, calibration: Calibration) -> None:
         save_calibration(calibration, calibrations_folder())
         self.calibration = calibration
+
+    def calibration_history(self) -> list[Calibration]:
+        return calibration_history(calibrations_folder())
+
+    def choose_calibration(self, calibration: Calibration) -> None:
+        self.calibration = choose_calibration(calibration.created, calibrations_folder())
 
     def keep_settings(self, serial: str, settings: CameraSettings) -> None:
         """Make them the saved profile's, if that is for this camera."""

@@ -5,6 +5,7 @@ from enum import Enum
 from pathlib import Path
 
 from lfrig.calibration.result import Calibration
+from lfrig.capture.aligning import Glimpse, Opening
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield.field import LightField
@@ -17,6 +18,7 @@ class State(Enum):
     DISCONNECTED = "disconnected"
     IDLE = "idle"
     LIVE = "live"
+    ALIGNING = "aligning"  # raw frames through a plain opening
     ARMING = "arming"  # taking the frames that lead into a recording
     RECORDING = "recording"
     MEASURING = "measuring"  # a capture, a calibration or a change of settings has the devices
@@ -48,6 +50,7 @@ class VideoStatus:
     fields_per_s: float = 0.0  # falls to zero when nothing is decoded
     lost: int = 0
     mismatched: bool = False  # many recent frames do not match their patterns
+    stalled: bool = False  # none of them could be decoded
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,8 @@ class Snapshot:
     live_model: ModelChoice | None = None  # set while the live view is wanted, whether or not it can run
     video: VideoStatus | None = None
     preview: Decoded | Exception | None = None  # what came of the newest frames that were decoded
+    aligning: Opening | None = None  # set while align mode is wanted; it goes before the live view
+    glimpse: Glimpse | None = None  # the newest, while aligning or while a calibration waits for an answer
     take: Take | None = None  # the running recording, or else the last one
 
     @property

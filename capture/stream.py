@@ -78,6 +78,8 @@ class Stream:
             fields_per_s=_rate([tick for tick in self._ticks if tick[1]]),
             lost=self._lost,
             mismatched=self._verdicts.count(Verdict.WRONG_PATTERN) > MISMATCHED_FRAMES,
+            stalled=len(self._verdicts) == RECENT_FRAMES
+            and not any(each.decodable for each in self._verdicts),
         )
 
 
