@@ -25,6 +25,10 @@ class NoLightFieldError(LfrigError, IndexError):
     """A frame has no light field, though others of the same source may."""
 
 
+class NoDecoderError(LfrigError):
+    """Frames were taken through patterns for which no decoder is known."""
+
+
 class AmbiguousError(LfrigError):
     """A file can be read in several ways. One option settles it, and the window can ask for that."""
 

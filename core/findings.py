@@ -1,9 +1,9 @@
 """What inspection finds wrong with frames. Findings travel with the light field, wherever it goes."""
 
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal, get_args
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, get_args
 
 # corrected: lfrig set it right. doubtful: the result may be affected. spoiled: it is wrong in places.
 Severity = Literal["corrected", "doubtful", "spoiled"]
@@ -26,6 +26,14 @@ class Finding:
 
 def sentences(findings: Iterable[Finding]) -> tuple[str, ...]:
     return tuple(finding.sentence for finding in findings)
+
+
+def as_plain(findings: Sequence[Finding]) -> dict[str, list[Any]]:
+    """For JSON: their sentences as `warnings`, and themselves as `findings`."""
+    return {
+        "warnings": list(sentences(findings)),
+        "findings": [asdict(finding) | {"frames": list(finding.frames)} for finding in findings],
+    }
 
 
 def any_spoiled(findings: Iterable[Finding]) -> bool:

@@ -100,13 +100,15 @@ def open_stamped(path: Path, kinds: tuple[str, ...]) -> h5py.File:
     return file
 
 
-def read_array(dataset: h5py.Dataset) -> Array:
-    if dataset.nbytes > MAX_ARRAY_BYTES:
+def read_array(dataset: h5py.Dataset, entry: int | None = None) -> Array:
+    """All of it, or one `entry` along its first axis."""
+    size = dataset.nbytes if entry is None else dataset.nbytes / max(len(dataset), 1)
+    if size > MAX_ARRAY_BYTES:
         raise ValueError(
-            f"it claims {dataset.nbytes / 1e9:.0f} GB for {dataset.name}, "
+            f"it claims {size / 1e9:.0f} GB for {dataset.name}, "
             f"past the limit of {MAX_ARRAY_BYTES / 1e9:.0f} GB"
         )
-    values: Array = dataset[()]
+    values: Array = dataset[() if entry is None else entry]
     return values
 
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -31,8 +31,8 @@ class _Seal(BaseModel):
         return hashlib.sha256(data).hexdigest() == self.sha256
 
 
-def seal(file: h5py.File) -> None:
-    """Note the checksum of every dataset so far, and of each group's attributes as `group@name`."""
+def seal(file: h5py.File, changing: Collection[str] = ()) -> None:
+    """Note the checksum of every dataset so far but those `changing`, and of attributes as `group@name`."""
     names: list[str] = []
 
     def visit(name: str, item: h5py.Group | h5py.Dataset) -> None:
@@ -40,7 +40,7 @@ def seal(file: h5py.File) -> None:
 
     file.visititems(visit)
     seals = {}
-    for name in names:
+    for name in sorted(set(names).difference(changing)):
         value = _read(file, name)
         data = _as_bytes(value)
         dtype, shape = (_TEXT, ()) if isinstance(value, bytes) else (value.dtype.str, value.shape)

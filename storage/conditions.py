@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from pydantic import Field
@@ -11,23 +12,28 @@ from pydantic import Field
 from lfrig.calibration.correction import Corrector
 from lfrig.calibration.result import Calibration
 from lfrig.core.arrays import Array
-from lfrig.core.errors import LfrigError
+from lfrig.core.errors import LfrigError, NoDecoderError
 from lfrig.core.findings import Finding
 from lfrig.lightfield.field import LightField
+from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState, Record
-from lfrig.models.card import ModelFile
-from lfrig.models.catalog import installed_for, load_decoder, same_patterns
+from lfrig.models.card import Card, ModelFile
+from lfrig.models.catalog import installed_for, load_decoder, same_patterns, shipped_model, shipped_names
 from lfrig.models.decoder import Decoder
 from lfrig.storage.frames import Frame
 from lfrig.storage.shots import Shot
+from lfrig.storage.summary import FileSummary
 
 ModelChoice = str | os.PathLike[str] | Decoder
-_WORKED_OUT_AGAIN = (
-    "of the pixels are saturated",
-    "The frames are black",
-    "during the capture",
-    "A and B look equally bright",
-)
+_IMPORT_ONE = "Make one for them with `lfrig models import`, and name it with --model (model= in Python)."
+# The first release stored its verdicts on a still among the rig's warnings. Words of each, with its kind:
+_VERDICTS_ON_FRAMES = {
+    "of the pixels are saturated": "saturation",
+    "The frames are black": "black",
+    "moved during the capture": "motion",
+    "during the capture": "drift",
+    "A and B look equally bright": "pattern",
+}
 
 
 class Conditions(Record):
@@ -43,13 +49,64 @@ class Conditions(Record):
     )
     note: str = ""
     warnings: tuple[str, ...] = ()
+    geometry: Geometry | None = Field(default=None, description="in the pixels of the frames")
+    trimmed_from: str = Field(default="", description="the name of the file that the frames were taken from")
+    inherited: tuple[Finding, ...] = Field(default=(), description="damage to that file, which still tells")
+
+    def summary(self, path: Path, kind: str, frames: int) -> FileSummary:
+        """As far as the conditions tell."""
+        camera = self.camera
+        return FileSummary(
+            path,
+            kind,
+            self.created,
+            self.note,
+            camera.exposure_ms,
+            camera.gain_db,
+            camera.roi[2:],
+            frames,
+            simulated=self.simulated,
+        )
+
+
+def stored_finding(warning: str) -> Finding:
+    """One of `Conditions.warnings`, with its kind."""
+    kind = next((kind for words, kind in _VERDICTS_ON_FRAMES.items() if words in warning), "calibration")
+    return Finding(kind, "doubtful", warning)
 
 
 @dataclass(frozen=True)
 class Context:
     conditions: Conditions
     calibration: Calibration
-    model: ModelFile  # whose patterns were shown
+    model: ModelFile | None  # whose patterns were shown
+    own_patterns: Array | None = None  # in place of a model's: (pattern, V, V)
+
+    @property
+    def patterns(self) -> Array:
+        """Float32 (pattern, V, V), as they were shown."""
+        return self.model.card.distinct_patterns if self.model else np.asarray(self.own_patterns, np.float32)
+
+    @property
+    def patterns_name(self) -> str:
+        return self.model.card.name if self.model else f"{len(self.patterns)} of your own"
+
+    @property
+    def passed_shares(self) -> Array:
+        """Of the light, through each pattern."""
+        passed = self.model.card.passed_patterns if self.model else self.patterns
+        return np.asarray(passed.reshape(len(passed), -1).mean(axis=1))
+
+    @property
+    def has_decoder(self) -> bool:
+        """Whether `decoder` finds one by itself."""
+        return self.model is not None or bool(self.shipped_decoders)
+
+    @cached_property
+    def shipped_decoders(self) -> list[str]:
+        """The names of those that fit the patterns, the plainest first."""
+        names = [name for name in shipped_names() if self._fits(shipped_model(name).card)]
+        return sorted(names, key=len)
 
     def corrector(self, black: Array | None = None) -> Corrector:
         """Subtracts the mean of `black` frames where there are any, and otherwise the dark."""
@@ -74,30 +131,43 @@ class Context:
         """The one asked for, else the best installed for these patterns, else the embedded one."""
         if model is None:
             return self._fastest if live else self._best
-        decoder, card = load_decoder(model), self.model.card
-        if not same_patterns(np.array(decoder.card.patterns), np.array(card.patterns)):
+        decoder = load_decoder(model)
+        if not self._fits(decoder.card):
+            remedy = "Leave out the model to use one that fits." if self.has_decoder else _IMPORT_ONE
             raise LfrigError(
-                f"{decoder.name} is for other patterns than these frames were taken through ({card.name}). "
-                "Leave out the model to use one that fits."
+                f"{decoder.name} is for other patterns than these frames were taken through "
+                f"({self.patterns_name}). {remedy}"
             )
         return decoder
 
+    def _fits(self, card: Card) -> bool:
+        """A still may also have been taken through A, B, A, which is what a dynamic decoder lists."""
+        return any(
+            same_patterns(each, self.patterns) for each in (card.distinct_patterns, card.sequence_patterns)
+        )
+
+    @property
+    def _default_model(self) -> ModelFile:
+        if not self.has_decoder:
+            raise NoDecoderError(
+                f"These frames were taken through patterns of your own, and hold no decoder. {_IMPORT_ONE}"
+            )
+        return self.model or shipped_model(self.shipped_decoders[0])
+
     @cached_property
     def _best(self) -> Decoder:
-        return installed_for(self.model, live=False) or Decoder(self.model)
+        return installed_for(self._default_model, live=False) or Decoder(self._default_model)
 
     @cached_property
     def _fastest(self) -> Decoder:
-        return installed_for(self.model, live=True) or Decoder(self.model.first_stage())
+        return installed_for(self._default_model, live=True) or Decoder(self._default_model.first_stage())
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """What was wrong with the rig. Verdicts on frames that the first release stored are left out."""
-        stored = [
-            text for text in self.conditions.warnings if not any(part in text for part in _WORKED_OUT_AGAIN)
-        ]
+        stored = [text for text in self.conditions.warnings if stored_finding(text).kind == "calibration"]
         texts = dict.fromkeys([*stored, *self.calibration.poor_steps(self.conditions.camera)])
-        return tuple(Finding("calibration", "doubtful", text) for text in texts)
+        return (*self.conditions.inherited, *(Finding("calibration", "doubtful", text) for text in texts))
 
     def shot(self, frame: Frame) -> Shot:
         """A frame of video, from which the dark is subtracted."""
@@ -106,6 +176,8 @@ class Context:
     def finish(self, field: LightField) -> LightField:
         """Add to a decoded light field what is known of the rig."""
         field.white_balance = self.calibration.white_balance
+        if geometry := self.conditions.geometry:
+            field.geometry = geometry.for_grid(field.grid)
         field.provenance |= {
             "calibration": self.calibration.label,
             "rig": "simulated" if self.conditions.simulated else self.conditions.camera.serial,

@@ -17,6 +17,7 @@ from lfrig.lightfield.hdf5 import stamp
 from lfrig.lightfield.sealing import seal
 from lfrig.storage.conditions import Context
 from lfrig.storage.frames import Frame
+from lfrig.storage.summary import SLOT
 
 INDEX = np.dtype(
     [
@@ -44,14 +45,15 @@ class FrameWriter:
         camera, self.lost, self.written = context.conditions.camera, 0, 0
         with h5py.File(path, "w") as file:
             stamp(file, kind)
+            file["summary"] = np.bytes_(SLOT)  # first, so that it lies near the start
             file["conditions"] = context.conditions.model_dump_json()
-            file["patterns"] = context.model.card.distinct_patterns
-            file["decoder"] = np.frombuffer(context.model.to_bytes(), np.uint8)
+            file["patterns"] = context.patterns
+            file["decoder"] = np.frombuffer(context.model.to_bytes() if context.model else b"", np.uint8)
             file["black"] = black
             if repeat is not None:
                 file["repeat"] = repeat
             context.calibration.write(file.create_group("calibration"))
-            seal(file)
+            seal(file, changing=["summary"])
             file["ending"] = np.array((0, 0, UNKNOWN_ENDING.encode()), ENDING)
             file["ending_crc32"] = np.uint32(0)  # until the file is closed
             file.create_dataset(

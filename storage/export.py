@@ -3,25 +3,31 @@
 import mimetypes
 import os
 import re
+from dataclasses import dataclass
 
-from lfrig.core.arguments import as_flag, as_path, as_whole, require_type
+from lfrig.core.arguments import as_flag, as_path, require_callable, require_type
 from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, sentences
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES
 from lfrig.lightfield.formats.writers import FORMATS, PictureStyle
+from lfrig.lightfield.geometry import Geometry
 from lfrig.storage import export_forms
+from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.export_job import ExportJob
 from lfrig.storage.export_series import write_series
 from lfrig.storage.frame_times import write_frame_times
+from lfrig.storage.library import HDF5_SUFFIXES
 from lfrig.storage.recording import Recording
-from lfrig.storage.sources import HDF5_SUFFIXES, Source
+from lfrig.storage.sources import Source, check_frames
+from lfrig.storage.trimming import write_raw
 
 DESCRIPTIONS = {name: form.description for name, form in FORMATS.items()} | {
     "movie": "Movie over time",
     "orbit": "Movie over viewpoint",
     "times": "Frame times, CSV",
+    "raw": "Raw frames, trimmed",
 }
 PLAIN = PictureStyle()
 _BY_SUFFIX = {
@@ -32,9 +38,33 @@ _BY_SUFFIX = {
     ".csv": "times",
     ".mp4": "movie",
     ".gif": "movie",
+    **dict.fromkeys(HDF5_SUFFIXES, "raw"),
 }
-_FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, *HDF5_SUFFIXES, ".npz", ".mkv", ".webp", ".exr", ".ply"}
+_FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, ".npz", ".mkv", ".webp", ".exr", ".ply"}
 _LIKE_A_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{0,7}")  # unlike the ends of "1.5ms" and "2024.01.02"
+
+
+@dataclass(frozen=True)
+class ExportForm:
+    name: str
+    description: str
+    suffix: str  # empty for a folder
+    whole_video: bool  # one file holds many frames
+
+
+def forms_for(source: Source) -> list[ExportForm]:
+    """What it can be exported as, with an entry for each suffix."""
+    suffixes: dict[str, tuple[str, ...]] = {}
+    if source.frames:
+        suffixes |= {name: (form.suffix,) for name, form in FORMATS.items()}
+        suffixes |= {"movie": MOVIE_SUFFIXES if source.is_video else (), "orbit": MOVIE_SUFFIXES}
+    if source.recording is not None:
+        suffixes |= {"times": (".csv",) if source.is_video else (), "raw": HDF5_SUFFIXES[:1]}
+    return [
+        ExportForm(name, DESCRIPTIONS[name], suffix, name not in FORMATS or name == "npy")
+        for name in suffixes
+        for suffix in suffixes[name]
+    ]
 
 
 def export(
@@ -43,6 +73,8 @@ def export(
     form: str | None = None,
     *,
     frames: slice = slice(None),
+    model: ModelChoice | None = None,
+    geometry: Geometry | None = None,
     style: PictureStyle = PLAIN,
     overwrite: bool = False,
     progress: Progress = no_progress,
@@ -53,7 +85,9 @@ def export(
         source: A light field, or an open capture or recording.
         out: The file or folder.
         form: One of `DESCRIPTIONS`. By default the suffix of `out` decides.
-        frames: Which frames of a recording.
+        frames: Which frames of a recording. The slice may have a step.
+        model: The decoder of a capture or a recording, in place of its default. A raw file then holds it.
+        geometry: In place of the source's own, if it has one.
         style: How 8-bit pictures are made.
         overwrite: Whether an earlier export may be replaced.
         progress: Called before each light field. It may raise, to interrupt.
@@ -63,9 +97,16 @@ def export(
     """
     require_type("source", source, Source | Recording | LightField, "a light field or an open recording")
     require_type("form", form, str | None, "the name of a format")
-    require_type("frames", frames, slice, "a slice")
-    if not isinstance(source, Source):
-        source = Source.of_recording(source) if isinstance(source, Recording) else Source.of_field(source)
+    require_type("style", style, PictureStyle, "a PictureStyle")
+    require_callable("progress", progress)
+    if isinstance(source, Recording):
+        source = Source.of_recording(source, model)
+    elif model is not None:
+        raise LfrigError("`model` is for an open capture or recording. This source has its views already.")
+    elif isinstance(source, LightField):
+        source = Source.of_field(source)
+    if geometry is not None:
+        source = source.with_geometry(geometry)
     overwrite = as_flag("overwrite", overwrite)
     return sentences(write_export(source, out, form, frames, style, overwrite, progress))
 
@@ -81,11 +122,7 @@ def write_export(
 ) -> tuple[Finding, ...]:
     """`export`, for callers that want the findings themselves."""
     path = as_path("out", out)
-    for bound in (frames.start, frames.stop, frames.step):
-        if bound is not None:
-            as_whole("frames", bound)
-    if frames.step is not None and frames.step < 1:
-        raise LfrigError("The step from one frame to the next must be at least 1.")
+    check_frames(frames)
     meant_as_folder = os.fspath(out).endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112
     suffix = path.suffix.lower()
     if meant_as_folder and suffix not in _BY_SUFFIX:
@@ -95,7 +132,10 @@ def write_export(
         _require_suffix(suffix, form, (".csv", ".txt", ""))
         write_frame_times(source, path, frames, overwrite)
         return source.findings
-    job = ExportJob(source, _choose_frames(source, frames), path, form, style, overwrite, progress)
+    if form == "raw":
+        _require_suffix(suffix, form, HDF5_SUFFIXES)
+        return write_raw(source, path, frames, overwrite, progress)
+    job = ExportJob(source, source.choose_frames(frames), path, form, style, overwrite, progress)
     if form in ("movie", "orbit"):
         _require_suffix(suffix, form, MOVIE_SUFFIXES)
         export_forms.write_movie(job)
@@ -124,7 +164,11 @@ def write_export(
 
 def _choose_format(suffix: str, form: str | None, source: Source) -> str:
     unknown = suffix not in _BY_SUFFIX and (suffix in _FILE_SUFFIXES or _LIKE_A_SUFFIX.fullmatch(suffix))
-    if suffix in HDF5_SUFFIXES or (form is None and unknown):
+    if suffix in HDF5_SUFFIXES and form not in (None, "raw"):
+        raise LfrigError(
+            f"lfrig does not export {form} as {suffix}, which holds raw frames. Choose another name."
+        )
+    if form is None and unknown:
         raise LfrigError(
             f"lfrig does not export {suffix} files. Give one of: {', '.join(_BY_SUFFIX)}; "
             "or a folder, ending in / if its name has a dot (with --format tiff for TIFF views)."
@@ -132,27 +176,9 @@ def _choose_format(suffix: str, form: str | None, source: Source) -> str:
     form = form or _BY_SUFFIX.get(suffix, "png")
     if form not in DESCRIPTIONS:
         raise LfrigError(f"There is no format {form}. Choose one of: {', '.join(DESCRIPTIONS)}.")
-    return "orbit" if form == "movie" and source.times_s is None else form
+    return "orbit" if form == "movie" and not source.is_video else form
 
 
 def _require_suffix(suffix: str, form: str, allowed: tuple[str, ...]) -> None:
     if suffix not in allowed:
         raise LfrigError(f"The name of a {form} file must end in {' or '.join(filter(None, allowed))}.")
-
-
-def _choose_frames(source: Source, frames: slice) -> list[int]:
-    if source.times_s is None:
-        return list(source.frames)
-    wanted = range(len(source.times_s))[frames]
-    chosen = [index for index in source.frames if index in wanted]
-    if chosen:
-        return chosen
-    if not source.frames:
-        cause = " ".join(finding.cause for finding in source.findings)
-        raise LfrigError(
-            f"{source.title} has no light field: each needs a good frame on both sides. {cause}".strip()
-        )
-    raise LfrigError(
-        "None of those frames has a light field: each needs a good frame on both sides. "
-        f"Choose --frames between {source.frames[0]} and {source.frames[-1]}."
-    )

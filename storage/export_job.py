@@ -38,7 +38,7 @@ class ExportJob:
 
     @property
     def is_video(self) -> bool:
-        return self.source.times_s is not None
+        return self.source.is_video
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -109,6 +109,7 @@ class ExportJob:
             encoding=first.encoding if keeps_values else "srgb",
             white_balance=(red, green, blue),
             grid=first.grid,
+            geometry=first.geometry,
             provenance=first.provenance,
             options={name: str(value) for name, value in asdict(self.style).items()},
         )

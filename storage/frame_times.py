@@ -19,7 +19,7 @@ def write_frame_times(source: Source, out: Path, frames: slice, overwrite: bool)
     if not chosen:
         raise LfrigError(f"{source.title} has frames 0 to {len(recording) - 1}. Choose other --frames.")
     decodable, context = set(source.frames), recording.context
-    made_by = [_as_text(context.model.card.name), context.calibration.label]
+    made_by = [_as_text(context.patterns_name), context.calibration.label]
     # A row's verdict is on the window that ends with it.
     windows = [Verdict(verdict) for verdict in recording.verdicts[1:]] + [Verdict.GAP]
     with (

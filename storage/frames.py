@@ -15,6 +15,7 @@ class Verdict(IntEnum):
     GAP = 1  # it would span a lost frame, or the start
     WRONG_PATTERN = 2
     UNEVEN = 3  # decodable, but motion is less well undone
+    LEFT_OUT = 4  # it was not among those chosen when the file was trimmed
 
     @property
     def decodable(self) -> bool:

@@ -15,7 +15,7 @@ from lfrig.models.card import Card
 from lfrig.models.crossblur import Fit, Tiles, fit_whole
 from lfrig.storage.brightness import LEAST_CONTRAST, LEAST_STEP, Blocks, only_the_middle_differs
 from lfrig.storage.labelling import LARGE, Evidence, Rival
-from lfrig.storage.shots import Greys, Shot
+from lfrig.storage.shots import Greys, Shot, pattern_name
 
 BLACK = 0.002  # of white
 UNDEREXPOSED = 0.02
@@ -75,6 +75,19 @@ def inspect(shots: Sequence[Shot], card: Card, leak: float = 0.0, foreign: bool 
     return Inspection(inspector.order, inspector.gains, tuple(inspector.findings), impossible)
 
 
+def inspect_alone(shots: Sequence[Shot]) -> list[Finding]:
+    """What can be told without a decoder, and so without its limits."""
+    white = shots[0].corrector.brightest_mean
+    if not any(_is_lit(shot.grey, white) for shot in shots):
+        return [Finding("black", "spoiled", "The frames are black.", _REMEDIES["black"][0])]
+    return saturation(shots)
+
+
+def _is_lit(picture: Array, white: float) -> bool:
+    lowest, highest = cv2.minMaxLoc(picture)[:2]
+    return highest >= max(BLACK * white, -1.5 * lowest)  # mere noise reaches as far below black as above it
+
+
 def saturation(shots: Sequence[Shot]) -> list[Finding]:
     if (share := max(shot.saturated for shot in shots)) <= SATURATED:
         return []
@@ -129,9 +142,7 @@ class _Inspector:
         return bool(np.count_nonzero(counts > share * full) <= SATURATED * counts.size)
 
     def _refuse_black(self, blocks: Blocks) -> None:
-        lowest, highest = zip(*(cv2.minMaxLoc(picture)[:2] for picture in self._greys.pictures), strict=True)
-        # Mere noise reaches as far below black as above it.
-        if max(highest) < max(BLACK * self._means.max(), -1.5 * max(lowest)):
+        if not any(_is_lit(picture, self._means.max()) for picture in self._greys.pictures):
             remedy = "Check their exposure, and that floats run from 0 to 1." if self._foreign else ""
             raise _ImpossibleError("black", "The frames are black.", remedy)
         means, contrasts = blocks.levels.mean(axis=(1, 2)), blocks.levels.std(axis=(1, 2))
@@ -289,7 +300,7 @@ class _Inspector:
     def _reorder(self, order: tuple[int, ...]) -> None:
         self.order = (*order, order[0]) if self._video else order
         if not (self._video and self._foreign):  # such video may begin with either pattern
-            letters = ", ".join(chr(ord("A") + pattern) for pattern in self.order)
+            letters = ", ".join(map(pattern_name, self.order))
             self.note(
                 "order", "corrected", f"The frames were in the order {letters}, and were decoded as such."
             )

@@ -16,6 +16,7 @@ Order = tuple[int, ...]  # the pattern of each frame
 EVEN = 0.025  # glossy scenes make frames differ from their patterns' means by up to this, as a log
 # Leads in the physical check. Near focus, opposite orders differ by little more than SLIGHT.
 SLIGHT, CLEAR, LARGE = 0.02, 0.1, 0.25
+_MOST_PERMUTED = 4
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Evidence:
             trusted: lfrig showed the patterns itself, so odd brightness is more likely the lamp's doing.
             moving: Motion was undone, which blurs a frame a little as another pattern would.
         """
-        orders = list(itertools.permutations(given))
+        orders = _likely_orders(given)
         uneven = {order: self.unevenness(patterns[list(order)]) for order in orders}
         fits = {order: self.tiles.fit(patterns[list(order)]) for order in orders}
         chosen = min(orders, key=uneven.__getitem__)
@@ -83,6 +84,13 @@ class Evidence:
                 rivals.append(Rival(lead, name if even else "", even and lit_otherwise))
         # Of two that fit about as well, the one that can be named is the more useful.
         return max(rivals, key=lambda rival: rival.lead * (1 + bool(rival.decoder)), default=None)
+
+
+def _likely_orders(given: Order) -> list[Order]:
+    """All of them, for a few frames. For many: as given, reversed, and begun one frame early or late."""
+    if len(given) <= _MOST_PERMUTED:
+        return list(itertools.permutations(given))
+    return [given, given[::-1], given[1:] + given[:1], given[-1:] + given[:-1]]
 
 
 def _other_shipped(patterns: Array) -> Iterator[tuple[str, Array]]:

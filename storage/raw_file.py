@@ -28,11 +28,17 @@ from lfrig.storage.frames import Verdict
 from lfrig.storage.raw_frames import RawFrames
 from lfrig.storage.raw_index import read_index
 
+RAW_KINDS = ("capture", "recording", "pinholes")
 MAX_FRAMES = 20_000_000
 CUT_SHORT = "the file was cut short"
 _UNSYNCED_FRAMES = 400  # more than a second's worth: after a power cut these may not have reached the disk
 _COPY_AGAIN = "Copy the file again from its source."
 _BLACK_EXCESS = 0.03  # of the range: more than noise could lift black above a lit frame
+
+
+def incomplete(kind: str, reason: str) -> Finding:
+    cause = f"This {'recording' if kind == 'recording' else 'capture'} is incomplete: {reason.rstrip('.')}."
+    return Finding("incomplete", "doubtful", cause, "The frames that it holds are good.")
 
 
 class RawFile:
@@ -51,18 +57,15 @@ class RawFile:
         self.path = path
         self.findings: tuple[Finding, ...] = ()
         with ExitStack() as opened:
-            file = opened.enter_context(open_stamped(path, ("capture", "recording", "pinholes")))
+            file = opened.enter_context(open_stamped(path, RAW_KINDS))
             self._cut = is_cut(file)
             with reading(path, self._cut):
                 self.kind, self.format_version = str(file.attrs["kind"]), int(file.attrs["format_version"])
                 self._check_size(file)
                 self._read_header(file)
                 self._read_ending(file)
-                patterns = self.context.model.card.recipe.frames
-                if self.kind == "pinholes":
-                    patterns = self.context.model.card.recipe.grid**2
                 self.index, mended, self.damaged = read_index(
-                    file["index"], self.kind == "recording", patterns
+                    file["index"], self.kind == "recording", self.pattern_count
                 )
                 self._frames = RawFrames(path, file, self.context.conditions.camera, self.index["crc32"])
                 opened.callback(self._frames.close)
@@ -74,6 +77,11 @@ class RawFile:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    @property
+    def pattern_count(self) -> int:
+        patterns = self.context.patterns
+        return patterns[0].size if self.kind == "pinholes" else len(patterns)
 
     def pixels(self, number: int) -> Array:
         """The raw counts of frame `number`, from 0. Raises DamagedError if they or their label are bad."""
@@ -124,7 +132,11 @@ class RawFile:
             self.repeat = read_array(header["repeat"]) if "repeat" in header else None
             if conditions.camera.shape != self.black.shape[1:]:
                 raise ValueError("its frames are not the size of its camera's")
-            self.context = Context(conditions, Calibration.read(header["calibration"]), self._model(header))
+            calibration = Calibration.read(header["calibration"])
+            if self.kind == "capture" and "decoder" in header and not header["decoder"].size:
+                self.context = Context(conditions, calibration, None, read_array(header["patterns"]))
+            else:
+                self.context = Context(conditions, calibration, self._model(header))
 
     def _model(self, header: h5py.File) -> ModelFile:
         """The file's own; or if that is damaged, a shipped one for the same patterns."""
@@ -179,9 +191,7 @@ class RawFile:
         if self._cut:
             self.complete, self.reason = False, f"{CUT_SHORT}, and {count} of its {rows} frames are whole"
         if not self.complete:
-            cause = f"This {'recording' if self.kind == 'recording' else 'capture'} is incomplete: "
-            cause += f"{self.reason.rstrip('.')}."
-            self.findings += (Finding("incomplete", "doubtful", cause, "The frames that it holds are good."),)
+            self.findings += (incomplete(self.kind, self.reason),)
 
     def _note_rows(self, mended: Array) -> None:
         if len(numbers := np.flatnonzero(mended[: len(self)])):

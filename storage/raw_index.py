@@ -49,7 +49,7 @@ def _mend(rows: Array) -> tuple[Array, Array]:
 def _doubt_stray_verdicts(rows: Array) -> None:
     """The slots tell where frames were lost. "Wrong pattern" has a window judged again from its frames."""
     verdicts, lost = rows["verdict"][2:], rows["slot"][2:] - rows["slot"][:-2] != 2
-    verdicts[(verdicts == Verdict.GAP) | (verdicts > max(Verdict))] = Verdict.WRONG_PATTERN
+    verdicts[(verdicts == Verdict.GAP) | (verdicts > Verdict.UNEVEN)] = Verdict.WRONG_PATTERN
     verdicts[lost] = Verdict.GAP
 
 

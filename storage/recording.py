@@ -1,9 +1,9 @@
 """Reading captures and recordings, lazily."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from lfrig.core.arguments import as_flag, as_path, as_whole
 from lfrig.core.arrays import Array
 from lfrig.core.errors import DamagedError, LfrigError, NoLightFieldError
-from lfrig.core.findings import Finding, Severity, at_frame, merged, sentences
+from lfrig.core.findings import Finding, Severity, as_plain, at_frame, merged
 from lfrig.lightfield.field import LightField
 from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.developing import develop
@@ -93,7 +93,7 @@ class Recording:
         """What is wrong with the file as a whole. Each light field has its own findings besides."""
         if self.kind != "recording":
             return self.raw.findings
-        found, windows = list(self.raw.findings), max(0, len(self) - 2)
+        found, windows = list(self.raw.findings), int(np.sum(self.verdicts[2:] != Verdict.LEFT_OUT))
         severity: Severity = "spoiled" if 2 * len(self.decodable) < windows else "doubtful"
         for verdict, (kind, obstacle, remedy) in _OBSTACLES.items():
             frames = np.flatnonzero(((self.verdicts == verdict) & ~self._beside_damage)[2:]) + 1
@@ -102,8 +102,8 @@ class Recording:
                 found.append(Finding(kind, severity, cause, remedy, tuple(frames.tolist())))
         return tuple(found)
 
-    def survey(self) -> tuple[Finding, ...]:
-        """`findings`, with those of light fields spread over the whole file. Nothing is decoded."""
+    def survey(self, windows: int = SURVEYED_WINDOWS) -> tuple[Finding, ...]:
+        """`findings`, with those of so many `windows` spread over the whole file. Nothing is decoded."""
         found = [*self.findings, *self.context.findings]
         if self.kind != "recording":
             try:
@@ -111,7 +111,9 @@ class Recording:
             except DamagedError as error:
                 return merged([*found, Finding("damage", "spoiled", str(error))])
         card = self.context.decoder().card
-        places = np.linspace(0, len(self.decodable) - 1, min(len(self.decodable), SURVEYED_WINDOWS))
+        places = np.linspace(
+            0, len(self.decodable) - 1, min(len(self.decodable), as_whole("windows", windows))
+        )
         for index in self.decodable[places.astype(int)].tolist():
             try:
                 found += at_frame(
@@ -149,9 +151,8 @@ class Recording:
 
     def capture(self) -> Capture:
         """A still's frames, in memory."""
-        recipe = self.context.model.card.recipe
-        pinholes = recipe.grid if self.kind == "pinholes" else 0
-        patterns = pinholes**2 or recipe.frames
+        patterns = self.raw.pattern_count
+        pinholes = math.isqrt(patterns) if self.kind == "pinholes" else 0
         if len(self) > patterns * MAX_AVERAGE:
             raise LfrigError(f"{self.path} has more frames than a still can. Decode it frame by frame.")
         frames = [self.frame(index) for index in range(len(self))]
@@ -177,11 +178,10 @@ class Recording:
             "ending": self.reason,
             "duration_s": round(duration, 3),
             "frames_per_s": round((len(self) - 1) / duration, 2) if duration else 0.0,
-            "patterns": self.context.model.card.name,
+            "patterns": self.context.patterns_name,
             "calibration": self.context.calibration.label,
-            **self.context.conditions.model_dump(mode="json"),
-            "warnings": list(sentences(found)),
-            "findings": [asdict(finding) | {"frames": list(finding.frames)} for finding in found],
+            **self.context.conditions.model_dump(mode="json", exclude={"inherited"}),
+            **as_plain(found),
         }
 
     @property
@@ -200,6 +200,10 @@ class Recording:
             raise NoLightFieldError(
                 f"Frame {index} has no light field: it needs a frame on each side. "
                 f"Choose 1 to {len(self) - 2}."
+            )
+        if self.verdicts[index + 1] == Verdict.LEFT_OUT:
+            raise NoLightFieldError(
+                f"Frame {index} has no light field: trimming left it out. Choose another."
             )
         try:
             window = [self._shot(index + step) for step in (-1, 0, 1)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from string import ascii_uppercase
 
 import cv2
 import numpy as np
@@ -11,6 +12,11 @@ from lfrig.calibration.correction import Corrector, clipping_level, saturated_sh
 from lfrig.core.arrays import Array, Floats
 
 _WORTH_MAPPING = 1e-4  # the share of saturated pixels
+
+
+def pattern_name(pattern: int) -> str:
+    """A letter, as far as those reach."""
+    return ascii_uppercase[pattern] if pattern < len(ascii_uppercase) else f"pattern {pattern + 1}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +30,7 @@ class Shot:
 
     @property
     def name(self) -> str:
-        return self.file_name or f"the frame through {chr(ord('A') + self.pattern)}"
+        return self.file_name or f"the frame through {pattern_name(self.pattern)}"
 
     @cached_property
     def light(self) -> Floats:

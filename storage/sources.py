@@ -1,8 +1,10 @@
 """Whatever can be viewed or exported: lfrig files, coded pictures and other light fields."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,16 +12,18 @@ from typing import Any
 import h5py
 import numpy as np
 
+from lfrig.core.arguments import as_whole, require_type
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.core.findings import Finding, merged, sentences
+from lfrig.core.findings import Finding, as_plain, merged, sentences
+from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.images import list_images
 from lfrig.lightfield.formats.reading import Import
+from lfrig.lightfield.geometry import Geometry
 from lfrig.storage.conditions import ModelChoice
+from lfrig.storage.library import HDF5_SUFFIXES
 from lfrig.storage.recording import Recording
-
-HDF5_SUFFIXES = (".h5", ".hdf5")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Source:
     inputs: tuple[Path, ...] = ()  # the files that it is read from, which no export may replace
     # Of its content and of how that is read. Without one, an interrupted export starts again.
     fingerprint: Callable[[], str] | None = None
+    geometry: Geometry | None = None  # in place of the file's own
 
     def close(self) -> None:
         if self.recording is not None:
@@ -47,15 +52,62 @@ class Source:
     def warnings(self) -> tuple[str, ...]:
         return sentences(self.findings)
 
+    @property
+    def is_video(self) -> bool:
+        return self.times_s is not None
+
+    def choose_frames(self, frames: slice) -> list[int]:
+        """Those of them that have a light field. If there are none, the error says why."""
+        if self.recording is not None:
+            self.recording.context.decoder(self.model)
+        wanted = range(1 if self.times_s is None else len(self.times_s))[frames]
+        if chosen := [index for index in self.frames if index in wanted]:
+            return chosen
+        if not self.is_video:
+            raise LfrigError(f"{self.title} holds one light field, and no others. Leave out --frames.")
+        if not self.frames:
+            cause = " ".join(finding.cause for finding in self.findings)
+            raise LfrigError(
+                f"{self.title} has no light field: each needs a good frame on both sides. {cause}".strip()
+            )
+        raise LfrigError(
+            "None of those frames has a light field: each needs a good frame on both sides. "
+            f"Choose --frames between {self.frames[0]} and {self.frames[-1]}."
+        )
+
     def reopened(self) -> "Source":
         """One that stays usable when this one is closed."""
+        return self.with_model(self.model)
+
+    def decoders(self) -> list[str]:
+        """The shipped ones that fit its frames."""
+        if self.recording is None or self.recording.kind == "pinholes":
+            return []
+        return self.recording.context.shipped_decoders
+
+    def with_geometry(self, geometry: Geometry) -> "Source":
+        """The same source, on the same handle, whose light fields have this geometry."""
+        require_type("geometry", geometry, Geometry, "an `lfrig.Geometry`")
+
+        def light_field(index: int) -> LightField:
+            field = copy.copy(self.light_field(index))
+            field.geometry = geometry if self.recording is None else geometry.for_grid(field.grid)
+            return field
+
+        return replace(self, light_field=light_field, geometry=geometry)
+
+    def with_model(self, model: ModelChoice | None) -> "Source":
+        """With a handle of its own, and another decoder. None is the one that the file gets by default."""
         if self.recording is None:
             return self
         again = Recording(self.recording.path)
-        if again.raw.fingerprint != self.recording.raw.fingerprint:
-            again.close()
-            raise LfrigError(f"{again.path} has changed since it was opened. Open it again.")
-        return Source.of_recording(again, self.model)
+        with ExitStack() as failed:
+            failed.enter_context(again)
+            if again.raw.fingerprint != self.recording.raw.fingerprint:
+                raise LfrigError(f"{again.path} has changed since it was opened. Open it again.")
+            source = Source.of_recording(again, model)
+            failed.pop_all()
+        return source.with_geometry(self.geometry) if self.geometry else source
 
     def info(self) -> dict[str, Any]:
         if self.recording is not None:
@@ -68,8 +120,8 @@ class Source:
             "shape": list(field.shape),
             "encoding": field.encoding,
             **field.provenance,
-            "warnings": list(sentences(findings)),
-            "findings": [asdict(finding) for finding in findings],
+            "geometry": field.geometry and field.geometry.model_dump(mode="json"),
+            **as_plain(findings),
         }
 
     @classmethod
@@ -84,7 +136,7 @@ class Source:
         return cls(
             name,
             lambda index: recording.light_field(index, decoder),
-            recording.decodable.tolist(),
+            recording.decodable.tolist() if decoder or recording.context.has_decoder else [],
             times,
             recording,
             decoder,
@@ -94,11 +146,11 @@ class Source:
         )
 
     @classmethod
-    def of_import(cls, path: Path, **options: Any) -> "Source":
+    def of_import(cls, path: Path, progress: Progress = no_progress, **options: Any) -> "Source":
         """`options` are those of `read_light_field`."""
         imported = Import(path, **options)
         if not imported.times_s:
-            return replace(cls.of_field(imported.light_field(), path.name), inputs=(path,))
+            return replace(cls.of_field(imported.light_field(None, progress), path.name), inputs=(path,))
         frames, sidecar = sorted(imported.times_s), imported.sidecar
         light_field = lru_cache(1)(imported.light_field)
         light_field(frames[0])  # so that any question about the file is asked now
@@ -120,6 +172,15 @@ class Source:
         return cls(path.name, light_field, frames, times, None, None, findings, (path,), fingerprint)
 
 
+def check_frames(frames: slice) -> None:
+    require_type("frames", frames, slice, "a slice")
+    for bound in (frames.start, frames.stop, frames.step):
+        if bound is not None:
+            as_whole("frames", bound)
+    if frames.step is not None and frames.step < 1:
+        raise LfrigError("The step from one frame to the next must be at least 1.")
+
+
 def fingerprint_of(files: Iterable[Path], *options: object) -> str:
     """For a source that is these files' bytes, in this order, read with these options."""
     digest = hashlib.sha256(repr(options).encode())
@@ -138,9 +199,29 @@ def is_lfrig_file(path: Path) -> bool:
     )
 
 
-def open_source(path: Path, model: ModelChoice | None = None, **import_options: Any) -> Source:
+def open_source(
+    path: Path, model: ModelChoice | None = None, progress: Progress = no_progress, **import_options: Any
+) -> Source:
+    """Open a capture, a recording, or a light field from elsewhere.
+
+    Args:
+        path: The file or folder.
+        model: The decoder of a capture or a recording.
+        progress: Called between the views of an import. It may raise, to interrupt.
+        import_options: Those of `read_light_field`.
+    """
     if not is_lfrig_file(path):
-        return Source.of_import(path, **import_options)
+        if model is not None and path.exists():
+            raise LfrigError(
+                f"{path} is read as a light field, which needs no decoder. "
+                "Leave out --model, or give coded pictures to `lfrig decode`."
+            )
+        return Source.of_import(path, progress, **import_options)
+    if given := [name for name, value in import_options.items() if value is not None]:
+        raise LfrigError(
+            f"--{given[0]} is for light fields from elsewhere, and {path} is lfrig's own. "
+            "Leave it out, or export the file first."
+        )
     recording = Recording(path)
     try:
         return Source.of_recording(recording, model)

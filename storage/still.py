@@ -1,7 +1,7 @@
 """A still capture: raw frames, and the light field that they decode to."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,12 +15,14 @@ from lfrig.core.files import require_space, writing
 from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.mosaic import demosaic
+from lfrig.models.card import Card
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.container import FrameWriter
 from lfrig.storage.developing import develop
 from lfrig.storage.frames import Frame
-from lfrig.storage.inspection import inspect, saturation
+from lfrig.storage.inspection import inspect, inspect_alone
 from lfrig.storage.shots import Shot
+from lfrig.storage.summary import fill_slot, in_brief
 
 MAX_AVERAGE = 256
 LAMP_DRIFT = 0.01
@@ -42,7 +44,11 @@ class Capture:
     def findings(self) -> tuple[Finding, ...]:
         """Those that `light_field()` will carry. Nothing is decoded for them."""
         shots = self._shots()
-        found = saturation(shots) if self.pinholes else inspect(shots, self.context.decoder().card).findings
+        if self.pinholes or not self.context.has_decoder:
+            found: Sequence[Finding] = inspect_alone(shots)
+        else:
+            card = self.context.decoder().card
+            found = inspect(_as_taken_for(card, shots), card).findings
         return (*self.context.findings, *found, *self._changes)
 
     @property
@@ -55,9 +61,11 @@ class Capture:
 
     def light_field(self, model: ModelChoice | None = None) -> LightField:
         """Decoded by `model`, a name or a path; by default by the best installed decoder for the patterns."""
-        field = (
-            self._pinhole_views() if self.pinholes else develop(self._shots(), self.context.decoder(model))
-        )
+        if self.pinholes:
+            field = self._pinhole_views()
+        else:
+            decoder = self.context.decoder(model)
+            field = develop(_as_taken_for(decoder.card, self._shots()), decoder)
         field.findings += self._changes
         return self.context.finish(field)
 
@@ -66,15 +74,21 @@ class Capture:
         path = as_path("path", path)
         with writing(path, as_flag("overwrite", overwrite)) as draft:
             require_space(path, (len(self.frames) + len(self.black) + 8) * self.frames[0].pixels.nbytes)
-            writer = FrameWriter(
-                draft, "pinholes" if self.pinholes else "capture", self.context, self.black, self.repeat
-            )
-            try:
-                for slot, frame in enumerate(self.frames):
-                    writer.append(replace(frame, slot=slot))
-            finally:
-                writer.close("finished", complete=True)
+            self.write(draft)
         return path
+
+    def write(self, draft: Path) -> None:
+        """`save`, for a caller that has claimed the name."""
+        kind = "pinholes" if self.pinholes else "capture"
+        writer = FrameWriter(draft, kind, self.context, self.black, self.repeat)
+        try:
+            for slot, frame in enumerate(self.frames):
+                writer.append(replace(frame, slot=slot))
+        finally:
+            writer.close("finished", complete=True)
+        summary = self.context.conditions.summary(draft, kind, len(self.frames))
+        name = "" if self.pinholes else self.context.patterns_name
+        fill_slot(draft, lambda: replace(summary, patterns=name, findings=in_brief(self.findings)))
 
     def _shots(self) -> list[Shot]:
         corrector = self.context.corrector(self.black)
@@ -88,7 +102,7 @@ class Capture:
         views = np.stack([demosaic(shot.light, bayer) if bayer else shot.light for shot in shots])
         field = ArrayField(views.reshape(self.pinholes, self.pinholes, *views.shape[1:]))
         field.provenance["decoder"] = "none (sequential pinholes)"
-        field.findings = tuple(saturation(shots))
+        field.findings = tuple(inspect_alone(shots))
         return field
 
     @cached_property
@@ -97,6 +111,13 @@ class Capture:
             return ()
         correct = self.context.corrector(self.black)
         return tuple(_compare_with_repeat(correct(self.frames[0].pixels), correct(self.repeat)))
+
+
+def _as_taken_for(card: Card, shots: list[Shot]) -> list[Shot]:
+    """Three patterns that are a dynamic decoder's A, B, A get its two numbers."""
+    if len(shots) == card.recipe.frames:
+        return shots
+    return [replace(shot, pattern=pattern) for shot, pattern in zip(shots, card.recipe.sequence, strict=True)]
 
 
 def _compare_with_repeat(first: Array, again: Array) -> Iterator[Finding]:

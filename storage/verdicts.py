@@ -57,7 +57,7 @@ class WindowCheck:
         """`lead_in` is A, B, A, taken slowly before the video. It is only the first of many samples."""
         conditions = context.conditions
         self._offset, self._span = conditions.offset, conditions.camera.saturation - conditions.offset
-        first, second = context.model.card.passed_patterns.mean(axis=1)[:2]
+        first, second = context.passed_shares[:2]
         self._nominal = float(np.log(second / first))
         self._recent: deque[_Measured] = deque(maxlen=3)
         self._contrasts: deque[float] = deque(maxlen=REMEMBERED_WINDOWS)
@@ -92,7 +92,7 @@ class WindowCheck:
         def window_ending(last: int) -> list[_Measured]:
             return [measured(number) for number in range(last - 2, last + 1)]
 
-        whole = np.flatnonzero(stored != Verdict.GAP)
+        whole = np.flatnonzero(~np.isin(stored, (Verdict.GAP, Verdict.LEFT_OUT)))
         for last in whole[:: len(whole) // REMEMBERED_WINDOWS + 1].tolist():
             with suppress(DamagedError):
                 self._learn(_steps(window_ending(last)), trusted=stored[last] != Verdict.WRONG_PATTERN)

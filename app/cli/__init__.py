@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from lfrig.app.cli import files, models, rig, training
+from lfrig.app.cli import describing, files, models, rig, training
 from lfrig.app.cli.advice import Commands
 from lfrig.app.log import explain, start_logging
 from lfrig.core.process import tune_for_commands
@@ -19,7 +19,8 @@ for command in (
     files.decode,
     files.export,
     files.view,
-    files.info,
+    describing.info,
+    describing.compare,
     models.patterns,
     training.train,
     models.evaluate,

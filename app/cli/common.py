@@ -1,6 +1,7 @@
 """Options and output shared by the commands."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,26 +34,31 @@ Flip = Annotated[str | None, typer.Option(help="Reverse the views' rows, columns
 Grid = Annotated[int | None, typer.Option(min=2, help="A mosaic's or an ESLF's views per side.")]
 Gamma = Annotated[str | None, typer.Option(help="How the input is encoded: linear or srgb.")]
 White = Annotated[float | None, typer.Option(help="The input's value for white, such as 4095.")]
-Frames = Annotated[str, typer.Option(metavar="A:B", help="Frames A up to, but not including, B.")]
+Frames = Annotated[
+    str,
+    typer.Option(metavar="A:B:STEP", help="Frames A up to, but not including, B; with STEP, every STEP-th."),
+]
 Format = Annotated[
     str | None,
     typer.Option(
         "--format",
         help=(
-            "png, tiff, hci, npy, mat, mosaic, refocus, disparity, figure, movie, orbit or times. "
+            "png, tiff, hci, npy, mat, mosaic, refocus, disparity, figure, movie, orbit, times or raw. "
             "By default --out decides."
         ),
     ),
 ]
+_CONTROLS = re.compile(
+    r"[\x00-\x1f\x7f-\x9f]"
+)  # in a user's text, they would break a row or steer the terminal
 
 
 def frame_range(text: str) -> slice:
     try:
         bounds = [int(part) if part.strip() else None for part in text.split(":")]
-        first, last = bounds if len(bounds) != 1 else (bounds[0], int(text) + 1 or None)
-    except ValueError:
-        raise LfrigError(f"--frames takes A:B, such as 100:200, not {text}.") from None
-    return slice(first, last)
+        return slice(*bounds) if len(bounds) > 1 else slice(bounds[0], int(text) + 1 or None)
+    except (ValueError, TypeError):
+        raise LfrigError(f"--frames takes A:B or A:B:STEP, such as 100:200, not {text}.") from None
 
 
 @contextmanager
@@ -84,10 +90,16 @@ def warn(warnings: Iterable[str]) -> None:
 def conclude(result: str, findings: Sequence[Finding]) -> None:
     """Each finding in full, then a last line that does not pass the result off as flawless."""
     warn(sentences(findings))
+    typer.echo(f"{result}; {name_kinds(findings)} (see the warnings above)" if findings else result)
+
+
+def name_kinds(findings: Sequence[Finding]) -> str:
+    """Such as "spoiled: motion, noise; corrected: gain"."""
+    parts = []
     for severity in reversed(get_args(Severity)):
         if kinds := dict.fromkeys(finding.kind for finding in findings if finding.severity == severity):
-            result += f"; {severity}: {', '.join(kinds)}"
-    typer.echo(f"{result} (see the warnings above)" if findings else result)
+            parts.append(f"{severity}: {', '.join(kinds)}")
+    return "; ".join(parts)
 
 
 def print_json(value: object) -> None:
@@ -95,6 +107,6 @@ def print_json(value: object) -> None:
 
 
 def print_table(rows: list[list[str]]) -> None:
+    rows = [[_CONTROLS.sub(" ", cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    typer.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lfrig.app.cli import common
-from lfrig.app.cli.advice import fit_advice
-from lfrig.app.cli.common import conclude, frame_range, print_json, print_table, progress_bar
+from lfrig.app.cli.common import conclude, frame_range, progress_bar
 from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
@@ -20,16 +19,47 @@ Brightness = Annotated[
 ]
 # Text, since a slash at the end says that a folder is meant.
 Out = Annotated[str, typer.Option(metavar="PATH", help="The file or folder to write.")]
+Lens = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FOCAL_MM,F_NUMBER,PIXEL_UM,FOCUS_MM",
+        help="The lens's figures, such as 25,1.4,6.45,500, for distances in millimetres.",
+    ),
+]
+
+
+def _with_lens(source: "Source", lens: str) -> "Source":
+    from lfrig.lightfield.geometry import Geometry
+
+    try:
+        focal_mm, f_number, pixel_um, focus_mm = map(float, lens.split(","))
+    except ValueError:
+        raise LfrigError(
+            "--lens takes the focal length in mm, the f-number, the pixel pitch in µm and the distance in "
+            f"focus in mm, such as 25,1.4,6.45,500; not {lens}."
+        ) from None
+    if source.recording is not None:
+        grid = source.recording.context.patterns.shape[-1]
+    else:
+        grid = source.light_field(source.frames[0]).grid
+    return source.with_geometry(Geometry.from_lens(focal_mm, f_number, pixel_um, focus_mm, grid))
 
 
 def _write(
-    source: "Source", out: str, form: str | None, frames: str, brightness: float, overwrite: bool
+    source: "Source",
+    out: str,
+    form: str | None,
+    frames: str,
+    brightness: float,
+    lens: str | None,
+    overwrite: bool,
 ) -> None:
     from lfrig.lightfield.formats.writers import PictureStyle
     from lfrig.storage.export import write_export
 
     with closing(source), progress_bar() as progress:
         style = PictureStyle(brightness)
+        source = _with_lens(source, lens) if lens else source
         findings = write_export(source, out, form, frame_range(frames), style, overwrite, progress)
     conclude(f"Wrote {Path(out)}", findings)
 
@@ -49,6 +79,7 @@ def decode(
     frames: common.Frames = ":",
     form: common.Format = None,
     brightness: Brightness = 1.0,
+    lens: Lens = None,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Decode coded frames into views."""
@@ -65,7 +96,7 @@ def decode(
         )
     else:
         source = open_source(inputs[0], model)
-    _write(source, out, form, frames, brightness, overwrite)
+    _write(source, out, form, frames, brightness, lens, overwrite)
 
 
 def export(
@@ -75,13 +106,14 @@ def export(
     model: common.Model = None,
     frames: common.Frames = ":",
     brightness: Brightness = 1.0,
+    lens: Lens = None,
     flip: common.Flip = None,
     grid: common.Grid = None,
     gamma: common.Gamma = None,
     white: common.White = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Write views, arrays, figures or movies."""
+    """Write views, arrays, figures, movies, or a part of a recording as raw frames."""
     from lfrig.storage.sources import open_source
 
     _write(
@@ -90,6 +122,7 @@ def export(
         form,
         frames,
         brightness,
+        lens,
         overwrite,
     )
 
@@ -107,30 +140,3 @@ def view(
     from lfrig.storage.sources import open_source
 
     run(None, open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white))
-
-
-def info(
-    path: Input,
-    as_json: common.Json = False,
-    flip: common.Flip = None,
-    grid: common.Grid = None,
-    gamma: common.Gamma = None,
-    white: common.White = None,
-) -> None:
-    """Describe a file."""
-    from lfrig.storage.sources import open_source
-
-    with closing(open_source(path, flip=flip, grid=grid, gamma=gamma, white=white)) as source:
-        facts = source.info()
-    if as_json:
-        print_json(facts)
-        return
-    rows = []
-    for key, item in facts.items():
-        if key == "warnings":
-            rows += [["warning", fit_advice(sentence)] for sentence in item]
-        elif key != "findings":
-            for name, value in (item if isinstance(item, dict) else {key: item}).items():
-                text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
-                rows.append([name.replace("_", " "), text])
-    print_table(rows)

@@ -14,6 +14,7 @@ from lfrig.core.errors import AmbiguousError, LfrigError, NoLightFieldError
 from lfrig.core.findings import Finding, at_frame
 from lfrig.core.output import is_half_replaced
 from lfrig.core.parallel import CORES
+from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.formats import arrays, images
@@ -102,10 +103,10 @@ class Import:
                 "Open what it was made from."
             )
 
-    def light_field(self, frame: int | None = None) -> LightField:
+    def light_field(self, frame: int | None = None, progress: Progress = no_progress) -> LightField:
         path, sidecar = self.path, self.sidecar
         if frame is None:
-            stored, frame = _load(path, sidecar, self._grid, self._central), self._frame
+            stored, frame = _load(path, sidecar, self._grid, self._central, progress=progress), self._frame
         elif frame not in self.times_s:
             raise NoLightFieldError(f"{path} has no light field for frame {frame}.")
         elif sidecar and path.is_dir():
@@ -115,6 +116,7 @@ class Import:
         field = self._interpret(stored)
         if sidecar:
             field.provenance, field.white_balance = dict(sidecar.provenance), sidecar.white_balance
+            field.geometry = sidecar.geometry
             for found in sidecar.findings:
                 if frame is None or not found.frames:
                     field.findings += (found,)
@@ -195,13 +197,18 @@ def _check_options(flip: str | None, gamma: str | None, white: float | None, **s
 
 
 def _load(
-    path: Path, sidecar: Sidecar | None, grid: int | None, central: int | None, place: int | None = None
+    path: Path,
+    sidecar: Sidecar | None,
+    grid: int | None,
+    central: int | None,
+    place: int | None = None,
+    progress: Progress = no_progress,
 ) -> _Stored:
     """`place` counts among the light fields along an array's axis of time."""
     suffix = path.suffix.lower()
     if path.is_dir():
         paths = _middle(path, find_views(path, sidecar), central)
-        return _read_views(path, np.vectorize(images.open_picture, [object])(paths))
+        return _read_views(path, np.vectorize(images.open_picture, [object])(paths), progress)
     if suffix in images.SUFFIXES:
         return _read_picture(path, sidecar, grid, central)
     if suffix == ".npy":
@@ -247,7 +254,7 @@ def _middle(path: Path, views: Array, central: int | None) -> Array:
     return views[central_span(rows, side), central_span(columns, side)]
 
 
-def _read_views(path: Path, pictures: Array) -> _Stored:
+def _read_views(path: Path, pictures: Array, progress: Progress = no_progress) -> _Stored:
     """`pictures` is a (row, column) array of `Picture`."""
     first: images.Picture = pictures[0, 0]
 
@@ -274,7 +281,11 @@ def _read_views(path: Path, pictures: Array) -> _Stored:
         views[index] = view
 
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(read, np.ndindex(pictures.shape)))
+        try:
+            for done, _ in enumerate(pool.map(read, np.ndindex(pictures.shape)), 1):
+                progress("Opening", done, pictures.size)
+        finally:
+            pool.shutdown(cancel_futures=True)
     return _Stored(views, first.path.suffix.lower() == ".png", first.white, first.encoding)
 
 

@@ -14,6 +14,7 @@ from lfrig.core.findings import Finding, sentences
 from lfrig.core.output import Output
 from lfrig.lightfield.colour import NEUTRAL, Encoding
 from lfrig.lightfield.formats.writers import FORMATS
+from lfrig.lightfield.geometry import Geometry
 
 FOLDER_SIDECAR = "lfrig.json"
 _KEYS = ("format_version", "format", "source", "encoding", "white_balance", "provenance", "complete")
@@ -35,6 +36,7 @@ class Sidecar(BaseModel, allow_inf_nan=False):
     encoding: Encoding
     white_balance: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = NEUTRAL
     grid: int | None = Field(default=None, ge=1)
+    geometry: Geometry | None = None
     provenance: dict[str, str] = {}
     options: dict[str, object] = {}
     complete: bool = False
