@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lfrig.core.errors import LfrigError, NoLightFieldError
+from lfrig.core.errors import NoLightFieldError
 from lfrig.lightfield.field import LightField
 from lfrig.models.decoder import Decoder
 from lfrig.storage.inspection import Inspection, inspect
@@ -35,7 +35,7 @@ def decode(shots: Sequence[Shot], inspection: Inspection, decoder: Decoder, leak
     if video and patterns[0] in recipe.phases:
         frames, phase = frames[: len(recipe.sequence)], patterns[0]
     elif video and recipe.timing == "v-shape":
-        raise LfrigError(f"{decoder.name} decodes only A, B, A. Choose the next frame.")
+        raise NoLightFieldError(f"{decoder.name} decodes only A, B, A. Choose the next frame.")
     else:
         frames = [frames[patterns.index(pattern)] for pattern in recipe.sequence]
     field = decoder.decode(frames, phase, shots[0].corrector.bayer, leak=leak)

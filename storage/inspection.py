@@ -15,6 +15,7 @@ from lfrig.models.card import Card
 from lfrig.models.crossblur import Fit, Tiles, fit_whole
 from lfrig.storage.brightness import LEAST_CONTRAST, LEAST_STEP, Blocks, only_the_middle_differs
 from lfrig.storage.labelling import LARGE, Evidence, Rival
+from lfrig.storage.pattern_traits import darkest_share, give_one_picture, viewpoint_span
 from lfrig.storage.shots import Greys, Shot, pattern_name
 
 BLACK = 0.002  # of white
@@ -67,6 +68,10 @@ def inspect(shots: Sequence[Shot], card: Card, leak: float = 0.0, foreign: bool 
         leak: The share of the mean frame that came through black, and is still in the shots.
         foreign: They come from other software, so their patterns are only claimed.
     """
+    if not card.passed_patterns.any(axis=1).all():  # a shut pattern's frame is like no other
+        return Inspection(
+            tuple(shot.pattern for shot in shots), (1.0,) * len(shots), tuple(inspect_alone(shots)), None
+        )
     inspector, impossible = _Inspector(shots, card, leak, foreign), None
     try:
         inspector.run()
@@ -147,10 +152,11 @@ class _Inspector:
             raise _ImpossibleError("black", "The frames are black.", remedy)
         means, contrasts = blocks.levels.mean(axis=(1, 2)), blocks.levels.std(axis=(1, 2))
         darkest, brightest = int(means.argmin()), int(means.argmax())
-        dark = means[darkest] < FAR_DARKER * means[brightest]
+        far_darker = FAR_DARKER * darkest_share(self._patterns)
+        dark = means[darkest] < far_darker * means[brightest]
         # A black frame on a high pedestal is not dark, but it is blank.
         textured = contrasts[brightest] > 0.05 * means[brightest]
-        blank = textured and contrasts[darkest] < FAR_DARKER / 2 * contrasts[brightest]
+        blank = textured and contrasts[darkest] < far_darker / 2 * contrasts[brightest]
         if means[brightest] > BLACK / 2 and (dark or blank):
             names = self._shots[darkest].name, self._shots[brightest].name
             raise _ImpossibleError("black", "Beside {1}, {0} is black or far too dark.".format(*names))
@@ -242,6 +248,8 @@ class _Inspector:
 
     def _refuse_repeats(self, even: Greys, alike: list[tuple[int, int]], fit: Fit) -> None:
         parallax = fit.explained.any()
+        if any(give_one_picture(*pair) for pair in itertools.combinations(self._patterns, 2)):
+            return
         if len(even.pictures) > 2:
             pair, likeness = _most_alike(even)
             if (pair in alike and likeness > 1.5) or (parallax and likeness > 4):
@@ -267,7 +275,7 @@ class _Inspector:
     def _check_change(self, even: Greys, fits: list[Fit]) -> None:
         depths_px = [np.abs(fit.best_px[fit.explained]) for fit in fits if fit.explained.sum() > 2]
         reach_px = max([_LEAST_REACH_PX, *(float(np.quantile(depths, 0.9)) for depths in depths_px)])
-        reach_px *= (self._card.recipe.grid - 1) / 4
+        reach_px *= viewpoint_span(self._patterns)
         blocks = Blocks(even)
         share = max(blocks.changed_share(index, 0, reach_px) for index in range(1, len(even.pictures)))
         if share > UNRELATED:

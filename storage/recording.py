@@ -88,6 +88,15 @@ class Recording:
             return np.arange(1)
         return np.flatnonzero(np.isin(self.verdicts, (Verdict.GOOD, Verdict.UNEVEN))) - 1
 
+    def frames_for(self, model: ModelChoice | None = None) -> Array:
+        """Those of `decodable` that this decoder takes: some know only A, B, A, and a still may have none."""
+        if model is None and not self.context.has_decoder:
+            return self.decodable[:0]
+        recipe = self.context.decoder(model).recipe
+        if self.kind != "recording" or recipe.timing != "v-shape":
+            return self.decodable
+        return self.decodable[np.isin(self.index["pattern"][self.decodable - 1], recipe.phases)]
+
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """What is wrong with the file as a whole. Each light field has its own findings besides."""
@@ -191,7 +200,7 @@ class Recording:
         return np.asarray(damaged[2:] | damaged[1:-1] | damaged[:-2])
 
     def _light_fields(self, model: ModelChoice) -> Iterator[tuple[int, LightField]]:
-        for index in self.decodable.tolist():
+        for index in self.frames_for(model).tolist():
             with suppress(NoLightFieldError):
                 yield index, self.light_field(index, model)
 

@@ -136,7 +136,7 @@ class Source:
         return cls(
             name,
             lambda index: recording.light_field(index, decoder),
-            recording.decodable.tolist() if decoder or recording.context.has_decoder else [],
+            recording.frames_for(decoder).tolist(),
             times,
             recording,
             decoder,

@@ -6,11 +6,10 @@ from itertools import count, islice
 
 import numpy as np
 import pytest
+from commands import lfrig_command
 from helpers import RIGHT_DB, layered_views, matched_psnr, texture
-from typer.testing import CliRunner
 
 import lfrig
-from lfrig.app.cli import app
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
 from lfrig.core.findings import Finding, merged
@@ -55,10 +54,6 @@ def recorded(rig, path, frames):
 
 def wobble(depth):
     return lambda number: 1 + depth * np.random.default_rng(number).uniform(-1, 1)
-
-
-def lfrig_command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def test_findings_of_many_frames_merge_by_kind():
