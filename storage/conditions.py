@@ -49,7 +49,7 @@ class Conditions(Record):
     )
     note: str = ""
     warnings: tuple[str, ...] = ()
-    geometry: Geometry | None = Field(default=None, description="in the pixels of the frames")
+    geometry: Geometry | None = Field(default=None, description="given later, in place of the calibration's")
     trimmed_from: str = Field(default="", description="the name of the file that the frames were taken from")
     inherited: tuple[Finding, ...] = Field(default=(), description="damage to that file, which still tells")
 
@@ -96,6 +96,12 @@ class Context:
         """Of the light, through each pattern."""
         passed = self.model.card.passed_patterns if self.model else self.patterns
         return np.asarray(passed.reshape(len(passed), -1).mean(axis=1))
+
+    @property
+    def geometry(self) -> Geometry | None:
+        """In the pixels of the frames."""
+        measured = self.calibration.geometry
+        return self.conditions.geometry or (measured and measured.cropped(*self.conditions.camera.roi[:2]))
 
     @property
     def has_decoder(self) -> bool:
@@ -176,8 +182,7 @@ class Context:
     def finish(self, field: LightField) -> LightField:
         """Add to a decoded light field what is known of the rig."""
         field.white_balance = self.calibration.white_balance
-        if geometry := self.conditions.geometry:
-            field.geometry = geometry.for_grid(field.grid)
+        field.geometry = self.geometry and self.geometry.for_grid(field.grid)
         field.provenance |= {
             "calibration": self.calibration.label,
             "rig": "simulated" if self.conditions.simulated else self.conditions.camera.serial,

@@ -119,20 +119,24 @@ class Recording:
                 return merged([*found, *self.capture().findings])
             except DamagedError as error:
                 return merged([*found, Finding("damage", "spoiled", str(error))])
-        card = self.context.decoder().card
         places = np.linspace(
             0, len(self.decodable) - 1, min(len(self.decodable), as_whole("windows", windows))
         )
         for index in self.decodable[places.astype(int)].tolist():
-            try:
-                found += at_frame(
-                    inspect(self._shots(index), card, self.context.conditions.leak).findings, index
-                )
-            except NoLightFieldError as error:
-                found.append(Finding("damage", "spoiled", str(error), frames=(index,)))
+            found += self.findings_at(index)
         if uneven := (np.flatnonzero(self.verdicts == Verdict.UNEVEN) - 1).tolist():
             found.append(_uneven(*uneven))
         return merged(found)
+
+    def findings_at(self, index: int) -> tuple[Finding, ...]:
+        """What inspection finds in a recording at frame `index`, one of `decodable`. Nothing is decoded."""
+        try:
+            shots = self._shots(as_whole("index", index))
+        except NoLightFieldError as error:
+            return (Finding("damage", "spoiled", str(error), frames=(index,)),)
+        return at_frame(
+            inspect(shots, self.context.decoder().card, self.context.conditions.leak).findings, index
+        )
 
     def light_field(self, index: int = 0, model: ModelChoice | None = None, live: bool = False) -> LightField:
         """The light field at one frame.
@@ -190,6 +194,7 @@ class Recording:
             "patterns": self.context.patterns_name,
             "calibration": self.context.calibration.label,
             **self.context.conditions.model_dump(mode="json", exclude={"inherited"}),
+            "geometry": self.context.geometry and self.context.geometry.model_dump(mode="json"),
             **as_plain(found),
         }
 

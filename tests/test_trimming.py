@@ -93,6 +93,14 @@ def test_a_geometry_is_added_to_an_old_capture_and_travels_with_its_exports(rig,
     assert np.array_equal(np.load(tmp_path / "a.npy"), np.load(tmp_path / "c.npy"))
 
 
+def test_a_calibrated_geometry_follows_the_roi(rig, tmp_path):
+    lens = lfrig.Geometry(focal_px=4000, baseline_mm=2.5, infinity_px=-20, principal_px=(60, 50))
+    rig.apply(rig.calibration.updated(geometry=lens))
+    rig.configure(roi=(16, 8, 64, 64))
+    with lfrig.open_recording(rig.capture("static-live").save(tmp_path / "a.h5")) as file:
+        assert file.light_field(model="static-live").geometry.principal_px == (44, 42)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

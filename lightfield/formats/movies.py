@@ -43,7 +43,7 @@ def write_movie(path: Path, pictures: Iterable[tuple[float, Array]], comment: st
                 "edge",
             )
             if last < 0:
-                stream.height, stream.width = even.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
             frame = av.VideoFrame.from_ndarray(even, "rgb24" if even.ndim == 3 else "gray")
             frame.pts = last = max(last + 1, round(time * _TICKS_PER_S))
             container.mux(stream.encode(frame))
