@@ -3,11 +3,16 @@
 from pathlib import Path
 
 from lfrig.capture.snapshot import RigStatus, Take
+from lfrig.core.errors import LfrigError
 from lfrig.core.files import free_bytes
 
 
 def recording_plan(rig: RigStatus, path: Path, seconds: float | None, frames: int | None) -> str:
-    rate, frame_bytes, free = rig.frames_per_s, rig.camera.frame_bytes, free_bytes(path)
+    try:
+        free = free_bytes(path)
+    except LfrigError as error:
+        return str(error)
+    rate, frame_bytes = rig.frames_per_s, rig.camera.frame_bytes
     count = rig.expected_frames(seconds, frames)
     size = (
         f"{count * frame_bytes / 1e9:.2f} GB" if count else f"{60 * rate * frame_bytes / 1e9:.2f} GB a minute"

@@ -4,14 +4,14 @@ import json
 import re
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from lfrig.core.errors import LfrigError
-from lfrig.core.output import Output
+from lfrig.core.output import Output, missing_drive
 
 Stored = TypeVar("Stored", bound=BaseModel)
 TURN_S = 30
@@ -47,8 +47,11 @@ def refuse_existing(path: Path, overwrite: bool = False) -> None:
 
 def free_bytes(path: Path) -> int:
     """Room on the disk that `path` is, or would be, on."""
-    path = path.absolute()
-    return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
+    whole = path.absolute()
+    for folder in (whole, *whole.parents):
+        with suppress(OSError):  # it is yet to be made, or its drive has gone
+            return shutil.disk_usage(folder).free
+    raise missing_drive(path)
 
 
 def require_space(path: Path, needed: float) -> None:

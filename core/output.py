@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 import zlib
@@ -16,8 +17,11 @@ from lfrig.core.errors import BusyError, ExistsError, LfrigError
 Move = tuple[Path, Path]
 _PREFIX = ".lfrig-"
 _JOURNAL = "moves.json"
+_ON_WINDOWS = os.name == "nt"
+_WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
+_WINDOWS_FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]')
 # Windows' virus scanners and indexers hold fresh files for a moment.
-_RENAME_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8) if os.name == "nt" else ()
+_RENAME_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8) if _ON_WINDOWS else ()
 
 
 class Output:
@@ -44,6 +48,8 @@ class Output:
         inputs: Collection[Path] = (),
         wait_s: float = 0,
     ) -> None:
+        if _ON_WINDOWS:
+            _check_windows_name(path)
         self.path, self._overwrite, self._keeps_draft = path, overwrite, resumable
         self.target = _real(path)  # through links, so that each file has one claim
         self._inputs = {_real(file) for file in inputs}
@@ -52,6 +58,8 @@ class Output:
         self.scratch = self._work / "scratch"  # for what is not whole enough even for the draft
         self._lock = filelock.FileLock(self._work.with_suffix(".lock"), timeout=wait_s, thread_local=False)
         with self.naming_errors():
+            if not os.path.isdir(self.target.anchor):  # noqa: PTH112 (a drive that is not ready raises)
+                raise missing_drive(path)
             self._work.parent.mkdir(parents=True, exist_ok=True)
             try:
                 self._lock.acquire()
@@ -227,6 +235,10 @@ class Output:
         self._lock.release()
 
 
+def missing_drive(path: Path) -> LfrigError:
+    return LfrigError(f"{path} is on a drive that is not there. Connect it, or choose another place.")
+
+
 def is_taken(path: Path) -> bool:
     """Whether writing there would replace or join something. An empty folder is free."""
     if path.is_dir():
@@ -283,6 +295,20 @@ def _sync_entry(path: Path) -> None:
     except OSError:
         if not folder:  # Windows and some network disks cannot sync folders
             raise
+
+
+def _check_windows_name(path: Path) -> None:
+    """Windows would take some of these without an error: as a device, a hidden stream, or another name."""
+    for name in path.parts[bool(path.anchor) :]:
+        if forbidden := _WINDOWS_FORBIDDEN.search(name):
+            cause = f"allows no {forbidden[0]!r} in a name"
+        elif device := _WINDOWS_DEVICE.fullmatch(name):
+            cause = f"keeps the name {device[1]} for a device"
+        elif name != ".." and name.endswith((".", " ")):
+            cause = "drops a dot or a space at the end of a name"
+        else:
+            continue
+        raise LfrigError(f"{path} cannot be used: Windows {cause}. Choose another name.")
 
 
 def _real(path: Path) -> Path:

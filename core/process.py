@@ -16,7 +16,7 @@ def tune_for_commands() -> None:
     # lfrig's matrices are tiny, and OpenBLAS's idle threads would spin on the decoder's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # close files as on Ctrl-C
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):  # pythonw.exe has neither
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 

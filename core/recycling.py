@@ -19,7 +19,7 @@ _spare: deque[Array] = deque()
 
 def recycled_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """As `numpy.empty`. The memory is offered again only once no view of the array is left."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
+    size = int(math.prod(shape)) * np.dtype(dtype).itemsize  # `in` would walk the range for NumPy's integers
     if size not in WORTH_KEEPING_BYTES:
         return np.empty(shape, dtype)
     block = _take(size)

@@ -13,7 +13,7 @@ from typing import Any
 import h5py
 
 from lfrig.core.arrays import Array
-from lfrig.core.errors import DamagedError, LfrigError
+from lfrig.core.errors import BusyError, DamagedError, LfrigError
 
 FORMAT_VERSION = 1
 KINDS = ("capture", "recording", "pinholes", "calibration")
@@ -78,8 +78,8 @@ def reading(path: Path, cut: bool = False) -> Iterator[None]:
     except (LfrigError, PermissionError):
         raise
     except DAMAGE as error:
-        if isinstance(error, BlockingIOError) or _WINDOWS_LOCKED in str(error):
-            raise LfrigError(f"{path} is still being written. Stop that recording first.") from None
+        if _is_locked(error):
+            raise _being_written(path) from None
         first_line = str(error).partition("\n")[0]
         cause = "cut short before its data" if cut else f"damaged ({first_line})"
         raise DamagedError(f"{path} is {cause}. Copy it again from its source.") from error
@@ -123,18 +123,33 @@ def end_of_header(file: h5py.File) -> int:
 
 def _open(path: Path) -> h5py.File:
     with reading(path):
-        if not h5py.is_hdf5(path):
-            raise LfrigError(
-                f"{path} is not HDF5: it is another program's, or cut short or damaged at its start. "
-                "Choose an .h5 file that lfrig wrote."
-            )
         try:
-            return h5py.File(path, "r")
+            file = h5py.File(path, "r")
         except OSError as error:
+            if _is_locked(error):  # on Windows it cannot even be read to see what it is
+                raise
+            if not h5py.is_hdf5(path):
+                raise LfrigError(
+                    f"{path} is not HDF5: it is another program's, or cut short or damaged at its start. "
+                    "Choose an .h5 file that lfrig wrote."
+                ) from None
             if "truncated" not in str(error) and path.stat().st_size > io.DEFAULT_BUFFER_SIZE:
                 raise
+        else:
+            if file.mode == "r":
+                return file
+            file.close()  # HDF5 has shared the handle of a writer in this process
+            raise _being_written(path)
     with reading(path, cut=True):
         return _CutFile(path)
+
+
+def _is_locked(error: Exception) -> bool:
+    return isinstance(error, BlockingIOError) or _WINDOWS_LOCKED in str(error)
+
+
+def _being_written(path: Path) -> BusyError:
+    return BusyError(f"{path} is still being written. Stop that recording first.")
 
 
 def _check_texts(path: Path, file: h5py.File) -> None:

@@ -41,7 +41,9 @@ _BY_SUFFIX = {
     **dict.fromkeys(HDF5_SUFFIXES, "raw"),
 }
 _FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, ".npz", ".mkv", ".webp", ".exr", ".ply"}
-_LIKE_A_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{0,7}")  # unlike the ends of "1.5ms" and "2024.01.02"
+_LIKE_A_SUFFIX = re.compile(
+    r"(\.|(?<!\d)\.\d)[a-z][a-z0-9]{0,7}$"
+)  # unlike the ends of "1.5ms" and "2024.01.02"
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,8 @@ def write_export(
     path = as_path("out", out)
     check_frames(frames)
     meant_as_folder = os.fspath(out).endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112
-    suffix = path.suffix.lower()
+    ending = _LIKE_A_SUFFIX.search(path.name.lower())
+    suffix = ending[0] if ending else ""
     if meant_as_folder and suffix not in _BY_SUFFIX:
         suffix = ""
     form = _choose_format(suffix, form, source)
@@ -163,12 +166,11 @@ def write_export(
 
 
 def _choose_format(suffix: str, form: str | None, source: Source) -> str:
-    unknown = suffix not in _BY_SUFFIX and (suffix in _FILE_SUFFIXES or _LIKE_A_SUFFIX.fullmatch(suffix))
     if suffix in HDF5_SUFFIXES and form not in (None, "raw"):
         raise LfrigError(
             f"lfrig does not export {form} as {suffix}, which holds raw frames. Choose another name."
         )
-    if form is None and unknown:
+    if form is None and suffix and suffix not in _BY_SUFFIX:
         raise LfrigError(
             f"lfrig does not export {suffix} files. Give one of: {', '.join(_BY_SUFFIX)}; "
             "or a folder, ending in / if its name has a dot (with --format tiff for TIFF views)."

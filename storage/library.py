@@ -4,7 +4,8 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from lfrig.core.errors import LfrigError
+from lfrig.core.arguments import as_path
+from lfrig.core.errors import BusyError, LfrigError
 from lfrig.core.findings import Finding
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.storage.summary import FileSummary, read_slot
@@ -19,10 +20,13 @@ def raw_files(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names) if name.lower().endswith(HDF5_SUFFIXES)]
 
 
-def summarise(path: Path) -> FileSummary:
+def summarise(path: str | os.PathLike[str]) -> FileSummary:
     """Of a capture or a recording. For a file that cannot be read, the one finding says why."""
+    path = as_path("path", path)
     try:
         return read_slot(path) or _from_header(path, *_version(path))
+    except BusyError as error:
+        return FileSummary(path, findings=(Finding("unfinished", "doubtful", str(error)),))
     except LfrigError as error:
         cause = str(error)
     except OSError as error:
@@ -30,13 +34,14 @@ def summarise(path: Path) -> FileSummary:
     return FileSummary(path, findings=(Finding("unreadable", "spoiled", cause),))
 
 
-def summarise_folder(folder: Path, progress: Progress = no_progress) -> list[FileSummary]:
+def summarise_folder(folder: str | os.PathLike[str], progress: Progress = no_progress) -> list[FileSummary]:
     """Of each of its `raw_files`, the newest first. A folder that is not there yet has none.
 
     Args:
         folder: Where the files are.
         progress: Called before each file. It may raise, to interrupt.
     """
+    folder = as_path("folder", folder)
     paths, summaries = raw_files(folder) if folder.is_dir() else [], []
     for done, path in enumerate(paths):
         progress("Listing", done, len(paths))

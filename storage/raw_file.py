@@ -85,6 +85,10 @@ class RawFile:
 
     def pixels(self, number: int) -> Array:
         """The raw counts of frame `number`, from 0. Raises DamagedError if they or their label are bad."""
+        if self._frames.closed:
+            raise LfrigError(
+                f"{self.path} has been closed. Read it inside its `with` block, or open it again."
+            )
         if self.damaged[number]:
             raise DamagedError(f"The index row of frame {number} of {self.path} is damaged. {_COPY_AGAIN}")
         pixels = self._frames.read(number)

@@ -37,6 +37,10 @@ class RawFrames:
         """No more frames than this fit into the file."""
         return max(0, self._size - self._start) // self._bytes
 
+    @property
+    def closed(self) -> bool:
+        return self._file.closed
+
     def close(self) -> None:
         self._file.close()
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,9 +38,9 @@ _OBSTACLES = {
 class Recording:
     """A file of raw frames. `kind` is "recording", or for stills "capture" or "pinholes"."""
 
-    def __init__(self, path: Path) -> None:
-        self.raw = raw = RawFile(path)
-        self.path, self.kind, self.context, self.index = path, raw.kind, raw.context, raw.index
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.raw = raw = RawFile(as_path("path", path))
+        self.path, self.kind, self.context, self.index = raw.path, raw.kind, raw.context, raw.index
         self.black, self.complete, self.reason = raw.black, raw.complete, raw.reason
         self._shot = lru_cache(4)(lambda index: self.context.shot(self.frame(index)))
 
@@ -92,10 +91,10 @@ class Recording:
         """Those of `decodable` that this decoder takes: some know only A, B, A, and a still may have none."""
         if model is None and not self.context.has_decoder:
             return self.decodable[:0]
-        recipe = self.context.decoder(model).recipe
-        if self.kind != "recording" or recipe.timing != "v-shape":
+        file = self.context.model if model is None else self.context.decoder(model).model
+        if self.kind != "recording" or file is None or file.card.recipe.timing != "v-shape":
             return self.decodable
-        return self.decodable[np.isin(self.index["pattern"][self.decodable - 1], recipe.phases)]
+        return self.decodable[np.isin(self.index["pattern"][self.decodable - 1], file.card.recipe.phases)]
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -164,10 +163,12 @@ class Recording:
 
     def capture(self) -> Capture:
         """A still's frames, in memory."""
+        if self.kind == "recording":
+            raise LfrigError(f"{self.path} is a recording, not a still. Decode it frame by frame.")
         patterns = self.raw.pattern_count
         pinholes = math.isqrt(patterns) if self.kind == "pinholes" else 0
         if len(self) > patterns * MAX_AVERAGE:
-            raise LfrigError(f"{self.path} has more frames than a still can. Decode it frame by frame.")
+            raise LfrigError(f"{self.path} has more frames than a still can. It is probably damaged.")
         frames = [self.frame(index) for index in range(len(self))]
         if len({frame.pattern for frame in frames}) < patterns:
             raise DamagedError(
@@ -237,4 +238,4 @@ def _uneven(*frames: int) -> Finding:
 
 def open_recording(path: str | os.PathLike[str]) -> Recording:
     """Open the recording or the still capture at `path`. Frames are read when they are asked for."""
-    return Recording(as_path("path", path))
+    return Recording(path)

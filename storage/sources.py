@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from lfrig.core.arguments import as_whole, require_type
+from lfrig.core.arguments import as_path, as_whole, require_type
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, as_plain, merged, sentences
@@ -200,7 +201,10 @@ def is_lfrig_file(path: Path) -> bool:
 
 
 def open_source(
-    path: Path, model: ModelChoice | None = None, progress: Progress = no_progress, **import_options: Any
+    path: str | os.PathLike[str],
+    model: ModelChoice | None = None,
+    progress: Progress = no_progress,
+    **import_options: Any,
 ) -> Source:
     """Open a capture, a recording, or a light field from elsewhere.
 
@@ -210,6 +214,7 @@ def open_source(
         progress: Called between the views of an import. It may raise, to interrupt.
         import_options: Those of `read_light_field`.
     """
+    path = as_path("path", path)
     if not is_lfrig_file(path):
         if model is not None and path.exists():
             raise LfrigError(

@@ -1,11 +1,12 @@
 """A small picture of a capture or a recording, from one raw frame."""
 
-from pathlib import Path
+import os
 
 import cv2
 import numpy as np
 
 from lfrig.calibration.result import Calibration
+from lfrig.core.arguments import as_path, as_whole, wrong_argument
 from lfrig.core.arrays import Array, Bytes, Floats
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield.colour import to_picture
@@ -14,16 +15,20 @@ from lfrig.lightfield.instrument import Bayer, colour_sites
 from lfrig.storage.conditions import Conditions
 from lfrig.storage.raw_file import RAW_KINDS
 
+_WIDEST_PX = 4096
 _DIMMEST_WHITE = 1 / 16  # of the range. Brightening more than this would only show noise
 
 
-def thumbnail(path: Path, width_px: int = 160) -> Bytes:
+def thumbnail(path: str | os.PathLike[str], width_px: int = 160) -> Bytes:
     """8-bit sRGB (y, x[, rgb]), brightened to fill the range. Nothing is decoded.
 
     Args:
         path: A capture or a recording.
         width_px: The picture's width.
     """
+    path = as_path("path", path)
+    if not 1 <= as_whole("width_px", width_px) <= _WIDEST_PX:
+        raise wrong_argument("width_px", f"between 1 and {_WIDEST_PX}", width_px)
     with open_stamped(path, RAW_KINDS) as file, reading(path, is_cut(file)):
         conditions = Conditions.model_validate_json(file["conditions"][()])
         white_balance = Calibration.model_validate_json(file["calibration"].attrs["json"]).white_balance

@@ -31,7 +31,7 @@ def _record(path, reported):
 def kill_and_check(path, after_s):
     """Returns how many frames were reported written."""
     context = multiprocessing.get_context("forkserver" if os.name == "posix" else "spawn")
-    context.set_forkserver_preload(["kill_recorder"])
+    context.set_forkserver_preload(["lfrig.capture.rig"])
     reported = context.RawValue("q", 0)
     process = context.Process(target=_record, args=(path, reported))
     process.start()

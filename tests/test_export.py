@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -80,8 +81,9 @@ def test_pictures_and_disparity(tmp_path):
 
 
 def test_movies_over_time_and_viewpoint(recording, tmp_path):
-    lfrig.export(recording, tmp_path / "a:b.mp4")
-    with av.open((tmp_path / "a:b.mp4").open("rb")) as movie:
+    path = tmp_path / ("a.mp4" if os.name == "nt" else "a:b.mp4")  # to FFmpeg, a colon ends a protocol
+    lfrig.export(recording, path)
+    with path.open("rb") as file, av.open(file) as movie:
         frames = list(movie.decode(video=0))
         assert "dynamic" in movie.metadata["comment"]
     assert [frame.time for frame in frames] == pytest.approx(np.arange(6) / 12, abs=0.002)
@@ -256,6 +258,8 @@ def test_a_name_that_is_not_a_folders_is_refused(tmp_path):
         ("x.mov", None),
         ("x.BMP", None),
         ("x.lfp", None),
+        ("x.7z", None),
+        ("x.3mf", None),
         ("x.tif", "tiff"),
         ("x.png", "png"),
     ):

@@ -38,8 +38,10 @@ def kinds(summary):
 
 
 def test_a_folder_is_listed_without_opening_its_files(folder, monkeypatch):
-    monkeypatch.setattr(h5py, "File", None)
+    opened, real = [], h5py.File
+    monkeypatch.setattr(h5py, "File", lambda path, mode: opened.append(path.name) or real(path, mode))
     take, bright, leaf, broken = summarise_folder(folder)
+    assert set(opened) <= {"broken.h5"}
     assert (leaf.path.name, leaf.kind, leaf.note, leaf.findings) == ("b leaf.h5", "capture", NOTE, ())
     assert (leaf.exposure_ms, leaf.size, leaf.frames, leaf.patterns) == (40, (128, 96), 2, "static-live")
     assert (take.kind, take.frames, take.simulated) == ("recording", 6, True) and take.duration_s > 0.6

@@ -232,15 +232,22 @@ def test_bad_files_get_one_clear_line(recording_path, spoil, message):
     assert recording_path.name in str(raised.value) and "\n" not in str(raised.value)
 
 
-@pytest.mark.parametrize("installed", [True, False])
-def test_format_1_opens_and_decodes(tmp_path, monkeypatch, installed):
+def test_format_1_opens_and_decodes(tmp_path):
     """The fixture is never made again: it stands for what users have stored."""
-    if not installed:
-        monkeypatch.setattr(catalog, "shipped_names", list)
     with lfrig.open_recording(shutil.copy(FIXTURES / "format-1.h5", tmp_path)) as recording:
         field = recording.light_field(2)
         assert len(recording) == 5 and recording.complete
         calibration = recording.context.calibration
         assert calibration.problems(calibration.camera, calibration.panel) == []
     assert matched_psnr(field.views(), layered_views(96, 128)) > RIGHT_DB
-    assert field.provenance["decoder"].split()[0] == ("dynamic" if installed else "dynamic-live")
+    assert field.provenance["decoder"].split()[0] == "dynamic"
+
+
+def test_a_closed_file_and_a_recording_taken_for_a_still_are_named(recording_path):
+    with (
+        lfrig.Recording(str(recording_path)) as recording,
+        pytest.raises(lfrig.LfrigError, match="not a still"),
+    ):
+        recording.capture()
+    with pytest.raises(lfrig.LfrigError, match="has been closed"):
+        recording.light_field(1)

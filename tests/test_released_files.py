@@ -52,7 +52,7 @@ def test_raw_files_open_whole(released, name, frames, index):
         assert np.array_equal([file.frame(number).pixels for number in range(frames)], plain["frames"])
         assert np.array_equal(file.black, plain["black"])
         assert file.info()["note"] == {"capture": "Müller, 記録", "pinholes": "", "recording": "a take"}[name]
-        field = file.light_field(index, released / "my-live.onnx")
+        field = file.light_field(index)  # by the user's own model, though shipped ones fit too
     assert likeness(field, released, name) > SAME_DB
 
 
@@ -119,11 +119,12 @@ def test_a_stray_time_is_damage_but_a_counter_that_starts_again_is_not(released,
         assert np.flatnonzero(file.raw.damaged).tolist() == [2] and file.index["time_s"].max() < 1
 
 
-def test_a_bad_verdict_costs_no_light_field(released, tmp_path):
+@pytest.mark.parametrize(("numbers", "verdicts"), [([3, 6], (1, 64)), (slice(2, None), 2)])
+def test_bad_verdicts_cost_no_light_field(released, tmp_path, numbers, verdicts):
     path = shutil.copy(released / "recording.h5", tmp_path)
     with h5py.File(path, "r+") as file:
         rows = file["index"][()]
-        rows["verdict"][[3, 6]] = 1, 64
+        rows["verdict"][numbers] = verdicts
         file["index"][:] = rows
     with lfrig.open_recording(path) as file:
         assert file.decodable.tolist() == [1, 2, 3, 4, 5, 6]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.core.arguments import as_number, as_path, as_whole
+from lfrig.core.arguments import as_number, as_path, as_whole, require_type
 from lfrig.core.arrays import Array
 from lfrig.core.errors import AmbiguousError, LfrigError, NoLightFieldError
 from lfrig.core.findings import Finding, at_frame
@@ -185,6 +185,8 @@ def expand_scenes(paths: list[Path]) -> list[Path]:
 
 
 def _check_options(flip: str | None, gamma: str | None, white: float | None, **sides: int | None) -> None:
+    for name, text in (("flip", flip), ("gamma", gamma)):
+        require_type(name, text, str | None, "text")
     if flip not in (None, *FLIPS):
         raise LfrigError(f"--flip takes {', '.join(FLIPS)}, not {flip}.")
     if gamma not in (None, "linear", "srgb"):
