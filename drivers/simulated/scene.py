@@ -1,12 +1,14 @@
 """What stands before the simulated lens."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
+from lfrig.drivers.simulated.scenery import Flat, view_of
+from lfrig.drivers.simulated.street import ball, balloons, hot_air_balloon, street_flats, street_stage
 from lfrig.lightfield import textures
 from lfrig.lightfield.colour import convert, to_linear
 from lfrig.lightfield.field import LightField
@@ -38,7 +40,7 @@ class Scene:
     sprites: tuple[Sprite, ...] = ()
     pan_px_s: tuple[float, float] = (0.0, 0.0)
     grey: bool = False
-    disparity_at: Callable[[int, int], float] = lambda x, y: 0.0  # known for calibration targets
+    disparity_at: Callable[[int, int], float] = lambda x, y: 0.0  # of the backdrop, where it is known
 
     @classmethod
     def from_field(cls, field: LightField) -> "Scene":
@@ -88,56 +90,33 @@ class Scene:
     def procedural(
         cls, shape: tuple[int, int] = SENSOR_SHAPE, grid: int = 5, seed: int = 0, depth: float = 1.0
     ) -> "Scene":
-        """A pebbled slope, with three lettered discs swinging before it at up to 20 px/s.
+        """A street, with a hot-air balloon, a ball and toy balloons that drift at up to 20 px/s.
 
         Its disparities run from −2 to +2 px per view, times `depth`.
         """
-        rng, (height, width) = np.random.default_rng(seed), shape
-        scene = cls.slope(_pebbles(rng, shape), grid, -2.0 * depth, 0.4 * depth)
-        side = min(width // 5, height // 3)
-        sprites = []
-        for lane, colour in enumerate(_DISC_COLOURS):
-            home = np.array([(lane + 0.5) * width / 3 - side / 2, (0.2 + 0.17 * lane) * height])
-            swing = width / 20
+        stage, offsets = street_stage(shape, grid, seed, depth), view_offsets(grid)
+        flats = street_flats(stage)
 
-            def corner(
-                time: float, home: Array = home, lane: int = lane, swing: float = swing
-            ) -> tuple[float, float]:
-                angle = time * 20 / max(swing, 20) * (-1) ** lane + 2 * lane
-                return home[0] + swing * np.cos(angle), home[1] + swing * np.sin(angle)
+        def disparity_at(x: int, y: int) -> float:
+            return next(flat for flat in reversed(flats) if flat.covers(x, y)).disparity_at(x, y)
 
-            sprites.append(Sprite(_disc(rng, side, lane * depth, colour), lane * depth, corner))
-        return replace(scene, sprites=tuple(sprites))
-
-
-_DISC_COLOURS = ((0.9, 0.55, 0.05), (0.08, 0.45, 0.8), (0.8, 0.08, 0.1))
+        width = shape[1]
+        sprites = (
+            _drifting(hot_air_balloon(stage).flat(), (width / 40, width / 200), 0),
+            _drifting(ball(stage).flat(), (width / 20, 0), 2),
+            _drifting(balloons(stage).flat(), (width / 30, width / 30), 4),
+        )
+        return cls(
+            shape, grid, lambda view: view_of(flats, shape, offsets[view]), sprites, disparity_at=disparity_at
+        )
 
 
-def _pebbles(rng: np.random.Generator, shape: tuple[int, int]) -> Array:
-    canvas = np.full((*shape, 3), 40, np.uint8)
-    count = shape[0] * shape[1] // 500
-    radii = np.minimum(7 / np.sqrt(rng.random(count) + 1e-3), 60).astype(int)
-    tones = rng.uniform(25, 190, (count, 1)) * (rng.normal(1, 0.1, (count, 3)) * [1, 0.95, 0.8])
-    for centre, radius, tone in zip(
-        rng.integers(shape[::-1], size=(count, 2)).tolist(), radii.tolist(), tones.tolist(), strict=True
-    ):
-        cv2.circle(canvas, centre, radius, tone, -1, cv2.LINE_AA)
-    grain = textures.smooth_noise(rng, max(shape), 4)[: shape[0], : shape[1], None]
-    return np.asarray(
-        cv2.GaussianBlur(canvas, (3, 3), 0.6) * (np.float32(1 / 255) + grain * np.float32(0.08 / 255))
-    )
+def _drifting(flat: Flat, swing_px: tuple[float, float], start: float) -> Sprite:
+    """Round an ellipse about where it was painted, from the angle `start`."""
 
+    def corner(time: float) -> tuple[float, float]:
+        angle = start + time * 20 / max(*swing_px, 20)
+        return flat.corner[0] + swing_px[0] * np.cos(angle), flat.corner[1] + swing_px[1] * np.sin(angle)
 
-def _disc(rng: np.random.Generator, side: int, disparity: float, colour: tuple[float, float, float]) -> Array:
-    """Labelled with its own disparity."""
-    text, border = f"{disparity:+g}" if disparity else "0", 4 + int(abs(disparity) / 2)
-    cover, ink = np.zeros((2, side, side), np.uint8)
-    cv2.circle(cover, (side // 2, side // 2), max(0, side // 2 - border), 255, -1, cv2.LINE_AA)
-    cv2.circle(ink, (side // 2, side // 2), int(side * 0.42), 255, max(1, side // 60), cv2.LINE_AA)
-    font, scale, weight = cv2.FONT_HERSHEY_DUPLEX, side / 40 / max(2, len(text)), max(1, side // 30)
-    (wide, tall), _ = cv2.getTextSize(text, font, scale, weight)
-    cv2.putText(ink, text, ((side - wide) // 2, (side + tall) // 2), font, scale, 255, weight, cv2.LINE_AA)
-    alpha, white = (cv2.GaussianBlur(mask / np.float32(255), (3, 3), 0.6) for mask in (cover, ink))
-    paint = np.multiply.outer(colour, 1 + 0.12 * textures.smooth_noise(rng, side, 5)).clip(0, 0.95)
-    planes = np.concatenate([(paint * (1 - white) + 0.9 * white) * alpha, alpha[None]]).astype(np.float32)
-    return np.stack([over_region(plane, disparity) for plane in planes])
+    planes = np.ascontiguousarray(np.moveaxis(convert(flat.rgba, np.float32), -1, 0))
+    return Sprite(planes, round(flat.disparity_at(*flat.corner), 6), corner)
