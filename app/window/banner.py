@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
-from lfrig.app.window import look
+from lfrig.app.window import theme
+from lfrig.app.window.widgets import button, having, plain_label
 
 Chip = tuple[str, str]  # text and colour
 
@@ -46,19 +47,19 @@ class Notices(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.error, self.warning = look.plain_label(), look.plain_label()
+        self.error, self.warning = plain_label(), plain_label()
         self.error.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._error_row = look.having(QFrame(), objectName="error", visible=False)
+        self._error_row = having(QFrame(), objectName="error", visible=False)
         row = QHBoxLayout(self._error_row)
         row.setContentsMargins(8, 4, 4, 4)
         row.addWidget(self.error, 1)
-        row.addWidget(look.button("Dismiss", lambda: self.show_error("")))
+        row.addWidget(button("Dismiss", lambda: self.show_error("")))
         self._error_row.setStyleSheet(
-            f"#error {{ background: {look.ALARM}; border-radius: 4px }} QLabel "
+            f"#error {{ background: {theme.ALARM}; border-radius: 4px }} QLabel "
             f"{{ color: white; font-size: 15px }}"
         )
         self.warning.setStyleSheet(
-            f"background: {look.CAUTION}; color: white; font-size: 15px; padding: 6px 8px; border-radius: 4px"
+            f"background: {theme.CAUTION}; color: white; font-size: 15px; padding: 6px 8px; border-radius: 4px"
         )
         self.warning.hide()
         layout = QVBoxLayout(self)

@@ -20,9 +20,10 @@ from PySide6.QtWidgets import (
 )
 
 from lfrig.app.log import explain
-from lfrig.app.window import look
+from lfrig.app.window import theme
 from lfrig.app.window.grid_editor import GridEditor, throughput_pixmap
 from lfrig.app.window.station import Station
+from lfrig.app.window.widgets import button, having, pixmap, plain_label
 from lfrig.app.window.workers import Callback
 from lfrig.calibration.probe import Outcome
 from lfrig.calibration.result import Calibration
@@ -34,10 +35,10 @@ from lfrig.core.errors import CancelledError
 from lfrig.core.prompts import Prompt
 
 MARKS = {
-    "good": ("check-circle", look.GOOD),
-    "poor": ("alert", look.CAUTION),
-    "failed": ("close-circle", look.ALARM),
-    "": ("circle-outline", look.ICON),
+    "good": ("check-circle", theme.GOOD),
+    "poor": ("alert", theme.CAUTION),
+    "failed": ("close-circle", theme.ALARM),
+    "": ("circle-outline", theme.ICON),
 }
 PENS = {"red": "#e5484d", "green": "#30a46c", "edge found": "#f5a524"}
 
@@ -51,7 +52,7 @@ class OutcomeView(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.headline, self.remedy = look.plain_label(), look.plain_label()
+        self.headline, self.remedy = plain_label(), plain_label()
         self.headline.setStyleSheet("font-size: 17px; font-weight: bold")
         self.remedy.setStyleSheet("font-size: 15px")
         self._plot = pg.PlotWidget(background=None, enableMenu=False)
@@ -75,7 +76,7 @@ class OutcomeView(QWidget):
             shown = (
                 throughput_pixmap(outcome.picture, min(size.width(), size.height()))
                 if outcome.picture.dtype.kind == "f"
-                else look.pixmap(outcome.picture, size.width(), size.height())
+                else pixmap(outcome.picture, size.width(), size.height())
             )
             self._picture.setPixmap(shown)
         elif outcome:
@@ -86,7 +87,7 @@ class OutcomeView(QWidget):
             self._plot.setAspectLocked(on_panel)
             self._plot.invertY(on_panel)
             for name, (x, y) in outcome.curves.items():
-                colour = PENS.get(name, look.ACCENT)
+                colour = PENS.get(name, theme.ACCENT)
                 self._plot.plot(
                     x,
                     y,
@@ -103,7 +104,7 @@ class CalibrationDialog(QDialog):
 
     def __init__(self, station: Station, rig: RigStatus, parent: QWidget) -> None:
         super().__init__(parent)
-        look.having(self, windowTitle="Calibrate")
+        having(self, windowTitle="Calibrate")
         self.resize(980, 620)
         self._station, self._engine, self._steps = station, station.engine, possible_steps(rig.panel)
         self._draft = rig.calibration
@@ -112,27 +113,27 @@ class CalibrationDialog(QDialog):
         self._asked: list[str] = []  # of the running command
         self.list = QListWidget()
         self.outcome = OutcomeView()
-        self._progress = look.having(QProgressBar(), visible=False)
+        self._progress = having(QProgressBar(), visible=False)
         self.list.setFixedWidth(210)
         self.list.setSpacing(3)
         self.list.addItems([step.title for step in self._steps])
         self.list.currentRowChanged.connect(self._show_step)
-        self.start = look.button("Calibrate", self._run_all, "Every step, in about a minute")
-        self.repeat = look.button(
+        self.start = button("Calibrate", self._run_all, "Every step, in about a minute")
+        self.repeat = button(
             "Repeat this step", lambda: self._run([self._steps[self.list.currentRow()].name])
         )
-        self.quick = look.button(
+        self.quick = button(
             "Quick check",
             lambda: self._check("Quick check", Apparatus.quick_check),
             "Has the iris or the relay moved? Any lit, still scene will do",
         )
-        self.compare = look.button(
+        self.compare = button(
             "Check the rig",
             lambda: self._check("Check the rig", _compare),
             "Compare a decoded capture with 25 pinholes",
         )
-        self.cancel = look.button("Cancel", station.cancel)
-        self.choices = [look.button("", partial(self._answer, index)) for index in range(2)]
+        self.cancel = button("Cancel", station.cancel)
+        self.choices = [button("", partial(self._answer, index)) for index in range(2)]
         self.grid = GridEditor(station, rig)
         self.grid.saved.connect(self._applied)
 
@@ -179,7 +180,7 @@ class CalibrationDialog(QDialog):
 
     def _mark(self, name: str, verdict: str) -> int:
         row = [step.name for step in self._steps].index(name)
-        self.list.item(row).setIcon(look.icon(*MARKS[verdict]))
+        self.list.item(row).setIcon(theme.icon(*MARKS[verdict]))
         return row
 
     def _run_all(self) -> None:

@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QMessageBox, QWidget
 
 from lfrig.app.rigs import RigChoice
 from lfrig.app.takes import TakeReport, report_on
-from lfrig.app.window import look
 from lfrig.app.window.calibrating import CalibrationDialog
 from lfrig.app.window.controls import Controls
 from lfrig.app.window.drawing import Subject
@@ -19,6 +18,7 @@ from lfrig.app.window.review import Review
 from lfrig.app.window.setup import SetupDialog
 from lfrig.app.window.station import Station
 from lfrig.app.window.viewer import Viewer
+from lfrig.app.window.widgets import open_once
 from lfrig.app.window.workers import Worker
 from lfrig.capture import Decoded, NextIn, Profile, Snapshot, Take
 from lfrig.core.prompts import Prompt
@@ -130,12 +130,12 @@ class Controller(QObject):
         self._set_live(False)
         dialog = CalibrationDialog(self._station, rig, self._parent)
         dialog.finished.connect(finished)
-        return look.open_once(dialog)
+        return open_once(dialog)
 
     def set_up(self) -> SetupDialog:
         dialog = SetupDialog(self._preferences.folder, self._parent)
         dialog.accepted.connect(lambda: self.use_rig(RigChoice()))
-        return look.open_once(dialog)
+        return open_once(dialog)
 
     def shut_down(self) -> None:
         self._surveyor.close()
@@ -178,4 +178,4 @@ class Controller(QObject):
             box = QMessageBox(QMessageBox.Icon.Information, "lfrig", prompt.text, buttons, self._parent)
             box.accepted.connect(lambda: self._engine.answer(0))
             box.rejected.connect(self._station.cancel)
-            look.open_once(box)
+            open_once(box)

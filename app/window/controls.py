@@ -20,10 +20,11 @@ from PySide6.QtWidgets import (
 )
 
 from lfrig.app.describe import recording_counts, recording_plan
-from lfrig.app.window import look
+from lfrig.app.window import theme
 from lfrig.app.window.drawing import Subject
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.station import Station
+from lfrig.app.window.widgets import button, having, pixmap, plain_label, plain_tip
 from lfrig.capture import CameraChanges, NextIn, RecordingRequest, Snapshot, State, StillRequest
 from lfrig.lightfield.colour import convert
 from lfrig.lightfield.instrument import CameraState
@@ -56,12 +57,12 @@ class Controls(QWidget):
         super().__init__()
         self._station, self._preferences = station, preferences
         self._camera_shown: CameraState | None = None
-        self.exposure = look.having(
+        self.exposure = having(
             QDoubleSpinBox(suffix=" ms", minimum=0.02, maximum=30_000),
             keyboardTracking=False,
             toolTip="50 ms cancels the flicker of mains and panel",
         )
-        self.gain = look.having(
+        self.gain = having(
             QDoubleSpinBox(suffix=" dB", decimals=1, maximum=48),
             keyboardTracking=False,
             toolTip="Another gain needs another dark frame",
@@ -79,12 +80,12 @@ class Controls(QWidget):
             [*(name for name in names if not name.startswith("dynamic")), PINHOLES],
             "Sets the patterns of a capture",
         )
-        self.average = look.having(
+        self.average = having(
             QSpinBox(minimum=1, maximum=MAX_AVERAGE, value=preferences.average, suffix=" ×"),
             toolTip="Frames averaged for each pattern",
         )
         self.average.valueChanged.connect(lambda value: setattr(preferences, "average", value))
-        self.until = look.having(QComboBox(), toolTip="When a recording ends")
+        self.until = having(QComboBox(), toolTip="When a recording ends")
         self.amount = QSpinBox(minimum=1, maximum=10**7, value=preferences.record_amount)
         for key, text in UNTIL.items():
             self.until.addItem(text, key)
@@ -94,11 +95,11 @@ class Controls(QWidget):
         )
         self.amount.valueChanged.connect(lambda value: setattr(preferences, "record_amount", value))
         self.note = QLineEdit(placeholderText="Stored with the next file")
-        self.plan = look.plain_label()
-        self._folder = look.button("", self._choose_folder)
-        self._folder.setIcon(look.icon("folder-outline"))
+        self.plan = plain_label()
+        self._folder = button("", self._choose_folder)
+        self._folder.setIcon(theme.icon("folder-outline"))
         self._show_folder()
-        self._pattern = look.having(QLabel(), toolTip="The pattern in the aperture")
+        self._pattern = having(QLabel(), toolTip="The pattern in the aperture")
         self._pattern_name = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
         self._pattern.setFixedSize(72, 72)
         self._pattern.setFrameShape(QLabel.Shape.Box)
@@ -111,8 +112,8 @@ class Controls(QWidget):
         self._histogram.setMouseEnabled(False, False)
         for axis in ("left", "bottom"):
             self._histogram.hideAxis(axis)
-        self._bins = self._histogram.plot(pen=look.ACCENT, fillLevel=0, brush=look.ACCENT)
-        self._histogram.addLine(x=63, pen=look.ALARM)
+        self._bins = self._histogram.plot(pen=theme.ACCENT, fillLevel=0, brush=theme.ACCENT)
+        self._histogram.addLine(x=63, pen=theme.ALARM)
 
         layout = QVBoxLayout(self)
         layout.addWidget(
@@ -176,7 +177,7 @@ class Controls(QWidget):
         if video and video.frame:
             shown = 1 - video.frame.pattern
             pattern = video.context.model.card.distinct_patterns[shown]
-            self._pattern.setPixmap(look.pixmap(convert(pattern, np.uint8), 70, 70, smooth=False))
+            self._pattern.setPixmap(pixmap(convert(pattern, np.uint8), 70, 70, smooth=False))
             self._pattern_name.setText("AB"[shown])
         if coded := [counts[::7, ::7].ravel() for name, counts in subject.raw.items() if name != "Black"][:2]:
             bins = np.concatenate(coded).astype(np.int64) * 63 // subject.saturation
@@ -200,7 +201,7 @@ class Controls(QWidget):
 
     def _chooser(self, setting: str, names: list[str], tip: str) -> QComboBox:
         preferences = self._preferences
-        box = look.having(QComboBox(minimumContentsLength=12), toolTip=tip)
+        box = having(QComboBox(minimumContentsLength=12), toolTip=tip)
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.addItems([*dict.fromkeys([*names, getattr(preferences, setting)]), OTHER])
         box.setCurrentText(getattr(preferences, setting))
@@ -233,4 +234,4 @@ class Controls(QWidget):
             .elidedText(folder.name or str(folder), Qt.TextElideMode.ElideMiddle, 140)
             .replace("&", "&&")
         )
-        self._folder.setToolTip(look.plain_tip(str(folder)))
+        self._folder.setToolTip(plain_tip(str(folder)))

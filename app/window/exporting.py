@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from lfrig.app.window import look
+from lfrig.app.window.widgets import button, having, plain_label
 from lfrig.lightfield.formats.writers import FORMATS
 from lfrig.storage.export import DESCRIPTIONS
 from lfrig.storage.sources import Source
@@ -23,7 +23,7 @@ from lfrig.storage.sources import Source
 class ExportDialog(QDialog):
     def __init__(self, source: Source, current: int, folder: Path, parent: QWidget) -> None:
         super().__init__(parent)
-        look.having(self, windowTitle="Export", minimumWidth=560)
+        having(self, windowTitle="Export", minimumWidth=560)
         self._video = source.times_s is not None
         self._stem = (
             source.recording.path.with_suffix("") if source.recording is not None else folder / "light-field"
@@ -38,10 +38,10 @@ class ExportDialog(QDialog):
         self._last_frame = len(source.times_s) - 1 if source.times_s is not None else 0
         self.first, self.last = (QSpinBox(maximum=max(0, self._last_frame), value=current) for _ in range(2))
         span, place = QHBoxLayout(), QHBoxLayout()
-        for widget in (self.first, self.last, look.button("All", self._choose_all)):
+        for widget in (self.first, self.last, button("All", self._choose_all)):
             span.addWidget(widget)
         place.addWidget(self.path, 1)
-        place.addWidget(look.button("Browse…", self._browse))
+        place.addWidget(button("Browse…", self._browse))
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
         )
@@ -53,7 +53,7 @@ class ExportDialog(QDialog):
         form.setRowVisible(span, self._video)
         form.addRow("To", place)
         form.addRow(
-            look.plain_label(
+            plain_label(
                 "Pictures take the viewer's brightness, crosshair and aperture. "
                 "Repeat an interrupted export to carry on; a movie starts again."
             )

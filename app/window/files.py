@@ -7,11 +7,11 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
-from lfrig.app.window import look
 from lfrig.app.window.exporting import ExportDialog
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
 from lfrig.app.window.viewer import Viewer
+from lfrig.app.window.widgets import open_once
 from lfrig.app.window.workers import Worker
 from lfrig.core.errors import AmbiguousError, ExistsError
 from lfrig.lightfield.formats.writers import PictureStyle
@@ -69,7 +69,7 @@ class Files(QObject):
             question.textValueSelected.connect(
                 lambda text: self.open(path, **options | {error.option: error.choices[text]})
             )
-            look.open_once(question)
+            open_once(question)
 
         self.opener.run(job, opened, failed)
 
@@ -93,7 +93,7 @@ class Files(QObject):
                 source, Path(dialog.path.text()).expanduser(), dialog.form, dialog.frames, style
             )
         )
-        return look.open_once(dialog)
+        return open_once(dialog)
 
     def _write(
         self,
@@ -132,6 +132,6 @@ class Files(QObject):
             question.setTextFormat(Qt.TextFormat.PlainText)
             question.setDefaultButton(QMessageBox.StandardButton.No)
             question.accepted.connect(lambda: self._write(source, out, form, frames, style, True))
-            look.open_once(question)
+            open_once(question)
 
         self.exporter.run(job, lambda warnings: self.wrote.emit(out, warnings), failed)

@@ -17,8 +17,9 @@ from PySide6.QtWidgets import (
 )
 
 from lfrig.app.log import explain
-from lfrig.app.window import look
+from lfrig.app.window import theme
 from lfrig.app.window.station import Station
+from lfrig.app.window.widgets import button, having, pixmap, plain_label
 from lfrig.calibration.result import Calibration, Grid
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture import RigStatus, State
@@ -52,21 +53,21 @@ class GridEditor(QWidget):
         view = pg.PlotWidget(background=None, enableMenu=False)
         view.setAspectLocked(True)
         view.invertY(True)
-        view.plot([0, panel.width, panel.width, 0, 0], [0, 0, panel.height, panel.height, 0], pen=look.ICON)
+        view.plot([0, panel.width, panel.width, 0, 0], [0, 0, panel.height, panel.height, 0], pen=theme.ICON)
         self._pupil = view.plot(pen=pg.mkPen("#f5a524", width=2))
-        self._lines = view.plot(pen=look.ACCENT, connect="pairs")
-        self.square = pg.ROI((0, 0), (100, 100), pen=pg.mkPen(look.ACCENT, width=2), aspectLocked=True)
+        self._lines = view.plot(pen=theme.ACCENT, connect="pairs")
+        self.square = pg.ROI((0, 0), (100, 100), pen=pg.mkPen(theme.ACCENT, width=2), aspectLocked=True)
         self.square.addScaleHandle((1, 1), (0.5, 0.5), lockAspect=True)
         view.addItem(self.square)
         self.numbers = [
-            look.having(
+            having(
                 QDoubleSpinBox(decimals=1, minimum=20, maximum=limit, suffix=" px"), keyboardTracking=False
             )
             for limit in (panel.width, panel.height, panel.height)
         ]
         self._map = QLabel()
         self._picture = QLabel()
-        self.message = look.plain_label(
+        self.message = plain_label(
             "Drag the grid over the pupil (orange). Ctrl with the arrows, + and − nudges it."
         )
         self._map.setFixedSize(220, 220)
@@ -77,11 +78,11 @@ class GridEditor(QWidget):
             box.valueChanged.connect(self._typed)
         self.apertures = QButtonGroup(self)
         for index, (name, key) in enumerate(APERTURES.items()):
-            choice = look.having(
+            choice = having(
                 QPushButton(name, autoDefault=False), checkable=True, checked=index == 0, toolTip=f"Key {key}"
             )
             choice.setShortcut(key)
-            choice.setStyleSheet(f":checked {{ background: {look.ACCENT}; color: white }}")
+            choice.setStyleSheet(f":checked {{ background: {theme.ACCENT}; color: white }}")
             self.apertures.addButton(choice, index)
             keys.addWidget(choice, index // 3, index % 3)
         self.apertures.idClicked.connect(self._choose)
@@ -94,7 +95,7 @@ class GridEditor(QWidget):
         for widget in (self._map, self._picture):
             side.addWidget(widget, 0, Qt.AlignmentFlag.AlignHCenter)
         side.addStretch()
-        side.addWidget(look.button("Use this grid", self.save, "Region gains must then be measured again"))
+        side.addWidget(button("Use this grid", self.save, "Region gains must then be measured again"))
         layout, left = QHBoxLayout(self), QVBoxLayout()
         left.addWidget(view, 1)
         left.addWidget(self.message)
@@ -102,7 +103,7 @@ class GridEditor(QWidget):
         layout.addLayout(side)
         self.square.sigRegionChanged.connect(self._dragged)
         self._timer = QTimer(self, interval=40)
-        self._timer.timeout.connect(self._look)
+        self._timer.timeout.connect(self._take_sight)
 
     @property
     def grid(self) -> Grid:
@@ -156,7 +157,7 @@ class GridEditor(QWidget):
         self.message.setText("This grid is in use. Now repeat the step Region gains.")
         self.saved.emit(calibration)
 
-    def _look(self) -> None:
+    def _take_sight(self) -> None:
         engine, aiming = self._station.engine, self._aiming
         if not self._looking and engine.snapshot.state is State.IDLE:
             grid, name, region = self.grid, list(APERTURES)[self.apertures.checkedId()], self._region % 25
@@ -171,4 +172,4 @@ class GridEditor(QWidget):
     def _show(self, sight: Sight) -> None:
         self._looking = False
         self._map.setPixmap(throughput_pixmap(sight.throughput, 220))
-        self._picture.setPixmap(look.pixmap(sight.picture, 220, 130))
+        self._picture.setPixmap(pixmap(sight.picture, 220, 130))

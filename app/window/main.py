@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QDockWidget, QMainWindow, QSizePolicy, QVBoxLayout
 from lfrig.app.log import explain
 from lfrig.app.rigs import RigChoice
 from lfrig.app.takes import TakeReport
-from lfrig.app.window import look, summary
+from lfrig.app.window import summary, theme
 from lfrig.app.window.banner import Chips, Notices
 from lfrig.app.window.controller import Controller, open_rig
 from lfrig.app.window.controls import Controls
@@ -21,6 +21,7 @@ from lfrig.app.window.review import Review
 from lfrig.app.window.station import Station
 from lfrig.app.window.status import Status
 from lfrig.app.window.viewer import Viewer
+from lfrig.app.window.widgets import having
 from lfrig.core.errors import CancelledError, LfrigError
 from lfrig.core.findings import any_spoiled, sentences
 from lfrig.core.home import home
@@ -33,13 +34,13 @@ MESSAGE_MS = 15_000
 class MainWindow(QMainWindow):
     def __init__(self, choice: RigChoice | None, source: Source | None = None) -> None:
         super().__init__()
-        look.having(self, windowTitle="lfrig", acceptDrops=True)
+        having(self, windowTitle="lfrig", acceptDrops=True)
         self.preferences, complaint = Preferences.load()
         self.station = Station(self)
         if choice:  # first, so that it connects while the rest is built
             open_rig(self.station, choice, self.preferences)
-        look.apply_theme(self.preferences.theme)
-        self.setWindowIcon(look.icon("camera-iris", look.ACCENT))
+        theme.apply_theme(self.preferences.theme)
+        self.setWindowIcon(theme.icon("camera-iris", theme.ACCENT))
         self.viewer, self.review = Viewer(), Review()
         self.chips, self.notices = Chips(), Notices()
         self.files = Files(self, self.preferences, self.viewer, self.review)
@@ -62,7 +63,7 @@ class MainWindow(QMainWindow):
         layout.setSpacing(0)
         for widget in (self.notices, self.viewer, self.review):
             layout.addWidget(widget, int(widget is self.viewer))
-        self.dock = look.having(QDockWidget("Rig"), objectName="rig")
+        self.dock = having(QDockWidget("Rig"), objectName="rig")
         self.dock.setWidget(self.controls)
         self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.setStatusBar(self.status)

@@ -9,12 +9,13 @@ from PySide6.QtGui import QAction, QDesktopServices, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu, QMessageBox, QToolBar
 
 from lfrig.app.log import log_path
-from lfrig.app.window import look
+from lfrig.app.window import theme
 from lfrig.app.window.controller import Controller
 from lfrig.app.window.files import Files
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
 from lfrig.app.window.viewer import MODES, Viewer
+from lfrig.app.window.widgets import having, open_once
 from lfrig.capture import Snapshot, State
 
 MOUSE = [
@@ -82,7 +83,7 @@ class Menus:
             "Start or stop recording",
             checkable=True,
         )
-        self.record.setIcon(look.icon("record-circle", "#e5484d"))
+        self.record.setIcon(theme.icon("record-circle", "#e5484d"))
         rig.addSeparator()
         self.calibrate = add(
             rig, "Calibrate…", controller.calibrate, "Ctrl+K", "target", "Measure and check the rig"
@@ -137,7 +138,7 @@ class Menus:
         self.shortcuts = add(help_, "Shortcuts", self._list_shortcuts, "F1")
         add(help_, "Open the log", self._open_log)
 
-        bar = look.having(QToolBar("Tools", movable=False, iconSize=QSize(24, 24)), objectName="tools")
+        bar = having(QToolBar("Tools", movable=False, iconSize=QSize(24, 24)), objectName="tools")
         bar.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         bar.toggleViewAction().setVisible(False)
         for group in (
@@ -162,9 +163,9 @@ class Menus:
         self.record.setIconText("Stop" if recording else "Record")
         self.export.setEnabled(shows_file or has_field)
 
-    def _set_theme(self, theme: Literal["dark", "light"]) -> None:
-        self._preferences.theme = theme
-        look.apply_theme(theme)
+    def _set_theme(self, name: Literal["dark", "light"]) -> None:
+        self._preferences.theme = name
+        theme.apply_theme(name)
 
     def _add(
         self,
@@ -180,7 +181,7 @@ class Menus:
             text, self._window, checkable=checkable, shortcut=QKeySequence(keys), toolTip=f"{tip} ({keys})"
         )
         if icon:
-            action.setIcon(look.icon(icon))
+            action.setIcon(theme.icon(icon))
         action.triggered.connect(lambda: run())
         menu.addAction(action)
         self._all.append(action)
@@ -200,7 +201,7 @@ class Menus:
         rows = "".join(
             f"<tr><td><b>{key}</b>&nbsp;&nbsp;</td><td>{meaning}</td></tr>" for key, meaning in MOUSE + keys
         )
-        look.open_once(
+        open_once(
             QMessageBox(QMessageBox.Icon.NoIcon, "Shortcuts", f"<table>{rows}</table>", parent=self._window)
         )
 

@@ -9,8 +9,9 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QSlider, QWidget
 
-from lfrig.app.window import look
+from lfrig.app.window import theme
 from lfrig.app.window.drawing import Subject
+from lfrig.app.window.widgets import button, having
 from lfrig.app.window.workers import Worker
 from lfrig.storage.sources import Source
 
@@ -52,7 +53,7 @@ class Timeline(QSlider):
         super().paintEvent(event)
         with QPainter(self) as painter:
             for x in np.unique((self.gaps * (self.width() - 14)).astype(int)).tolist():
-                painter.fillRect(x + 6, 0, 2, self.height(), QColor(look.ALARM))
+                painter.fillRect(x + 6, 0, 2, self.height(), QColor(theme.ALARM))
 
 
 class Review(QWidget):
@@ -60,17 +61,17 @@ class Review(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        look.having(self, visible=False)
+        having(self, visible=False)
         self.source: Source | None = None
         self.quick, self.best = Worker("review", self), Worker("best", self)
         self.timeline, self._position = Timeline(Qt.Orientation.Horizontal), QLabel()
-        self._play = look.button("", self.toggle_play, "Play or pause (Space)")
-        back = look.button("", lambda: self.step(-1), "Previous frame (,)")
-        forward = look.button("", lambda: self.step(1), "Next frame (.)")
+        self._play = button("", self.toggle_play, "Play or pause (Space)")
+        back = button("", lambda: self.step(-1), "Previous frame (,)")
+        forward = button("", lambda: self.step(1), "Next frame (.)")
         layout = QHBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 2)
         for widget, name in ((back, "skip-previous"), (self._play, "play"), (forward, "skip-next")):
-            widget.setIcon(look.icon(name))
+            widget.setIcon(theme.icon(name))
             widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             layout.addWidget(widget)
         layout.addWidget(self.timeline, 1)
@@ -113,7 +114,7 @@ class Review(QWidget):
             if self.timeline.value() >= self.source.frames[-1]:
                 self.timeline.setValue(self.source.frames[0])
             self._origin_s = time.monotonic() - self.source.times_s[self.timeline.value()]
-            self._play.setIcon(look.icon("pause"))
+            self._play.setIcon(theme.icon("pause"))
             self._player.start()
 
     def shut_down(self) -> None:
@@ -127,7 +128,7 @@ class Review(QWidget):
     def _pause(self) -> None:
         if self._player.isActive():
             self._player.stop()
-            self._play.setIcon(look.icon("play"))
+            self._play.setIcon(theme.icon("play"))
             self._rest.start()
 
     def _advance(self) -> None:

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from lfrig.app.log import explain
-from lfrig.app.window import look
+from lfrig.app.window.widgets import button, having, plain_label
 from lfrig.app.window.workers import Worker
 from lfrig.capture import Profile
 from lfrig.capture.devices import list_cameras
@@ -52,7 +52,7 @@ def _row(first: QWidget, *rest: QWidget) -> QHBoxLayout:
 class SetupDialog(QDialog):
     def __init__(self, folder: Path, parent: QWidget) -> None:
         super().__init__(parent)
-        look.having(self, windowTitle="Set up the rig", minimumWidth=620)
+        having(self, windowTitle="Set up the rig", minimumWidth=620)
         self.worker = Worker("setup", self)
         self.vendor = _combo(VENDORS)
         self.aperture = _combo(APERTURES)
@@ -65,13 +65,13 @@ class SetupDialog(QDialog):
             box.setSpecialValueText(f"full {box.prefix()}")
         self.line, self.port = QLineEdit("Line0"), QLineEdit(placeholderText="COM3 or /dev/ttyUSB0")
         self.clockwise = QCheckBox("Its angle rises clockwise, seen from behind the camera")
-        self.message = look.plain_label()
+        self.message = plain_label()
         self._settings = CameraSettings()
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
         )
         buttons.addButton(
-            look.button(
+            button(
                 "Check this computer",
                 lambda: self.worker.run(
                     lambda: examine(folder if folder.exists() else Path.home()), self._show_diagnoses
@@ -83,11 +83,11 @@ class SetupDialog(QDialog):
         buttons.rejected.connect(self.reject)
         self._form = form = QFormLayout(self)
         self._screen_row = _row(
-            self.screens, look.button("Identify", self._identify, "Show each screen's name on it")
+            self.screens, button("Identify", self._identify, "Show each screen's name on it")
         )
         form.addRow("Camera", self.vendor)
         form.addRow(
-            "Serial", _row(self.serial, look.button("Find", self.find_cameras, "List the connected cameras"))
+            "Serial", _row(self.serial, button("Find", self.find_cameras, "List the connected cameras"))
         )
         form.addRow("Depth", self.bits)
         form.addRow("Sensor area", _row(*self.roi))

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar
 
-from lfrig.app.window import look
+from lfrig.app.window.widgets import button, having
 from lfrig.app.window.workers import Working
 
 
@@ -11,9 +11,9 @@ class Status(QStatusBar):
         super().__init__()
         self.rates = QLabel()
         self.readout = QLabel()
-        self.progress = look.having(QProgressBar(), maximumWidth=260, visible=False)
+        self.progress = having(QProgressBar(), maximumWidth=260, visible=False)
         self._working: Working | None = None
-        self.cancel = look.button("Cancel", lambda: self._working.cancel() if self._working else None)
+        self.cancel = button("Cancel", lambda: self._working.cancel() if self._working else None)
         self.cancel.hide()
         for widget in (self.progress, self.cancel, self.readout, self.rates):
             self.addPermanentWidget(widget)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lfrig.app.log import one_line
-from lfrig.app.window import look
+from lfrig.app.window import theme
 from lfrig.app.window.banner import Chip
 from lfrig.app.window.review import Review
 from lfrig.app.window.viewer import Viewer
@@ -11,7 +11,7 @@ from lfrig.capture import Decoded, RigStatus, Snapshot, State
 from lfrig.core.findings import Finding, sentences
 from lfrig.storage.sources import Source
 
-SIMULATED = ("SIMULATED", look.ACCENT)
+SIMULATED = ("SIMULATED", theme.ACCENT)
 SLOW_PREVIEW_PER_S = 3
 
 
@@ -52,14 +52,14 @@ def _preview_is_slow(snapshot: Snapshot) -> bool:
 def chips(snapshot: Snapshot, source: Source | None, findings: Sequence[Finding]) -> list[Chip]:
     found = []
     if snapshot.state is State.ARMING:
-        found.append(("● ARMING", look.CAUTION))
+        found.append(("● ARMING", theme.CAUTION))
     elif snapshot.state is State.RECORDING and snapshot.take:
-        found.append((f"● REC {snapshot.take.elapsed_s:.0f} s", look.ALARM))
+        found.append((f"● REC {snapshot.take.elapsed_s:.0f} s", theme.ALARM))
     if any(finding.kind == "saturation" for finding in findings):
-        found.append(("SATURATED", look.ALARM))
+        found.append(("SATURATED", theme.ALARM))
     if source is None:
         return found + _rig_chips(snapshot)
-    found.append(("FILE", look.NEUTRAL))
+    found.append(("FILE", theme.NEUTRAL))
     if source.recording is not None and source.recording.context.conditions.simulated:
         found.append(SIMULATED)
     return found
@@ -68,20 +68,23 @@ def chips(snapshot: Snapshot, source: Source | None, findings: Sequence[Finding]
 def _rig_chips(snapshot: Snapshot) -> list[Chip]:
     found = []
     if snapshot.simulated is not None:
-        found.append(SIMULATED if snapshot.simulated else ("REAL RIG", look.GOOD))
+        found.append(SIMULATED if snapshot.simulated else ("REAL RIG", theme.GOOD))
     if snapshot.state is State.DISCONNECTED or snapshot.rig is None:
-        return [*found, ("CONNECTING", look.NEUTRAL) if snapshot.connecting else ("DISCONNECTED", look.ALARM)]
+        return [
+            *found,
+            ("CONNECTING", theme.NEUTRAL) if snapshot.connecting else ("DISCONNECTED", theme.ALARM),
+        ]
     found.append(_calibration_chip(snapshot.rig))
     if isinstance(snapshot.preview, Decoded):
-        found.append((snapshot.preview.provider.split()[0], look.NEUTRAL))
+        found.append((snapshot.preview.provider.split()[0], theme.NEUTRAL))
     return found
 
 
 def _calibration_chip(rig: RigStatus) -> Chip:
     if not rig.calibration_problems:
-        return "CALIBRATED", look.GOOD
+        return "CALIBRATED", theme.GOOD
     whole = rig.stored_calibration.is_whole(rig.camera, rig.panel)
-    return "POOR CALIBRATION" if whole else "NOT CALIBRATED", look.CAUTION
+    return "POOR CALIBRATION" if whole else "NOT CALIBRATED", theme.CAUTION
 
 
 def activity(snapshot: Snapshot, review: Review, viewer: Viewer) -> str:

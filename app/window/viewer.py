@@ -8,9 +8,9 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QTabBar, QVBoxLayout, QWidget
 from superqt import QDoubleSlider, QElidingLabel
 
-from lfrig.app.window import look
 from lfrig.app.window.canvas import Canvas
 from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, draw, readout
+from lfrig.app.window.widgets import having
 from lfrig.app.window.workers import Worker
 from lfrig.lightfield.formats.pictures import DISPARITY_RANGE_PX, orbit_viewpoint
 
@@ -40,9 +40,9 @@ class Viewer(QWidget):
         self.worker, self._focuser = Worker("drawing", self), Worker("focus", self)
         self.canvas = Canvas()
         self.tabs = QTabBar(drawBase=False)
-        self._hint = look.having(QElidingLabel(), enabled=False)
+        self._hint = having(QElidingLabel(), enabled=False)
         self._hint.setMinimumWidth(1)
-        self._raw = look.having(QComboBox(), toolTip="Which raw frame to show")
+        self._raw = having(QComboBox(), toolTip="Which raw frame to show")
         self._raw.textActivated.connect(lambda name: self.change(raw=name))
         for number, mode in enumerate(MODES):
             self.tabs.addTab(mode)
@@ -159,7 +159,7 @@ class Viewer(QWidget):
 class _Slider(QWidget):
     def __init__(self, name: str, low: float, high: float, value: float, form: str, tip: str) -> None:
         super().__init__()
-        look.having(self, toolTip=tip)
+        having(self, toolTip=tip)
         self.slider, number = QDoubleSlider(Qt.Orientation.Horizontal), QLabel(form.format(value))
         self.slider.setRange(low, high)
         self.slider.setValue(value)

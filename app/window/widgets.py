@@ -1,36 +1,17 @@
-"""Themes, icons and small shared widgets."""
+"""Small widgets that all parts of the window share."""
 
 import html
 from collections.abc import Callable
 from typing import TypeVar
 
-import qtawesome
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QIcon, QImage, QPalette, QPixmap
-from PySide6.QtWidgets import QApplication, QDialog, QLabel, QPushButton, QWidget
+from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtWidgets import QDialog, QLabel, QPushButton, QWidget
 
 from lfrig.core.arrays import Array
 
 Widget = TypeVar("Widget", bound=QWidget)
 Dialog = TypeVar("Dialog", bound=QDialog)
-GOOD, CAUTION, ALARM, NEUTRAL, ACCENT = "#1f7a45", "#a35c00", "#c0262d", "#4b5563", "#2f7de1"
-ICON = "#8a94a3"  # legible on both themes
-_THEMES = {"dark": ("#2c3038", "#202329", "#16181d"), "light": ("#e9ebef", "#f3f4f6", "#ffffff")}
-
-
-def apply_theme(name: str) -> None:
-    button, window, base = map(QColor, _THEMES[name])
-    palette = QPalette(button, window)
-    for role, colour in (
-        (QPalette.ColorRole.Base, base),
-        (QPalette.ColorRole.Highlight, QColor(ACCENT)),
-        (QPalette.ColorRole.PlaceholderText, QColor(ICON)),
-    ):
-        palette.setColor(role, colour)
-    for role in (QPalette.ColorRole.WindowText, QPalette.ColorRole.Text, QPalette.ColorRole.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#7f8894"))
-    QApplication.setStyle("Fusion")
-    QApplication.setPalette(palette)
 
 
 def having(widget: Widget, **properties: object) -> Widget:
@@ -46,10 +27,6 @@ def open_once(dialog: Dialog) -> Dialog:
     dialog.finished.connect(dialog.deleteLater)
     dialog.open()
     return dialog
-
-
-def icon(name: str, colour: str = ICON) -> QIcon:
-    return QIcon(qtawesome.icon(f"mdi6.{name}", color=colour))
 
 
 def button(text: str, clicked: Callable[[], object], tip: str = "") -> QPushButton:

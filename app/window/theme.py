@@ -1,0 +1,29 @@
+"""Colours, icons, and the dark and light themes."""
+
+import qtawesome
+from PySide6.QtGui import QColor, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+GOOD, CAUTION, ALARM, NEUTRAL, ACCENT = "#1f7a45", "#a35c00", "#c0262d", "#4b5563", "#2f7de1"
+ICON = "#8a94a3"  # legible on both themes
+AMBER, BACKDROP = "#f5a524", "#111317"  # for marks, and behind pictures
+_THEMES = {"dark": ("#2c3038", "#202329", "#16181d"), "light": ("#e9ebef", "#f3f4f6", "#ffffff")}
+
+
+def apply_theme(name: str) -> None:
+    button, window, base = map(QColor, _THEMES[name])
+    palette = QPalette(button, window)
+    for role, colour in (
+        (QPalette.ColorRole.Base, base),
+        (QPalette.ColorRole.Highlight, QColor(ACCENT)),
+        (QPalette.ColorRole.PlaceholderText, QColor(ICON)),
+    ):
+        palette.setColor(role, colour)
+    for role in (QPalette.ColorRole.WindowText, QPalette.ColorRole.Text, QPalette.ColorRole.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#7f8894"))
+    QApplication.setStyle("Fusion")
+    QApplication.setPalette(palette)
+
+
+def icon(name: str, colour: str = ICON) -> QIcon:
+    return QIcon(qtawesome.icon(f"mdi6.{name}", color=colour))
