@@ -97,7 +97,7 @@ def open_file(window, path):
     def refined(drawing):
         return "-live" not in drawing.subject.field.provenance["decoder"]
 
-    first = until_drawn(window, lambda: window.files.open(path), lambda new: new.subject is not shown)
+    first = until_drawn(window, lambda: window.browser.open(path), lambda new: new.subject is not shown)
     return {"open, first picture": first, "open, best decoder": first + until_drawn(window, list, refined)}
 
 

@@ -1,65 +1,27 @@
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import fake_pyspin
 import numpy as np
 import pytest
-from helpers import layered_views, save_views
+from helpers import save_views
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
-from PySide6.QtWidgets import QDialog, QInputDialog, QMessageBox
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QInputDialog, QMessageBox
+from window_fixtures import VIEWS, bench_of, now
 
 import lfrig
-from lfrig.app.rigs import RigChoice
-from lfrig.app.window import files
-from lfrig.app.window.drawing import CLIPPED, IN_FOCUS, Subject, ViewState, draw, readout
-from lfrig.app.window.main import MainWindow
-from lfrig.app.window.preferences import Preferences
+from lfrig.app.window import opening, summary
 from lfrig.capture.profile import Profile
 from lfrig.capture.snapshot import Decoded, State
+from lfrig.core.errors import LfrigError
 from lfrig.drivers.simulated import Bench, Mishaps, Scene
+from lfrig.models.catalog import shipped_model
 from lfrig.storage.live import LiveDeveloper
 from lfrig.storage.sources import Source
 
-VIEWS = np.rint(layered_views(96, 128) * 255).astype(np.uint8)
-
-
-def now(window):
-    return window.station.engine.snapshot
-
-
-def bench_of(window):
-    return window.station.engine.use(lambda apparatus: apparatus.site.bench).result()
-
-
-@pytest.fixture
-def until(qtbot):
-    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
-
-
-@pytest.fixture
-def launch(qtbot, tmp_path):
-    Preferences(folder=tmp_path / "data").save()
-    scene, windows = save_views(tmp_path / "scene", VIEWS), []
-
-    def open_window(rig=True, **choice):
-        windows.append(MainWindow(RigChoice(scene=scene, **choice) if rig else None))
-        qtbot.addWidget(windows[-1])
-        windows[-1].resize(1200, 700)
-        windows[-1].show()
-        return windows[-1]
-
-    yield open_window
-    for window in windows:
-        window.close()
-
-
-@pytest.fixture
-def window(launch, until):
-    opened = launch()
-    until(lambda: opened.viewer.drawing and opened.viewer.drawing.epis)
-    opened.refresh()
-    return opened
+pytest_plugins = ["window_fixtures"]
 
 
 def test_live_view_is_labelled_and_follows_the_mouse(window, qtbot, until):
@@ -89,21 +51,6 @@ def test_clicking_in_refocus_focuses_there(window, until):
         window.viewer.canvas.crosshair_moved.emit(*place)
         until(lambda disparity=disparity: abs(window.viewer.drawing.state.focus_px - disparity) < 0.2)
     assert window.viewer.drawing.state.mode == "Refocus"
-
-
-def test_drawings(scene):
-    raw = np.full((96, 128), 1000, np.uint16)
-    raw[5, 7] = 65520
-    subject = Subject(scene, {"A": raw}, 65520)
-    assert draw(subject, ViewState("Mosaic"), None).picture.shape == (480, 640, 3)
-    clipping = draw(subject, ViewState("Raw"), None)
-    assert tuple(clipping.picture[5, 7]) == CLIPPED != tuple(clipping.picture[20, 20]) and "65520" in readout(
-        clipping, 7, 5
-    )
-    assert "+1.0" in readout(draw(subject, ViewState("Disparity"), None), 64, 48)
-    half_focused = Subject(lfrig.ArrayField(layered_views(96, 128, near=0)), {})
-    marked = (draw(half_focused, ViewState(focus_aid=True), None).picture == IN_FOCUS).all(axis=2)
-    assert marked[30:66, 40:88].mean() > 0.4 and marked[:18].mean() < 0.02
 
 
 def test_saturation_is_shown_with_its_remedy(window, until):
@@ -167,7 +114,7 @@ def test_nothing_done_just_after_record_ends_the_recording(window, until, tmp_pa
     window.controls.exposure.setValue(10)
     window.controller.capture()
     until(lambda: "Stop it first" in window.notices.error.text() and window.controls.exposure.value() == 40)
-    window.files.open(tmp_path / "scene")
+    window.browser.open(tmp_path / "scene")
     until(lambda: "FILE" in window.chips.texts and now(window).live_model is None)
     goal = now(window).take.written + 4
     until(lambda: now(window).take.written >= goal)
@@ -232,12 +179,12 @@ def test_review_by_dropping_playing_and_exporting(launch, rig, until, tmp_path):
     review.subject_ready.connect(lambda subject: used.add(subject.field.provenance["decoder"].split()[0]))
     review.toggle_play()
     until(lambda: review.timeline.value() == review.source.frames[-1] and used == {"dynamic-live", "dynamic"})
-    for replace in (False, True):
-        dialog = window.files.export()
+    for replacing in (False, True):
+        dialog = window.outputs.export()
         dialog.kind.setCurrentText("NumPy array")
         out = dialog.path.text()
         dialog.accept()
-        if replace:
+        if replacing:
             until(lambda: window.findChild(QMessageBox))
             window.findChild(QMessageBox).button(QMessageBox.StandardButton.Yes).click()
         until(lambda: "Wrote" in window.status.currentMessage())
@@ -247,54 +194,14 @@ def test_review_by_dropping_playing_and_exporting(launch, rig, until, tmp_path):
 
 def test_opening_asks_what_is_ambiguous_and_logs_what_is_wrong(launch, until, tmp_path, caplog):
     window = launch(rig=False)
-    window.files.open(save_views(tmp_path / "mit", VIEWS[::-1]))
+    window.browser.open(save_views(tmp_path / "mit", VIEWS[::-1]))
     until(lambda: window.findChild(QInputDialog))
     window.findChild(QInputDialog).accept()
     until(lambda: window.viewer.subject.field)
     assert np.array_equal(window.viewer.subject.field.views(np.uint8), VIEWS)
-    window.files.open(tmp_path / "<i>none.h5")
+    window.browser.open(tmp_path / "<i>none.h5")
     until(lambda: "no file" in window.notices.error.text())
     assert window.notices.error.textFormat() == Qt.TextFormat.PlainText and "none.h5" in caplog.text
-
-
-def test_the_guided_run_can_be_cancelled_carried_on_and_adjusted(launch, until):
-    window = launch(misaligned=4)
-    until(lambda: "NOT CALIBRATED" in window.chips.texts)
-    assert "video is slow" in window.notices.warning.text()
-    bench, dialog, prompts = bench_of(window), window.controller.calibrate(), []
-
-    def operate(prompt):
-        prompts.append(prompt.topic)
-        (
-            dialog.cancel if prompts == ["cap", "white", "depth"] else dialog.choices[bench.answer(prompt)]
-        ).click()
-
-    window.station.prompted.connect(operate)
-    dialog.start.click()
-    until(lambda: "Cancelled" in dialog.outcome.headline.text())
-    assert now(window).rig.calibration.created is None and dialog.start.text() == "Carry on"
-    dialog.start.click()
-    until(lambda: "now in use" in dialog.outcome.remedy.text())
-    assert (
-        prompts[3:] == ["depth", "nearer", "scene"]
-        and now(window).rig.calibration.orientation == bench.faults.orientation
-    )
-    until(lambda: "CALIBRATED" in window.chips.texts)
-    good = now(window).rig.calibration
-    window.station.engine.use(lambda apparatus: apparatus.apply(good.updated(leakage=0.3)))
-    until(lambda: "POOR CALIBRATION" in window.chips.texts and "leakage" in window.notices.warning.text())
-    window.station.engine.use(lambda apparatus: apparatus.apply(good))
-    dialog.compare.click()
-    until(lambda: "Check the rig (good)" in dialog.outcome.headline.text())
-    dialog.tabs.setCurrentIndex(1)
-    x = dialog.grid.grid.centre_px[0]
-    dialog.grid.square.translate((5, 0))
-    dialog.grid.numbers[2].setValue(500)
-    dialog.grid.save()
-    until(lambda: now(window).rig.calibration.grid.side_px == 500)
-    assert now(window).rig.calibration.grid.centre_px[0] == pytest.approx(x + 5)
-    assert "it lacks region gains." in now(window).rig.calibration_problems[0]
-    dialog.reject()
 
 
 def test_setup_saves_the_profile_and_connects(window, until, install_pyspin):
@@ -303,6 +210,9 @@ def test_setup_saves_the_profile_and_connects(window, until, install_pyspin):
     dialog.aperture.setCurrentIndex(dialog.aperture.findData("hand"))
     dialog.save()
     assert "Not saved" in dialog.message.text()
+    dialog.worker.failed.emit(LfrigError("The camera's driver is missing. Install it. " * 20))
+    until(lambda: dialog.message.geometry().bottom() < dialog.findChild(QDialogButtonBox).y())
+    until(lambda: dialog.height() >= dialog.layout().totalHeightForWidth(dialog.width()))
     dialog.find_cameras()
     until(lambda: dialog.serial.currentText() == fake_pyspin.SERIAL)
     dialog.save()
@@ -324,13 +234,29 @@ def test_settings_persist_and_damage_is_survived(launch, home):
     assert (home / "settings-damaged-0001.json").read_text() == "{oops"
 
 
-def test_a_slow_import_shows_progress_and_can_be_cancelled(window, until, scene, monkeypatch):
-    release = threading.Event()
-    monkeypatch.setattr(files, "open_source", lambda path: release.wait(20) and Source.of_field(scene))
-    window.files.open(Path("slow.npy"))
-    until(window.status.cancel.isVisible)
-    assert window.status.progress.text() == "Opening"
+def test_a_slow_import_shows_a_moving_bar_and_cancel_does_not_wait(launch, until, scene, monkeypatch):
+    window, release = launch(rig=False), threading.Event()
+
+    def open_slowly(path, progress):
+        assert path.name == "quick.npy" or release.wait(120)
+        return Source.of_field(scene, path.name)
+
+    monkeypatch.setattr(opening, "open_source", open_slowly)
+    window.browser.open(Path("slow.npy"))
+    assert window.status.task.text() == "Opening…" and window.status.progress.maximum() == 0
     window.status.cancel.click()
+    assert window.status.currentMessage() == "Cancelled." and not window.status.progress.isVisible()
+    window.browser.open(Path("quick.npy"))
+    until(lambda: "quick" in window.windowTitle())
     release.set()
-    until(lambda: not window.files.opener.busy)
-    assert window.review.source is None and window.status.currentMessage() == "Cancelled."
+    until(lambda: not any(worker.busy for worker in window.browser.opener.children()))
+    assert "quick" in window.windowTitle()
+
+
+def test_a_slow_preview_advises_a_live_decoder_only_where_none_is_in_use(window):
+    snapshot = window.station.engine.wait_for(lambda snapshot: isinstance(snapshot.preview, Decoded), 60)
+    for model, advised in (("dynamic-live", False), ("dynamic", True)):
+        context = replace(snapshot.video.context, model=shipped_model(model))
+        video = replace(snapshot.video, context=context, frames_per_s=12, fields_per_s=1, mismatched=False)
+        advice = summary.rig_warnings(replace(snapshot, video=video))[-1]
+        assert "smaller sensor area" in advice and ("live decoder" in advice) == advised

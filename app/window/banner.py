@@ -1,9 +1,10 @@
 """The rig's state in letters that read from across the room, and what to do about it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from lfrig.app.window import theme
 from lfrig.app.window.widgets import button, having, plain_label
@@ -19,7 +20,7 @@ def _paint(widget: QWidget, style: str) -> None:
 class Chips(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._labels = [QLabel(textFormat=Qt.TextFormat.PlainText) for _ in range(5)]
+        self._labels = [QLabel(textFormat=Qt.TextFormat.PlainText) for _ in range(6)]
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 6, 0)
         layout.addStretch()
@@ -43,7 +44,7 @@ class Chips(QWidget):
 
 
 class Notices(QWidget):
-    """Warnings last as long as their cause. An error stays until it is dismissed."""
+    """Warnings last as long as their cause. An error or a question stays until it is dealt with."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,14 +60,41 @@ class Notices(QWidget):
             f"{{ color: white; font-size: 15px }}"
         )
         self.warning.setStyleSheet(
-            f"background: {theme.CAUTION}; color: white; font-size: 15px; padding: 6px 8px; border-radius: 4px"
+            f"background: {theme.CAUTION}; color: white; font-size: 15px; "
+            "padding: 6px 8px; border-radius: 4px"
         )
         self.warning.hide()
+        self.question, self.answers = plain_label(), list[QPushButton]()
+        self._question_row = having(QFrame(), objectName="question", visible=False)
+        self._question_row.setStyleSheet(
+            f"#question {{ background: {theme.NEUTRAL}; border-radius: 4px }} "
+            "QLabel { color: white; font-size: 15px }"
+        )
+        self._asking = QHBoxLayout(self._question_row)
+        self._asking.setContentsMargins(8, 4, 4, 4)
+        self._asking.addWidget(self.question, 1)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 2, 6, 2)
         layout.setSpacing(3)
         layout.addWidget(self._error_row)
+        layout.addWidget(self._question_row)
         layout.addWidget(self.warning)
+
+    def ask(self, question: str, answers: Mapping[str, Callable[[], object]]) -> None:
+        """In place of the last question. An empty one takes that away."""
+
+        def answered(act: Callable[[], object]) -> None:
+            self.ask("", {})
+            act()
+
+        for old in self.answers:
+            old.hide()
+            old.deleteLater()
+        self.answers = [button(text, partial(answered, act)) for text, act in answers.items()]
+        for answer in self.answers:
+            self._asking.addWidget(answer)
+        self.question.setText(question)
+        self._question_row.setVisible(bool(question))
 
     def show_error(self, text: str) -> None:
         self.error.setText(text)

@@ -7,10 +7,12 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QPainter
 
+from lfrig.app.window import theme
 from lfrig.app.window.drawing import Drawing
 from lfrig.core.arrays import Array
 
-EPI_PX = 50
+EPI_RANGE_PX = (20, 300)
+MOSAIC_SHOWN_FROM = 4  # screen pixels for each of the sensor's
 GAP_PX = 4
 CROSSHAIR = (255, 210, 0, 170)
 
@@ -19,6 +21,7 @@ class _PictureBox(pg.ViewBox):  # type: ignore[misc]
     """The left button belongs to the viewpoint and the crosshair, so the others pan."""
 
     dragged = Signal(float, float)
+    swept = Signal(QRectF)  # from where the drag began, in the picture's pixels
     clicked = Signal(QPointF)
 
     def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
@@ -26,6 +29,8 @@ class _PictureBox(pg.ViewBox):  # type: ignore[misc]
         if event.button() == Qt.MouseButton.LeftButton and not event.modifiers():
             step = event.pos() - event.lastPos()
             self.dragged.emit(step.x(), step.y())
+            ends = self.mapToView(event.buttonDownPos()), self.mapToView(event.pos())
+            self.swept.emit(QRectF(*ends).normalized())
         else:
             self.sigRangeChangedManually.emit([True, True])
             self.translateBy(self.mapToView(event.lastPos()) - self.mapToView(event.pos()))
@@ -34,6 +39,22 @@ class _PictureBox(pg.ViewBox):  # type: ignore[misc]
         event.accept()
         if event.button() == Qt.MouseButton.LeftButton:
             self.clicked.emit(self.mapToView(event.pos()))
+
+
+class _EpiBox(pg.ViewBox):  # type: ignore[misc]
+    """Dragging it towards the picture makes the EPIs thicker."""
+
+    pulled = Signal(float)
+
+    def __init__(self, below: bool) -> None:
+        super().__init__(invertY=True, enableMenu=False, enableMouse=False)
+        self._below = below
+        self.setCursor(Qt.CursorShape.SplitVCursor if below else Qt.CursorShape.SplitHCursor)
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        event.accept()
+        step = event.lastScenePos() - event.scenePos()
+        self.pulled.emit(step.y() if self._below else step.x())
 
 
 class _Picture(pg.ImageItem):  # type: ignore[misc]
@@ -56,22 +77,24 @@ class _Picture(pg.ImageItem):  # type: ignore[misc]
 class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
     crosshair_moved = Signal(float, float)  # as shares of the picture
     hovered = Signal(int, int)
+    left = Signal()
+    epis_pulled = Signal(float)  # to this thickness
 
     def __init__(self) -> None:
         super().__init__()
         self.setAcceptDrops(False)  # so that files dropped here reach the window
-        self.setBackground("#111317")
+        self.setBackground(theme.BACKDROP)
         self.ci.setSpacing(GAP_PX)
         self.box = _PictureBox(lockAspect=True, invertY=True, enableMenu=False)
-        self._below, self._beside = (
-            pg.ViewBox(invertY=True, enableMenu=False, enableMouse=False) for _ in range(2)
-        )
+        self._below, self._beside = _EpiBox(below=True), _EpiBox(below=False)
+        self._epi_px = float(EPI_RANGE_PX[0])
+        self.drawing: Drawing | None = None
+        self._pixels: Array | None = None  # those of the drawing that are on the screen
         self._pictures = [_Picture() for _ in range(3)]
         self._shape: tuple[int, ...] = (1, 1)
         self._fitted = True
-        for box, picture, place in zip(
-            (self.box, self._below, self._beside), self._pictures, ((0, 0), (1, 0), (0, 1)), strict=True
-        ):
+        boxes: list[pg.ViewBox] = [self.box, self._below, self._beside]
+        for box, picture, place in zip(boxes, self._pictures, ((0, 0), (1, 0), (0, 1)), strict=True):
             self.addItem(box, *place)
             box.addItem(picture)
             box.disableAutoRange()
@@ -82,20 +105,25 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         for line, mark, box in zip(self._lines, self._marks, (self._below, self._beside), strict=True):
             self.box.addItem(line, ignoreBounds=True)
             box.addItem(mark, ignoreBounds=True)
+            box.pulled.connect(lambda step: self.epis_pulled.emit(self._epi_px + step))
             line.sigDragged.connect(
                 lambda: self._point(QPointF(self._lines[0].value(), self._lines[1].value()))
             )
         self._show_epis(False)
         self.box.clicked.connect(self._point)
-        self.box.sigRangeChanged.connect(self._follow)
+        self.box.sigRangeChanged.connect(self._zoomed)
         self.box.sigResized.connect(self._fill)
         self.box.sigRangeChangedManually.connect(self._leave_fit)
         self.scene().sigMouseMoved.connect(self._hover)
 
-    def present(self, drawing: Drawing, same_picture: bool) -> None:
+    def present(self, drawing: Drawing | None) -> None:
+        """None leaves it blank."""
+        self.drawing = drawing
+        self._pictures[0].setVisible(drawing is not None)
+        if drawing is None:
+            self._show_epis(False)
+            return
         height, width = drawing.shape
-        if not same_picture:
-            self._pictures[0].present(drawing.picture, width, height)
         if bool(drawing.epis) != self._below.isVisible():
             self._show_epis(bool(drawing.epis))
         if drawing.epis:
@@ -104,12 +132,41 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             for line, mark, at in zip(
                 self._lines, self._marks, np.add(drawing.state.pixel(drawing.shape), 0.5), strict=True
             ):
+                for item in (line, mark):
+                    item.setVisible(drawing.state.show_crosshair)
                 mark.setValue(at)
                 if not line.moving:
                     line.setValue(at)
         if drawing.shape != self._shape:
             self._shape = drawing.shape
+            self._pixels = None
             self.fit()
+        self._show_pixels()
+
+    def set_epi_size(self, thickness_px: float) -> None:
+        self._epi_px = float(np.clip(thickness_px, *EPI_RANGE_PX))
+        self._show_epis(self._below.isVisible())
+
+    def follow(self, leader: "Canvas") -> None:
+        """Take on the zoom and the pan of another canvas."""
+        if leader._fitted:
+            self.fit()
+        else:
+            self._leave_fit()
+            self.box.setRange(leader.box.viewRect(), padding=0)
+
+    def leaveEvent(self, event: Any) -> None:
+        super().leaveEvent(event)
+        self.left.emit()
+
+    def _show_pixels(self) -> None:
+        if (drawing := self.drawing) is None:
+            return
+        enlarged = self.box.width() >= MOSAIC_SHOWN_FROM * self.box.viewRect().width()
+        pixels = drawing.picture if enlarged or drawing.overview is None else drawing.overview
+        if pixels is not self._pixels:
+            self._pixels = pixels
+            self._pictures[0].present(pixels, drawing.shape[1], drawing.shape[0])
 
     def fit(self) -> None:
         self._fitted = True
@@ -127,7 +184,10 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def _hug(self) -> None:
         """Margins that keep the EPIs against the fitted picture. Zooming in takes the room back."""
-        room = np.array([self.height(), self.width()]) - 3 * GAP_PX - EPI_PX * self._below.isVisible()
+        thickness = min(self._epi_px, self.height() / 2, self.width() / 2) if self._below.isVisible() else 0
+        self._below.setFixedHeight(thickness)
+        self._beside.setFixedWidth(thickness)
+        room = np.array([self.height(), self.width()]) - 3 * GAP_PX - thickness
         spare = (room - np.multiply(self._shape, np.min(room / self._shape))) / 2 * self._fitted + GAP_PX
         self.ci.setContentsMargins(spare[1], spare[0], spare[1], spare[0])
 
@@ -136,13 +196,12 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._hug()
 
     def _show_epis(self, shown: bool) -> None:
-        self._below.setFixedHeight(EPI_PX * shown)
-        self._beside.setFixedWidth(EPI_PX * shown)
         for item in (self._below, self._beside, *self._lines):
             item.setVisible(shown)
         self._hug()
 
-    def _follow(self) -> None:
+    def _zoomed(self) -> None:
+        self._show_pixels()
         across, down = self.box.viewRange()
         self._below.setRange(xRange=across, yRange=(0, 1), padding=0)
         self._beside.setRange(xRange=(0, 1), yRange=down, padding=0)

@@ -1,4 +1,4 @@
-"""Between the engine and the views: what each action does, and what the viewer is given to show."""
+"""Between the engine and the views: what each action on the rig does, and what is shown of it."""
 
 import random
 from concurrent.futures import Future
@@ -9,20 +9,24 @@ from PySide6.QtWidgets import QMessageBox, QWidget
 
 from lfrig.app.rigs import RigChoice
 from lfrig.app.takes import TakeReport, report_on
+from lfrig.app.window import wording
+from lfrig.app.window.browsing import Browser
 from lfrig.app.window.calibrating import CalibrationDialog
 from lfrig.app.window.controls import Controls
-from lfrig.app.window.drawing import Subject
-from lfrig.app.window.files import Files
+from lfrig.app.window.lens import LensDialog
+from lfrig.app.window.pages import Pages
 from lfrig.app.window.preferences import Preferences
-from lfrig.app.window.review import Review
 from lfrig.app.window.setup import SetupDialog
 from lfrig.app.window.station import Station
-from lfrig.app.window.viewer import Viewer
+from lfrig.app.window.subjects import video_subject
+from lfrig.app.window.time_lapse import TimeLapse
 from lfrig.app.window.widgets import open_once
 from lfrig.app.window.workers import Worker
+from lfrig.calibration.response import REGIONS
 from lfrig.capture import Decoded, NextIn, Profile, Snapshot, Take
 from lfrig.core.prompts import Prompt
 from lfrig.drivers.protocols import DeviceLostError
+from lfrig.lightfield.geometry import Geometry
 from lfrig.storage.sources import Source
 
 
@@ -40,8 +44,9 @@ def open_rig(station: Station, choice: RigChoice, preferences: Preferences) -> N
 class Controller(QObject):
     said = Signal(str)
     failed = Signal(object)
-    source_shown = Signal(object)  # None for the camera
+    asked = Signal(str, object)  # a question, and what each answer does
     rig_chosen = Signal()
+    saved = Signal()  # a capture or a recording
     take_reported = Signal(object)
 
     def __init__(
@@ -52,35 +57,33 @@ class Controller(QObject):
         station: Station,
         preferences: Preferences,
         controls: Controls,
-        viewer: Viewer,
-        review: Review,
-        files: Files,
+        pages: Pages,
+        browser: Browser,
     ) -> None:
         """`choice` is the rig that `station` is opening, if any."""
         super().__init__(parent)
         self._parent, self._choice, self._preferences = parent, choice, preferences
         self._station, self._engine = station, station.engine
-        self._controls, self._viewer, self._review, self._files = controls, viewer, review, files
-        self._surveyor = Worker("survey", self)
+        self._controls, self._pages, self._browser = controls, pages, browser
+        self._reporter = Worker("report", self)
+        self.time_lapse = TimeLapse(station)
+        self.last_capture: Path | None = None  # until something else is shown
         self._shown: object = None
-        self._calibrating = False
-        station.changed.connect(self._show_video)
+        self._calibrating = self._lens_was_questioned = False
+        station.changed.connect(self._show_snapshot)
         station.prompted.connect(self._prompt)
         station.recording_ended.connect(self._recorded)
-        files.opened.connect(self.show_source)
-        review.subject_ready.connect(viewer.show_subject)
-        self._surveyor.failed.connect(self.failed)
-
-    def show_source(self, source: Source | None) -> None:
-        """A file, or with None the camera. A recording goes on meanwhile."""
-        if source is not None:
-            self._set_live(False)
-        self._review.show_source(source)
-        self.source_shown.emit(source)
+        browser.source_shown.connect(self._make_way_for)
+        controls.time_lapse.clicked.connect(self.toggle_time_lapse)
+        controls.lens.clicked.connect(self.describe_lens)
+        self.time_lapse.captured.connect(self._lapse_captured)
+        self.time_lapse.ended.connect(self.said)
+        self._reporter.failed.connect(self.failed)
 
     def use_rig(self, choice: RigChoice) -> None:
-        self._choice = choice
-        self.show_source(None)
+        self._choice, self._lens_was_questioned = choice, False
+        self.asked.emit("", {})
+        self._browser.show_source(None)
         self.rig_chosen.emit()
         open_rig(self._station, choice, self._preferences)
 
@@ -101,9 +104,46 @@ class Controller(QObject):
         if snapshot.rig is None:
             self.use_rig(self._choice or RigChoice())
             return
-        live = self._review.source is not None or snapshot.live_model is None
-        self.show_source(None)
+        live = self._browser.source is not None or snapshot.live_model is None or bool(snapshot.aligning)
+        self._browser.show_source(None)
         self._set_live(live)
+
+    def toggle_aligning(self) -> None:
+        if self._engine.snapshot.aligning:
+            self._set_live(True)
+        else:
+            self._browser.show_source(None)
+            self._station.follow(self._engine.set_aligning(self._pages.align.opening))
+
+    def toggle_time_lapse(self) -> None:
+        preferences = self._preferences
+        if self.time_lapse.running:
+            self.time_lapse.stop()
+        else:
+            self._browser.show_source(None)
+            request = self._controls.still_request()
+            self.time_lapse.start(
+                request, preferences.folder, preferences.lapse_interval_s, preferences.lapse_stills
+            )
+
+    def describe_lens(self) -> LensDialog:
+        purpose = "These go into every capture from now on. Type them again whenever you refocus."
+        dialog = LensDialog(purpose, self._geometry, self._controls.covered_px, REGIONS, self._parent)
+        dialog.chosen.connect(self._set_geometry)
+        return open_once(dialog)
+
+    def question_lens(self) -> None:
+        """Nothing tells lfrig that the focus ring was turned, so it asks whenever that is likely."""
+        if geometry := self._geometry:
+            self.asked.emit(
+                "Has the lens been refocused? "
+                f"Distances take it to be focused at {wording.distance(geometry.focus_mm)}.",
+                {
+                    "No": lambda: None,
+                    "Type the new focus…": self.describe_lens,
+                    "Forget distances": lambda: self._set_geometry(None),
+                },
+            )
 
     def capture(self) -> None:
         command = self._engine.capture(self._controls.still_request(), NextIn(self._preferences.folder))
@@ -114,20 +154,20 @@ class Controller(QObject):
         if self._engine.snapshot.recording:
             command = self._engine.stop_recording()
         else:
-            self.show_source(None)
+            self._browser.show_source(None)
             command = self._engine.record(self._controls.recording_request(), live=True)
         self._station.follow(command)
 
     def calibrate(self) -> CalibrationDialog | None:
         def finished() -> None:
             self._calibrating = False
-            self.show_source(None)
+            self._browser.show_source(None)
             self._set_live(True)
 
         if (rig := self._engine.snapshot.rig) is None:
             return None
         self._calibrating = True
-        self._set_live(False)
+        self._rest()
         dialog = CalibrationDialog(self._station, rig, self._parent)
         dialog.finished.connect(finished)
         return open_once(dialog)
@@ -138,28 +178,60 @@ class Controller(QObject):
         return open_once(dialog)
 
     def shut_down(self) -> None:
-        self._surveyor.close()
+        self.time_lapse.stop()
+        self._reporter.close()
+
+    @property
+    def _geometry(self) -> Geometry | None:
+        rig = self._engine.snapshot.rig
+        return rig.calibration.geometry if rig else None
+
+    def _set_geometry(self, geometry: Geometry | None) -> None:
+        self._lens_was_questioned = True
+        self.asked.emit("", {})
+        self._station.follow(self._engine.set_geometry(geometry))
+
+    def _make_way_for(self, source: Source | None) -> None:
+        """A recording goes on meanwhile."""
+        if self._browser.path != self.last_capture:
+            self.last_capture = None
+        if source is not None:
+            self._rest()
+
+    def _rest(self) -> None:
+        self._set_live(False)
+        self._station.follow(self._engine.set_aligning(None))
 
     def _set_live(self, live: bool) -> None:
         self._station.follow(self._engine.set_live(self._preferences.live_model if live else None))
 
-    def _show_video(self, snapshot: Snapshot) -> None:
-        """The newest light field, or while there is none the newest raw frame."""
+    def _show_snapshot(self, snapshot: Snapshot) -> None:
+        was_aligning = self._pages.currentWidget() is self._pages.align
+        self._pages.set_aligning(snapshot.aligning is not None)
+        just_connected = snapshot.rig is not None and not self._lens_was_questioned
+        if (was_aligning and not snapshot.aligning) or (just_connected and not snapshot.simulated):
+            self._lens_was_questioned = True
+            self.question_lens()
         video, preview = snapshot.video, snapshot.preview
-        if not (video and video.frame) or snapshot.live_model is None or self._review.source is not None:
-            return
-        decoded = preview if isinstance(preview, Decoded) else None
-        if (newest := decoded or video.frame) is not self._shown:
-            self._shown = newest
-            field, frames = (decoded.field, decoded.frames) if decoded else (None, (video.frame,))
-            raw = dict(sorted({"AB"[frame.pattern]: frame.pixels for frame in frames}.items()))
-            saturation = video.context.conditions.camera.saturation
-            self._viewer.show_subject(Subject(field, raw | {"Black": video.black}, saturation))
+        if video and video.frame and snapshot.live_model is not None and self._browser.source is None:
+            decoded = preview if isinstance(preview, Decoded) else None
+            if (newest := decoded or video.frame) is not self._shown:
+                self._shown = newest
+                self._pages.viewer.show_subject(video_subject(video, decoded))
 
     def _captured(self, path: Path) -> None:
         self.said.emit(f"Saved {path}")
-        self._preferences.remember(path)
-        self._files.open(path)
+        self.last_capture = path
+        self.saved.emit()
+        self._browser.open(path)
+
+    def _lapse_captured(self, path: Path) -> None:
+        """It is shown, unless the user is looking at something else."""
+        watching = self._browser.source is None or self._browser.path == self.last_capture
+        if watching and not self._browser.opener.busy and self._pages.currentWidget() is self._pages.viewer:
+            self._captured(path)
+        else:
+            self.saved.emit()
 
     def _recorded(self, take: Take) -> None:
         def reported(report: TakeReport) -> None:
@@ -167,10 +239,11 @@ class Controller(QObject):
             self.take_reported.emit(report)
 
         self._preferences.remember(take.path)
+        self.saved.emit()
         if take.failure:
             self.failed.emit(take.failure)
         else:
-            self._surveyor.run(lambda: report_on(take), reported)
+            self._reporter.run(lambda: report_on(take), reported)
 
     def _prompt(self, prompt: Prompt) -> None:
         if self._station.busy and not self._calibrating:

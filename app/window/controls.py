@@ -3,28 +3,37 @@
 from pathlib import Path
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QComboBox,
     QDoubleSpinBox,
     QFileDialog,
-    QFormLayout,
-    QGroupBox,
-    QHBoxLayout,
     QLabel,
     QLineEdit,
+    QPushButton,
     QSpinBox,
     QVBoxLayout,
     QWidget,
 )
 
 from lfrig.app.describe import recording_counts, recording_plan
-from lfrig.app.window import theme
+from lfrig.app.window import theme, wording
+from lfrig.app.window.decoder_box import OTHER, NarrowBox, ask_for_decoder
 from lfrig.app.window.drawing import Subject
+from lfrig.app.window.histogram import Histogram
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.station import Station
-from lfrig.app.window.widgets import button, having, pixmap, plain_label, plain_tip
+from lfrig.app.window.widgets import (
+    FormRows,
+    button,
+    group,
+    having,
+    pixmap,
+    plain_label,
+    plain_tip,
+    row,
+    tool,
+)
 from lfrig.capture import CameraChanges, NextIn, RecordingRequest, Snapshot, State, StillRequest
 from lfrig.lightfield.colour import convert
 from lfrig.lightfield.instrument import CameraState
@@ -32,31 +41,17 @@ from lfrig.models.catalog import shipped_names
 from lfrig.storage.still import MAX_AVERAGE
 
 PINHOLES = "25 pinholes"
-OTHER = "Other .onnx file…"
 UNTIL = {"stopped": "until stopped", "seconds": "seconds", "frames": "frames"}
 
 
-def _group(title: str, rows: list[tuple[str, QWidget | QHBoxLayout]]) -> QGroupBox:
-    box = QGroupBox(title)
-    form = QFormLayout(box)
-    form.setVerticalSpacing(4)
-    for name, field in rows:
-        form.addRow(name, field) if name else form.addRow(field)
-    return box
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row
-
-
 class Controls(QWidget):
+    folder_changed = Signal()
+
     def __init__(self, station: Station, preferences: Preferences) -> None:
         super().__init__()
         self._station, self._preferences = station, preferences
         self._camera_shown: CameraState | None = None
+        self.covered_px: float | None = None  # by the decoder that was last seen live
         self.exposure = having(
             QDoubleSpinBox(suffix=" ms", minimum=0.02, maximum=30_000),
             keyboardTracking=False,
@@ -96,45 +91,56 @@ class Controls(QWidget):
         self.amount.valueChanged.connect(lambda value: setattr(preferences, "record_amount", value))
         self.note = QLineEdit(placeholderText="Stored with the next file")
         self.plan = plain_label()
-        self._folder = button("", self._choose_folder)
+        self._folder = button("", self.choose_folder)
         self._folder.setIcon(theme.icon("folder-outline"))
         self._show_folder()
         self._pattern = having(QLabel(), toolTip="The pattern in the aperture")
         self._pattern_name = QLabel(alignment=Qt.AlignmentFlag.AlignCenter)
-        self._pattern.setFixedSize(72, 72)
+        self._pattern.setFixedSize(64, 64)
         self._pattern.setFrameShape(QLabel.Shape.Box)
         self._pattern_name.setFixedWidth(18)
-        self._histogram = pg.PlotWidget(background=None, enableMenu=False)
-        self._histogram.setToolTip("Raw counts from zero to saturation, on a log scale")
-        self._histogram.setFixedHeight(70)
-        self._histogram.setMinimumWidth(100)
-        self._histogram.hideButtons()
-        self._histogram.setMouseEnabled(False, False)
-        for axis in ("left", "bottom"):
-            self._histogram.hideAxis(axis)
-        self._bins = self._histogram.plot(pen=theme.ACCENT, fillLevel=0, brush=theme.ACCENT)
-        self._histogram.addLine(x=63, pen=theme.ALARM)
+        self._histogram = Histogram()
+        self.auto_exposure = tool(
+            "brightness-auto", lambda: station.follow(station.engine.auto_expose()), "Auto exposure"
+        )
+        self.interval = QSpinBox(minimum=1, maximum=86_400, value=preferences.lapse_interval_s, suffix=" s")
+        self.stills = QSpinBox(maximum=10**6, value=preferences.lapse_stills, suffix=" ×")
+        having(self.interval, toolTip="From one still of a time lapse to the next")
+        having(self.stills, specialValueText="no end", toolTip="How many stills a time lapse takes")
+        self.interval.valueChanged.connect(lambda value: setattr(preferences, "lapse_interval_s", value))
+        self.stills.valueChanged.connect(lambda value: setattr(preferences, "lapse_stills", value))
+        self.time_lapse, self.lens = having(QPushButton(), minimumWidth=1), QPushButton("Lens…")
+        self.depths = plain_label()
+        self._lay_out()
 
+    def _lay_out(self) -> None:
+        camera: FormRows = [
+            ("Exposure", row(self.exposure, self.auto_exposure, stretched=self.exposure)),
+            ("Gain", self.gain),
+            ("", row(self._pattern, self._pattern_name, self._histogram)),
+        ]
+        video: FormRows = [
+            ("Decoder", self.live_model),
+            ("Length", row(self.amount, self.until)),
+            ("", self.plan),
+        ]
+        stills: FormRows = [
+            ("Decoder", self.still_model),
+            ("Average", self.average),
+            ("Every", row(self.interval, self.stills)),
+            ("", self.time_lapse),
+        ]
         layout = QVBoxLayout(self)
-        layout.addWidget(
-            _group(
-                "Camera",
-                [
-                    ("Exposure", self.exposure),
-                    ("Gain", self.gain),
-                    ("", _row(self._pattern, self._pattern_name, self._histogram)),
-                ],
-            )
-        )
-        layout.addWidget(
-            _group(
-                "Live and Record",
-                [("Decoder", self.live_model), ("Length", _row(self.amount, self.until)), ("", self.plan)],
-            )
-        )
-        layout.addWidget(_group("Capture", [("Decoder", self.still_model), ("Average", self.average)]))
-        layout.addWidget(_group("Files", [("Folder", self._folder), ("Note", self.note)]))
+        layout.setContentsMargins(6, 4, 6, 0)
+        layout.setSpacing(2)
+        layout.addWidget(group("Camera", camera))
+        layout.addWidget(group("Live and Record", video))
+        layout.addWidget(group("Capture", stills))
+        layout.addWidget(group("Files", [("Folder", self._folder), ("Note", self.note)]))
+        layout.addWidget(group("Distances", [("", self.depths), ("", self.lens)]))
         layout.addStretch(1)
+        self.amount.setMinimumWidth(60)
+        self.stills.setMinimumWidth(60)
 
     def still_request(self) -> StillRequest:
         chosen, note = self._preferences.still_model, self.note.text()
@@ -152,7 +158,8 @@ class Controls(QWidget):
             note=self.note.text(),
         )
 
-    def refresh(self, snapshot: Snapshot, subject: Subject) -> None:
+    def refresh(self, snapshot: Snapshot, subject: Subject | None, lapse_report: str) -> None:
+        """`subject` is the camera's, if that is on show. `lapse_report` is empty unless one is running."""
         rig, video, take = snapshot.rig, snapshot.video, snapshot.take
         for widget in (
             self.exposure,
@@ -162,9 +169,18 @@ class Controls(QWidget):
             self.average,
             self.until,
             self.note,
-            self._folder,
+            self.auto_exposure,
+            self.lens,
+            self.interval,
+            self.stills,
         ):
-            widget.setEnabled(rig is not None and not snapshot.recording)
+            widget.setEnabled(rig is not None and not snapshot.recording and not lapse_report)
+        self._folder.setEnabled(not snapshot.recording and not lapse_report)
+        self.time_lapse.setEnabled(bool(lapse_report) or self.interval.isEnabled())
+        self.time_lapse.setText(f"Stop ({lapse_report})" if lapse_report else "Start a time lapse")
+        if subject and subject.field:
+            self.covered_px = subject.field.covered_px
+        self.depths.setText(wording.depth_limits(rig.calibration.geometry if rig else None, self.covered_px))
         self.amount.setEnabled(self.until.isEnabled())
         self.amount.setVisible(self.until.currentData() != "stopped")
         if rig and rig.camera != self._camera_shown:
@@ -174,14 +190,15 @@ class Controls(QWidget):
         elif rig:
             request = self.recording_request()
             self.plan.setText(recording_plan(rig, self._preferences.folder, request.seconds, request.frames))
+        for widget in (self._pattern, self._pattern_name):
+            widget.setVisible(not snapshot.aligning)
         if video and video.frame:
             shown = 1 - video.frame.pattern
-            pattern = video.context.model.card.distinct_patterns[shown]
-            self._pattern.setPixmap(pixmap(convert(pattern, np.uint8), 70, 70, smooth=False))
+            pattern = video.context.patterns[shown]
+            self._pattern.setPixmap(pixmap(convert(pattern, np.uint8), 62, 62, smooth=False))
             self._pattern_name.setText("AB"[shown])
-        if coded := [counts[::7, ::7].ravel() for name, counts in subject.raw.items() if name != "Black"][:2]:
-            bins = np.concatenate(coded).astype(np.int64) * 63 // subject.saturation
-            self._bins.setData(np.log1p(np.bincount(bins, minlength=64)))
+        if subject:
+            self._histogram.display(subject)
 
     def _configure(self, changes: CameraChanges) -> None:
         def refused(error: BaseException) -> None:
@@ -201,15 +218,13 @@ class Controls(QWidget):
 
     def _chooser(self, setting: str, names: list[str], tip: str) -> QComboBox:
         preferences = self._preferences
-        box = having(QComboBox(minimumContentsLength=12), toolTip=tip)
-        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box = having(NarrowBox(), toolTip=tip)
         box.addItems([*dict.fromkeys([*names, getattr(preferences, setting)]), OTHER])
         box.setCurrentText(getattr(preferences, setting))
 
         def chosen(name: str) -> None:
             if name == OTHER:
-                name, _ = QFileDialog.getOpenFileName(self, "Choose a decoder", "", "lfrig models (*.onnx)")
-                name = name or getattr(preferences, setting)
+                name = ask_for_decoder(self) or getattr(preferences, setting)
                 if box.findText(name) < 0:
                     box.insertItem(0, name)
                 box.setCurrentText(name)
@@ -220,12 +235,13 @@ class Controls(QWidget):
         box.textActivated.connect(chosen)
         return box
 
-    def _choose_folder(self) -> None:
+    def choose_folder(self) -> None:
         if folder := QFileDialog.getExistingDirectory(
             self, "Save captures and recordings in", str(self._preferences.folder)
         ):
             self._preferences.folder = Path(folder)
             self._show_folder()
+            self.folder_changed.emit()
 
     def _show_folder(self) -> None:
         folder = self._preferences.folder

@@ -1,18 +1,27 @@
 """What the viewer shows for a light field and a state. No Qt."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import cv2
 import numpy as np
 
+from lfrig.app.window import wording
 from lfrig.calibration.correction import clipping_level
 from lfrig.core.arrays import Array
-from lfrig.lightfield.field import LightField
+from lfrig.lightfield.colour import to_picture
+from lfrig.lightfield.depth_picture import disparity_picture, disparity_span
+from lfrig.lightfield.field import SURE, LightField
 from lfrig.lightfield.formats import pictures
+from lfrig.lightfield.geometry import Geometry
+from lfrig.lightfield.instrument import Bayer
+from lfrig.lightfield.mosaic import demosaic
 
 Mode = Literal["View", "Refocus", "Disparity", "Mosaic", "Raw"]
 MOSAIC_WIDTH_PX = 2400
+DRAG_PX = 300  # from one side of the aperture to the other
+STEADY_SPAN = 0.15  # of the colours' range: a smaller change in it would only flicker
 CLIPPED, IN_FOCUS = (255, 0, 60), (0, 255, 90)
 
 
@@ -26,6 +35,11 @@ class ViewState:
     brightness: float = 1.0
     focus_aid: bool = False
     raw: str = "A"
+    raw_brightness: float = 1.0
+    show_crosshair: bool = True
+    fade_unsure: bool = True
+    held_span_px: tuple[float, float] | None = None  # of the Disparity tab's colours; None fits the scene
+    in_mm: bool = True  # its colour bar, where there is a geometry
 
     def pixel(self, shape: tuple[int, ...]) -> tuple[int, int]:
         """The crosshair's (x, y)."""
@@ -38,6 +52,11 @@ class ViewState:
     def steps(self, field: LightField) -> tuple[float, float]:
         return self.viewpoint[0] * (field.grid - 1), self.viewpoint[1] * (field.grid - 1)
 
+    def dragged_viewpoint(self, right_px: float, down_px: float) -> tuple[float, float]:
+        """Near things follow the pointer."""
+        row, column = np.clip(np.subtract(self.viewpoint, (down_px / DRAG_PX, right_px / DRAG_PX)), 0, 1)
+        return float(row), float(column)
+
     def aperture_steps(self, field: LightField) -> float:
         return float(self.aperture * field.centre * 2**0.5)
 
@@ -49,6 +68,7 @@ class Subject:
     field: LightField | None
     raw: dict[str, Array]
     saturation: int = 0
+    bayer: Bayer | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +79,22 @@ class Drawing:
     values: Array | None  # behind the picture, for the pixel readout
     shape: tuple[int, ...]  # the (height, width) that the picture stands for
     epis: tuple[Array, Array] | None = None  # below, and beside
+    overview: Array | None = None  # stands in for a Bayer picture, which would beat with the screen's pixels
+    span_px: tuple[float, float] | None = None  # the far and the near end of a disparity picture's colours
+
+    @property
+    def bar_geometry(self) -> Geometry | None:
+        """That by which the colour bar is labelled, if it is to be in millimetres."""
+        return self.subject.field.geometry if self.subject.field and self.state.in_mm else None
 
 
-def draw(subject: Subject, state: ViewState, previous: Drawing | None) -> Drawing | None:
+def draw(
+    subject: Subject,
+    state: ViewState,
+    previous: Drawing | None,
+    mosaic_width_px: int | None = MOSAIC_WIDTH_PX,
+) -> Drawing | None:
+    """Without a light field, any mode shows a raw frame. `previous` saves work, and steadies the colours."""
     field = subject.field
     if (
         previous
@@ -69,13 +102,15 @@ def draw(subject: Subject, state: ViewState, previous: Drawing | None) -> Drawin
         and replace(previous.state, crosshair=state.crosshair) == state
     ):
         drawing = replace(previous, state=state)
-    elif field is not None and (state.mode != "Raw" or not subject.raw):
-        drawing = Drawing(subject, state, *_picture(field, state), (field.height, field.width))
-    elif subject.raw:
-        counts = subject.raw.get(state.raw, next(iter(subject.raw.values())))
-        return Drawing(subject, state, _raw_picture(counts, subject.saturation), counts, counts.shape)
+    elif field is None or (state.mode == "Raw" and subject.raw):
+        return _draw_raw(subject, state) if subject.raw else None
+    elif state.mode == "Mosaic":
+        picture = pictures.mosaic(field, state.brightness, mosaic_width_px)
+        drawing = Drawing(subject, state, picture, None, (field.height, field.width))
+    elif state.mode == "Disparity":
+        drawing = _draw_disparity(subject, field, state, previous.span_px if previous else None)
     else:
-        return None
+        drawing = _draw_view(subject, field, state)
     if field is None or state.mode in ("Mosaic", "Raw"):
         return drawing
     (x, y), (row, column) = state.pixel(drawing.shape), state.steps(field)
@@ -85,19 +120,46 @@ def draw(subject: Subject, state: ViewState, previous: Drawing | None) -> Drawin
     )
 
 
-def _picture(field: LightField, state: ViewState) -> tuple[Array, Array | None]:
-    if state.mode == "Mosaic":
-        return pictures.mosaic(field, state.brightness, MOSAIC_WIDTH_PX), None
-    if state.mode == "Disparity":
-        disparity = field.disparity()
-        return pictures.disparity_picture(disparity), disparity
+def _draw_view(subject: Subject, field: LightField, state: ViewState) -> Drawing:
     values = (
         field.refocus(state.focus_px, state.aperture_steps(field))
         if state.mode == "Refocus"
         else field.view(*state.steps(field))
     )
     picture = field.picture(values, state.brightness)
-    return _mark(picture, _sharp_edges(field), IN_FOCUS) if state.focus_aid else picture, values
+    if state.focus_aid:
+        picture = _mark(picture, _sharp_edges(field), IN_FOCUS)
+    return Drawing(subject, state, picture, values, values.shape[:2])
+
+
+def _draw_disparity(
+    subject: Subject, field: LightField, state: ViewState, last_span: tuple[float, float] | None
+) -> Drawing:
+    disparity, confidence = field.disparity(), field.confidence()
+    span = state.held_span_px or disparity_span(disparity, confidence)
+    if last_span and not state.held_span_px:
+        steady = np.abs(np.subtract(span, last_span)).max() < STEADY_SPAN * (span[1] - span[0])
+        span = last_span if steady else span
+    picture = disparity_picture(disparity, span, confidence if state.fade_unsure else None)
+    return Drawing(subject, state, picture, disparity, disparity.shape, span_px=span)
+
+
+def _draw_raw(subject: Subject, state: ViewState) -> Drawing:
+    counts, saturation = subject.raw.get(state.raw, next(iter(subject.raw.values()))), subject.saturation
+    white = saturation / state.raw_brightness
+    # Grown, so that single clipped pixels survive zooming out.
+    clipped = cv2.dilate((counts >= clipping_level(saturation)).view(np.uint8), np.ones((3, 3), np.uint8))
+    picture, overview = _mark(np.take(_raw_curve(white), counts), clipped.view(bool), CLIPPED), None
+    if subject.bayer:
+        colours = demosaic(counts * np.float32(1 / saturation), subject.bayer)
+        overview = to_picture(colours, "linear", brightness=state.raw_brightness)
+        _mark(overview, clipped.view(bool), CLIPPED)
+    return Drawing(subject, state, picture, counts, counts.shape, overview=overview)
+
+
+@lru_cache(4)
+def _raw_curve(white: float) -> Array:
+    return np.asarray(255 * (np.arange(65536) / white).clip(0, 1) ** (1 / 2.2), np.uint8)
 
 
 def _sharp_edges(field: LightField) -> Array:
@@ -114,13 +176,6 @@ def _sharp_edges(field: LightField) -> Array:
     return np.asarray((edges > 0.02) & (moved < 0.8 * edges))
 
 
-def _raw_picture(counts: Array, saturation: int) -> Array:
-    curve = (255 * (np.arange(65536) / saturation).clip(0, 1) ** (1 / 2.2)).astype(np.uint8)
-    # Grown, so that single clipped pixels survive zooming out.
-    clipped = cv2.dilate((counts >= clipping_level(saturation)).view(np.uint8), np.ones((3, 3), np.uint8))
-    return _mark(np.take(curve, counts), clipped.view(bool), CLIPPED)
-
-
 def _mark(picture: Array, where: Array, colour: tuple[int, int, int]) -> Array:
     marked = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
     marked[where] = colour
@@ -128,14 +183,22 @@ def _mark(picture: Array, where: Array, colour: tuple[int, int, int]) -> Array:
 
 
 def readout(drawing: Drawing, x: int, y: int) -> str:
+    """The place and the value of a pixel, or nothing outside the picture."""
     if drawing.values is None or not (0 <= y < drawing.shape[0] and 0 <= x < drawing.shape[1]):
         return ""
     value = drawing.values[y, x]
     if drawing.values.dtype.kind == "u":
-        return f"x {x}  y {y}   {value} counts"
-    text = (
-        f"{value:+.2f} px per view"
-        if drawing.state.mode == "Disparity"
-        else "  ".join(f"{part:.3f}" for part in np.ravel(value))
-    )
+        text = f"{value} counts"
+    elif drawing.span_px:
+        text = f"{wording.signed(value, 2)} px per view"
+    else:
+        text = "  ".join(f"{round(float(part), 3) + 0:.3f}" for part in np.ravel(value))  # never -0.000
     return f"x {x}  y {y}   {text}"
+
+
+def distance_readout(field: LightField, x: int, y: int) -> str:
+    """How far away a pixel of the central view is, and whether that is a guess. The first one is slow."""
+    doubt = "" if field.confidence()[y, x] >= SURE else "(a guess)"
+    if field.geometry is None:
+        return doubt
+    return f"{wording.distance(float(field.geometry.distance_mm(field.disparity()[y, x])))} {doubt}".strip()

@@ -1,5 +1,6 @@
 """Choosing what to export."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtWidgets import (
@@ -8,88 +9,114 @@ from PySide6.QtWidgets import (
     QDialogButtonBox,
     QFileDialog,
     QFormLayout,
-    QHBoxLayout,
     QLineEdit,
     QSpinBox,
     QWidget,
 )
 
-from lfrig.app.window.widgets import button, having, plain_label
-from lfrig.lightfield.formats.writers import FORMATS
-from lfrig.storage.export import DESCRIPTIONS
+from lfrig.app.window.decoder_box import DecoderBox, takes_a_decoder
+from lfrig.app.window.widgets import Message, button, having, row
+from lfrig.lightfield.formats.writers import PictureStyle
+from lfrig.storage.conditions import ModelChoice
+from lfrig.storage.export import ExportForm, forms_for
 from lfrig.storage.sources import Source
 
 
+@dataclass(frozen=True)
+class ExportOrder:
+    out: Path
+    form: str
+    frames: slice
+    model: ModelChoice | None
+    style: PictureStyle
+
+
 class ExportDialog(QDialog):
-    def __init__(self, source: Source, current: int, folder: Path, parent: QWidget) -> None:
+    def __init__(
+        self, source: Source, frames: range, style: PictureStyle, stem: Path, parent: QWidget
+    ) -> None:
+        """
+        Args:
+            source: What is exported.
+            frames: Those that are proposed.
+            style: The viewer's.
+            stem: How the proposed name starts.
+            parent: The window.
+        """
         super().__init__(parent)
-        having(self, windowTitle="Export", minimumWidth=560)
-        self._video = source.times_s is not None
-        self._stem = (
-            source.recording.path.with_suffix("") if source.recording is not None else folder / "light-field"
-        )
-        self.kind, self.path = QComboBox(), QLineEdit()
-        for name, description in DESCRIPTIONS.items():
-            if name in ("movie", "orbit"):
-                for suffix in (".mp4", ".gif") if self._video or name == "orbit" else ():
-                    self.kind.addItem(f"{description}, {suffix[1:].upper()}", (name, suffix))
-            elif name != "times" or (self._video and source.recording is not None):
-                self.kind.addItem(description, (name, FORMATS[name].suffix if name in FORMATS else ".csv"))
-        self._last_frame = len(source.times_s) - 1 if source.times_s is not None else 0
-        self.first, self.last = (QSpinBox(maximum=max(0, self._last_frame), value=current) for _ in range(2))
-        span, place = QHBoxLayout(), QHBoxLayout()
-        for widget in (self.first, self.last, button("All", self._choose_all)):
-            span.addWidget(widget)
-        place.addWidget(self.path, 1)
-        place.addWidget(button("Browse…", self._browse))
+        having(self, windowTitle="Export", minimumWidth=620)
+        self._video, self._style, self._stem = source.is_video, style, stem
+        self._forms = forms_for(source)
+        self.kind, self.path, self.decoder = QComboBox(maxVisibleItems=30), QLineEdit(), DecoderBox()
+        for form in self._forms:
+            has_siblings = sum(other.name == form.name for other in self._forms) > 1
+            self.kind.addItem(form.description + (f", {form.suffix[1:].upper()}" if has_siblings else ""))
+        self.decoder.offer(source)
+        self._last_frame = 0 if source.times_s is None else max(0, len(source.times_s) - 1)
+        self.first = QSpinBox(maximum=self._last_frame, value=frames[0], prefix="from ")
+        self.last = QSpinBox(maximum=self._last_frame, value=frames[-1], prefix="to ")
+        self.step = QSpinBox(minimum=1, maximum=max(1, self._last_frame), prefix="every ")
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
         )
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
-        form = QFormLayout(self)
-        form.addRow("As", self.kind)
-        form.addRow("First and last frame", span)
-        form.setRowVisible(span, self._video)
-        form.addRow("To", place)
-        form.addRow(
-            plain_label(
+        self._rows = rows = QFormLayout(self)
+        span = row(self.first, self.last, self.step, button("All", self._choose_all))
+        rows.addRow("As", self.kind)
+        rows.addRow("Decoder", self.decoder)
+        rows.addRow("Frames", span)
+        rows.addRow("To", row(self.path, button("Browse…", self._browse), stretched=self.path))
+        rows.addRow(
+            Message(
                 "Pictures take the viewer's brightness, crosshair and aperture. "
                 "Repeat an interrupted export to carry on; a movie starts again."
             )
         )
-        form.addRow(buttons)
-        for signal in (self.kind.currentIndexChanged, self.first.valueChanged, self.last.valueChanged):
+        rows.addRow(buttons)
+        rows.setRowVisible(span, self._video)
+        rows.setRowVisible(self.decoder, takes_a_decoder(source))
+        for signal in (self.first.valueChanged, self.last.valueChanged):
             signal.connect(self._suggest)
-        self.kind.currentIndexChanged.connect(self._widen_for_movie)
-        self._suggest()
+        self.first.valueChanged.connect(lambda first: self.last.setValue(max(first, self.last.value())))
+        self.kind.currentIndexChanged.connect(self._change_form)
+        self._change_form()
 
     @property
-    def form(self) -> str:
-        return str(self.kind.currentData()[0])
+    def form(self) -> ExportForm:
+        return self._forms[self.kind.currentIndex()]
 
     @property
-    def frames(self) -> slice:
-        return slice(self.first.value(), self.last.value() + 1)
+    def order(self) -> ExportOrder:
+        return ExportOrder(
+            # A bare name goes beside the proposed one, not into the folder that lfrig was started in.
+            self._stem.parent / Path(self.path.text().strip().strip('"')).expanduser(),
+            self.form.name,
+            slice(self.first.value(), self.last.value() + 1, self.step.value()),
+            self.decoder.model_choice,
+            self._style,
+        )
+
+    def choose_form(self, name: str) -> None:
+        self.kind.setCurrentIndex([form.name for form in self._forms].index(name))
 
     def _choose_all(self) -> None:
         self.first.setValue(0)
         self.last.setValue(self._last_frame)
 
-    def _widen_for_movie(self) -> None:
-        if self.form == "movie" and self.first.value() == self.last.value():
+    def _change_form(self) -> None:
+        name = self.form.name
+        if name in ("movie", "times", "raw") and self.first.value() == self.last.value():
             self._choose_all()
+        self._suggest()
 
     def _suggest(self) -> None:
         if self.path.isModified():
             return
-        single = self.first.value() == self.last.value()
-        suffix = (
-            self.kind.currentData()[1] if single or self.form in ("npy", "movie", "orbit", "times") else ""
-        )
-        frames = f"-{self.first.value()}" if single else f"-{self.first.value()}-{self.last.value()}"
-        span = frames if self._video else ""
-        self.path.setText(f"{self._stem}-{self.form}{span}{suffix}")
+        first, last = self.first.value(), self.last.value()
+        suffix = self.form.suffix if first == last or self.form.whole_video else ""
+        frames = f"-{first}" if first == last else f"-{first}-{last}"
+        self.path.setText(f"{self._stem}-{self.form.name}{frames if self._video else ''}{suffix}")
 
     def _browse(self) -> None:
         if name := QFileDialog.getSaveFileName(

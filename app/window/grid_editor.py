@@ -1,5 +1,7 @@
 """Placing the grid by hand, while watching what each region passes."""
 
+from functools import partial
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Qt, QTimer, Signal
@@ -11,7 +13,6 @@ from PySide6.QtWidgets import (
     QGridLayout,
     QHBoxLayout,
     QLabel,
-    QPushButton,
     QVBoxLayout,
     QWidget,
 )
@@ -19,7 +20,7 @@ from PySide6.QtWidgets import (
 from lfrig.app.log import explain
 from lfrig.app.window import theme
 from lfrig.app.window.station import Station
-from lfrig.app.window.widgets import button, having, pixmap, plain_label
+from lfrig.app.window.widgets import button, choice_button, having, pixmap, plain_label
 from lfrig.calibration.result import Calibration, Grid
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture import RigStatus, State
@@ -27,6 +28,7 @@ from lfrig.capture.aiming import APERTURES, Aiming, Sight
 from lfrig.capture.measuring import NO_PANEL
 from lfrig.core.arrays import Array
 
+UNMEASURED = np.full((5, 5), np.nan)
 NUDGES = {"Left": (0, -1), "Right": (0, 1), "Up": (1, -1), "Down": (1, 1), "-": (2, -2), "+": (2, 2)}
 
 
@@ -37,6 +39,9 @@ def throughput_pixmap(gains: Array, side_px: int) -> QPixmap:
         painter.setPen(Qt.GlobalColor.white)
         for (row, column), gain in np.ndenumerate(gains):
             box = QRectF(column * cell, row * cell, cell - 1, cell - 1)
+            if np.isnan(gain):  # not measured yet
+                painter.fillRect(box, QColor(theme.NEUTRAL))
+                continue
             painter.fillRect(box, QColor.fromHsvF(float(np.clip((gain - 0.5) * 0.75, 0, 0.38)), 0.8, 0.5))
             painter.drawText(box, Qt.AlignmentFlag.AlignCenter, f"{gain:.0%}")
     return made
@@ -48,13 +53,13 @@ class GridEditor(QWidget):
     def __init__(self, station: Station, rig: RigStatus) -> None:
         super().__init__()
         self._station, self._aiming, self._region = station, Aiming(), 11
-        self._looking = False
+        self._looking, self.throughput = False, UNMEASURED
         panel = rig.panel or NO_PANEL
         view = pg.PlotWidget(background=None, enableMenu=False)
         view.setAspectLocked(True)
         view.invertY(True)
         view.plot([0, panel.width, panel.width, 0, 0], [0, 0, panel.height, panel.height, 0], pen=theme.ICON)
-        self._pupil = view.plot(pen=pg.mkPen("#f5a524", width=2))
+        self._pupil = view.plot(pen=pg.mkPen(theme.AMBER, width=2))
         self._lines = view.plot(pen=theme.ACCENT, connect="pairs")
         self.square = pg.ROI((0, 0), (100, 100), pen=pg.mkPen(theme.ACCENT, width=2), aspectLocked=True)
         self.square.addScaleHandle((1, 1), (0.5, 0.5), lockAspect=True)
@@ -67,9 +72,7 @@ class GridEditor(QWidget):
         ]
         self._map = QLabel()
         self._picture = QLabel()
-        self.message = plain_label(
-            "Drag the grid over the pupil (orange). Ctrl with the arrows, + and − nudges it."
-        )
+        self.message = plain_label()
         self._map.setFixedSize(220, 220)
         self._picture.setFixedSize(220, 130)
         side, form, keys = QVBoxLayout(), QFormLayout(), QGridLayout()
@@ -78,12 +81,8 @@ class GridEditor(QWidget):
             box.valueChanged.connect(self._typed)
         self.apertures = QButtonGroup(self)
         for index, (name, key) in enumerate(APERTURES.items()):
-            choice = having(
-                QPushButton(name, autoDefault=False), checkable=True, checked=index == 0, toolTip=f"Key {key}"
-            )
+            choice = having(choice_button(name, self.apertures, checked=index == 0), toolTip=f"Key {key}")
             choice.setShortcut(key)
-            choice.setStyleSheet(f":checked {{ background: {theme.ACCENT}; color: white }}")
-            self.apertures.addButton(choice, index)
             keys.addWidget(choice, index // 3, index % 3)
         self.apertures.idClicked.connect(self._choose)
         for key, (index, step) in NUDGES.items():
@@ -122,6 +121,11 @@ class GridEditor(QWidget):
             return
         if pupil := rig.calibration.pupil:
             self._pupil.setData(*pupil.outline())
+            advice = "Drag the grid over the pupil (orange)."
+        else:
+            self._pupil.clear()
+            advice = "The pupil has not been measured. Drag the grid until the map is evenly green."
+        self.message.setText(f"{advice} Ctrl with the arrows, + and − nudges it.")
         grid = PatternWriter(rig.panel or NO_PANEL, rig.calibration).grid
         self._place([*grid.centre_px, grid.side_px])
         self._timer.start()
@@ -139,6 +143,7 @@ class GridEditor(QWidget):
         self.square.setSize((side, side))
         for item in (self.square, *self.numbers):
             item.blockSignals(False)
+        self._show_map(UNMEASURED)
         steps, ends = np.repeat(np.linspace(-0.3, 0.3, 4), 2) * side, np.tile([-0.5, 0.5], 4) * side
         self._lines.setData(x + np.r_[steps, ends], y + np.r_[ends, steps])
 
@@ -163,13 +168,18 @@ class GridEditor(QWidget):
             grid, name, region = self.grid, list(APERTURES)[self.apertures.checkedId()], self._region % 25
             self._looking = True
             command = engine.use(lambda apparatus: aiming.sight(apparatus, grid, name, region))
-            self._station.follow(command, self._show, self._fail, owner=self)
+            self._station.follow(command, partial(self._show, grid), self._fail, owner=self)
 
     def _fail(self, error: BaseException) -> None:
         self._looking = False
         self.message.setText(explain(error))
 
-    def _show(self, sight: Sight) -> None:
+    def _show(self, grid: Grid, sight: Sight) -> None:
         self._looking = False
-        self._map.setPixmap(throughput_pixmap(sight.throughput, 220))
         self._picture.setPixmap(pixmap(sight.picture, 220, 130))
+        if grid == self.grid:  # it may have moved during the exposure
+            self._show_map(sight.throughput)
+
+    def _show_map(self, throughput: Array) -> None:
+        self.throughput = throughput
+        self._map.setPixmap(throughput_pixmap(throughput, 220))

@@ -22,6 +22,9 @@ class Preferences(BaseModel):
     average: int = Field(default=1, ge=1, le=256)
     record_until: Literal["stopped", "seconds", "frames"] = "stopped"
     record_amount: int = Field(default=10, ge=1, le=10**7)
+    lapse_interval_s: int = Field(default=60, ge=1, le=86_400)
+    lapse_stills: int = Field(default=0, ge=0, le=10**6, description="0 goes on until it is stopped")
+    epi_px: int = Field(default=70, ge=1, le=1000)
     recent: list[Path] = []
 
     @classmethod

@@ -5,19 +5,17 @@ from typing import Any
 
 from pydantic import ValidationError
 from PySide6.QtWidgets import (
-    QCheckBox,
     QComboBox,
     QDialog,
     QDialogButtonBox,
     QFormLayout,
-    QHBoxLayout,
     QLineEdit,
     QSpinBox,
     QWidget,
 )
 
 from lfrig.app.log import explain
-from lfrig.app.window.widgets import button, having, plain_label
+from lfrig.app.window.widgets import Message, button, check_box, having, row
 from lfrig.app.window.workers import Worker
 from lfrig.capture import Profile
 from lfrig.capture.devices import list_cameras
@@ -41,14 +39,6 @@ def _combo(options: dict[Any, str]) -> QComboBox:
     return box
 
 
-def _row(first: QWidget, *rest: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    row.addWidget(first, 1)
-    for widget in rest:
-        row.addWidget(widget)
-    return row
-
-
 class SetupDialog(QDialog):
     def __init__(self, folder: Path, parent: QWidget) -> None:
         super().__init__(parent)
@@ -64,8 +54,8 @@ class SetupDialog(QDialog):
         for box in self.roi[2:]:
             box.setSpecialValueText(f"full {box.prefix()}")
         self.line, self.port = QLineEdit("Line0"), QLineEdit(placeholderText="COM3 or /dev/ttyUSB0")
-        self.clockwise = QCheckBox("Its angle rises clockwise, seen from behind the camera")
-        self.message = plain_label()
+        self.clockwise = check_box("Its angle rises clockwise, seen from behind the camera")
+        self.message = Message()
         self._settings = CameraSettings()
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel
@@ -82,15 +72,13 @@ class SetupDialog(QDialog):
         buttons.accepted.connect(self.save)
         buttons.rejected.connect(self.reject)
         self._form = form = QFormLayout(self)
-        self._screen_row = _row(
-            self.screens, button("Identify", self._identify, "Show each screen's name on it")
-        )
+        identify = button("Identify", self._identify, "Show each screen's name on it")
+        find = button("Find", self.find_cameras, "List the connected cameras")
+        self._screen_row = row(self.screens, identify, stretched=self.screens)
         form.addRow("Camera", self.vendor)
-        form.addRow(
-            "Serial", _row(self.serial, button("Find", self.find_cameras, "List the connected cameras"))
-        )
+        form.addRow("Serial", row(self.serial, find, stretched=self.serial))
         form.addRow("Depth", self.bits)
-        form.addRow("Sensor area", _row(*self.roi))
+        form.addRow("Sensor area", row(*self.roi))
         form.addRow("Aperture", self.aperture)
         form.addRow("Screen", self._screen_row)
         form.addRow("Trigger line", self.line)

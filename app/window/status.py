@@ -11,11 +11,13 @@ class Status(QStatusBar):
         super().__init__()
         self.rates = QLabel()
         self.readout = QLabel()
-        self.progress = having(QProgressBar(), maximumWidth=260, visible=False)
+        self.readout.setContentsMargins(8, 0, 24, 0)
+        self.progress = having(QProgressBar(), maximumWidth=140, textVisible=False, visible=False)
+        self.task = having(QLabel(), visible=False)
         self._working: Working | None = None
         self.cancel = button("Cancel", lambda: self._working.cancel() if self._working else None)
         self.cancel.hide()
-        for widget in (self.progress, self.cancel, self.readout, self.rates):
+        for widget in (self.task, self.progress, self.cancel, self.readout, self.rates):
             self.addPermanentWidget(widget)
         self.setContentsMargins(0, 0, 6, 0)
         self.setMinimumHeight(self.cancel.sizeHint().height() + 6)
@@ -27,13 +29,13 @@ class Status(QStatusBar):
         sender = self.sender()
         assert isinstance(sender, Working)
         self._working = sender
-        self.progress.setFormat(f"{what} %v of %m" if total else what)
-        self.progress.setRange(0, max(total, 1))
+        self.task.setText(f"{what}: {done} of {total}" if total else f"{what}…")
+        self.progress.setRange(0, total)  # with no total, it runs to and fro
         self.progress.setValue(done)
         self._settle()
 
     def _settle(self) -> None:
         if self._working and not self._working.busy:
             self._working = None
-        self.progress.setVisible(self._working is not None)
-        self.cancel.setVisible(self._working is not None)
+        for widget in (self.task, self.progress, self.cancel):
+            widget.setVisible(self._working is not None)

@@ -6,6 +6,7 @@ from lfrig.app.log import one_line
 from lfrig.app.window import theme
 from lfrig.app.window.banner import Chip
 from lfrig.app.window.review import Review
+from lfrig.app.window.subjects import decoder_of
 from lfrig.app.window.viewer import Viewer
 from lfrig.capture import Decoded, RigStatus, Snapshot, State
 from lfrig.core.findings import Finding, sentences
@@ -34,11 +35,10 @@ def rig_warnings(snapshot: Snapshot) -> list[str]:
             "Frames do not match their patterns, and are not decoded. "
             "Steady the light, or measure the settle time again."
         )
-    elif _preview_is_slow(snapshot):
-        found.append(
-            "The preview skips most frames; recordings keep them all. "
-            "A live decoder or a smaller ROI is faster."
-        )
+    elif video and _preview_is_slow(snapshot):
+        is_live = video.context.patterns_name.endswith("-live")
+        remedy = "A smaller sensor area" if is_live else "A live decoder or a smaller sensor area"
+        found.append(f"The preview skips most frames; recordings keep them all. {remedy} is faster.")
     return found
 
 
@@ -49,8 +49,10 @@ def _preview_is_slow(snapshot: Snapshot) -> bool:
     return 0 < video.fields_per_s < min(SLOW_PREVIEW_PER_S, video.frames_per_s / 2)
 
 
-def chips(snapshot: Snapshot, source: Source | None, findings: Sequence[Finding]) -> list[Chip]:
-    found = []
+def chips(
+    snapshot: Snapshot, source: Source | None, findings: Sequence[Finding], time_lapse: bool
+) -> list[Chip]:
+    found = [("● TIME LAPSE", theme.ALARM)] if time_lapse else []
     if snapshot.state is State.ARMING:
         found.append(("● ARMING", theme.CAUTION))
     elif snapshot.state is State.RECORDING and snapshot.take:
@@ -90,7 +92,9 @@ def _calibration_chip(rig: RigStatus) -> Chip:
 def activity(snapshot: Snapshot, review: Review, viewer: Viewer) -> str:
     """The decoder behind the picture, with its rates or with what is still being computed."""
     video, field = snapshot.video, viewer.subject.field
-    parts = [field.provenance.get("decoder", "").split(" (")[0] if field else ""]
+    parts = [decoder_of(field) if field else ""]
+    if snapshot.aligning:
+        return "aligning"
     if video and snapshot.live_model is not None:
         if snapshot.preview is None and not video.mismatched:
             return "Starting the decoder. The very first start compiles it, in about ten seconds."

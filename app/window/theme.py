@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 GOOD, CAUTION, ALARM, NEUTRAL, ACCENT = "#1f7a45", "#a35c00", "#c0262d", "#4b5563", "#2f7de1"
-ICON = "#8a94a3"  # legible on both themes
+ICON, RED, ORANGE = "#8a94a3", "#e5484d", "#cf7a0b"  # legible on both themes
 AMBER, BACKDROP = "#f5a524", "#111317"  # for marks, and behind pictures
 _THEMES = {"dark": ("#2c3038", "#202329", "#16181d"), "light": ("#e9ebef", "#f3f4f6", "#ffffff")}
 

@@ -1,31 +1,33 @@
 """The one viewer for live video, captures and files."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
-import numpy as np
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QTabBar, QVBoxLayout, QWidget
-from superqt import QDoubleSlider, QElidingLabel
+from PySide6.QtCore import QSize, QTimer, Signal
+from PySide6.QtWidgets import QSizePolicy, QTabBar, QToolBar, QVBoxLayout, QWidget
+from superqt import QElidingLabel
 
+from lfrig.app.window import wording
 from lfrig.app.window.canvas import Canvas
-from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, draw, readout
-from lfrig.app.window.widgets import having
+from lfrig.app.window.colour_bar import ticks_for
+from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, distance_readout, draw, readout
+from lfrig.app.window.preferences import Preferences
+from lfrig.app.window.view_bar import ViewBar
+from lfrig.app.window.widgets import having, row
 from lfrig.app.window.workers import Worker
-from lfrig.lightfield.formats.pictures import DISPARITY_RANGE_PX, orbit_viewpoint
+from lfrig.lightfield.depth_picture import disparity_span
+from lfrig.lightfield.formats.pictures import orbit_viewpoint
 
 MODES: tuple[Mode, ...] = get_args(Mode)
-DRAG_PX = 300  # from one side of the aperture to the other
+RANGING_MS = 200  # between readings of the distance under the pointer
 ORBIT_TICK_MS, ORBIT_TICKS = 33, 60
 HINTS = {
     "View": "Drag to look around. Click to place the EPIs. Wheel zooms; right-drag pans.",
     "Refocus": "Click on something to focus on it.",
-    "Disparity": (
-        f"Blue is {-DISPARITY_RANGE_PX:g} px per view (far), green is in focus, red is "
-        f"+{DISPARITY_RANGE_PX:g} (near)."
-    ),
+    "Disparity": "Point at something to read its disparity and its distance.",
     "Mosaic": "All views, the top left one first.",
-    "Raw": "Counts as the sensor gave them. Red is saturated.",
+    "Raw": "Zoom in for the counts as the sensor gave them. Red is saturated.",
 }
 
 
@@ -33,62 +35,61 @@ class Viewer(QWidget):
     drawn = Signal(object)
     pointed = Signal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, preferences: Preferences) -> None:
         super().__init__()
         self.state, self.subject = ViewState(), Subject(None, {})
         self.drawing: Drawing | None = None
-        self.worker, self._focuser = Worker("drawing", self), Worker("focus", self)
-        self.canvas = Canvas()
-        self.tabs = QTabBar(drawBase=False)
-        self._hint = having(QElidingLabel(), enabled=False)
-        self._hint.setMinimumWidth(1)
-        self._raw = having(QComboBox(), toolTip="Which raw frame to show")
-        self._raw.textActivated.connect(lambda name: self.change(raw=name))
+        self.worker, self.focuser = Worker("drawing", self), Worker("focus", self)
+        self.ranger = Worker("distance", self)
+        self.canvas, self.bar = Canvas(), ViewBar(preferences.epi_px)
+        self.tools = QToolBar(iconSize=QSize(20, 20))
+        self.tabs = QTabBar(drawBase=False, usesScrollButtons=False)
         for number, mode in enumerate(MODES):
             self.tabs.addTab(mode)
             self.tabs.setTabToolTip(number, f"{HINTS[mode]} ({number + 1})")
-        self.focus = _Slider("Focus", -4, 4, 0, "{:+.2f} px", "The disparity that is sharp")
-        self.aperture = _Slider("Aperture", 0, 1, 1, "{:.0%}", "Smaller keeps more depth sharp")
-        self.brightness = _Slider(
-            "Brightness",
-            -3,
-            5,
-            0,
-            "{:+.1f} EV",
-            "For all views and exported pictures. The data is not changed",
-        )
-        self.focus.slider.valueChanged.connect(lambda value: self.change(focus_px=value))
-        self.aperture.slider.valueChanged.connect(lambda value: self.change(aperture=value))
-        self.brightness.slider.valueChanged.connect(lambda value: self.change(brightness=2**value))
+        for widget in (self.tabs, self.tools):
+            widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self._hint = having(QElidingLabel(), enabled=False, minimumWidth=1)
+        self._preferences = preferences
+        self._pointer: tuple[int, int] | None = None
+        self._distance = ""
+        self._focus_fitted = False
 
-        bar = QHBoxLayout()
-        for widget in (self.tabs, self._raw, self.focus, self.aperture, self._hint, self.brightness):
-            bar.addWidget(widget, int(widget is self._hint))
-        bar.setSpacing(12)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 0, 6, 0)
         layout.setSpacing(2)
-        layout.addLayout(bar)
+        layout.addLayout(top := row(self.tabs, self._hint, self.tools, stretched=self._hint))
+        layout.addWidget(self.bar)
         layout.addWidget(self.canvas, 1)
+        top.setSpacing(12)
 
         self._orbit, self._orbit_tick = QTimer(self, interval=ORBIT_TICK_MS), 0
         self._orbit.timeout.connect(self._circle)
+        self._ranging = QTimer(self, singleShot=True, interval=RANGING_MS)
+        self._ranging.timeout.connect(self._range)
         self.tabs.currentChanged.connect(self._switch)
+        self._connect_bar()
         self.canvas.box.dragged.connect(self._look_around)
         self.canvas.crosshair_moved.connect(self._point)
-        self.canvas.hovered.connect(
-            lambda x, y: self.drawing and self.pointed.emit(readout(self.drawing, x, y))
-        )
+        self.canvas.hovered.connect(lambda x, y: self._hover((x, y)))
+        self.canvas.left.connect(lambda: self._hover(None))
+        self.canvas.epis_pulled.connect(self.bar.epi_size.slider.setValue)
+        self.canvas.set_epi_size(preferences.epi_px)
         self._switch(0)
 
     def show_subject(self, subject: Subject) -> None:
         if list(subject.raw) != list(self.subject.raw):
-            self._raw.clear()
-            self._raw.addItems(list(subject.raw))
-            self._raw.setCurrentText(self.state.raw)
+            self.bar.raw.clear()
+            self.bar.raw.addItems(list(subject.raw))
+            self.bar.raw.setCurrentText(self.state.raw)
         self.tabs.setTabEnabled(MODES.index("Raw"), bool(subject.raw))
         self.subject = subject
         self.change()
+        self._fit_focus()
+
+    def expect_another_scene(self) -> None:
+        """The Focus slider's range is then fitted to the next subject."""
+        self._focus_fitted = False
 
     def change(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)
@@ -108,42 +109,67 @@ class Viewer(QWidget):
 
     def shut_down(self) -> None:
         self._orbit.stop()
-        self.worker.close()
-        self._focuser.close()
+        for worker in (self.worker, self.focuser, self.ranger):
+            worker.close()
+
+    def _connect_bar(self) -> None:
+        bar = self.bar
+        bar.focus.slider.valueChanged.connect(lambda value: self.change(focus_px=value))
+        bar.aperture.slider.valueChanged.connect(lambda value: self.change(aperture=value))
+        bar.brightness.slider.valueChanged.connect(lambda value: self.change(brightness=2**value))
+        bar.epi_size.slider.valueChanged.connect(self._resize_epis)
+        bar.raw.textActivated.connect(lambda name: self.change(raw=name))
+        bar.unit.textActivated.connect(lambda unit: self.change(in_mm=unit == "mm"))
+        bar.fade.toggled.connect(lambda on: self.change(fade_unsure=on))
+        bar.hold.toggled.connect(
+            lambda on: self.change(held_span_px=self.drawing.span_px if on and self.drawing else None)
+        )
+
+    def _resize_epis(self, thickness_px: float) -> None:
+        self._preferences.epi_px = round(thickness_px)
+        self.canvas.set_epi_size(thickness_px)
 
     def _present(self, drawing: Drawing | None) -> None:
-        if drawing:
-            self.canvas.present(drawing, self.drawing is not None and drawing.picture is self.drawing.picture)
-            self.drawing = drawing
-            self._describe()
-            self.drawn.emit(drawing)
+        if drawing is None:
+            return
+        self.canvas.present(drawing)
+        self.drawing = drawing
+        if drawing.span_px:
+            field = drawing.subject.field
+            self.bar.colour_bar.display(ticks_for(drawing.span_px, drawing.bar_geometry))
+            self.bar.unit.setEnabled(field is not None and field.geometry is not None)
+            self.bar.unit.setCurrentText("mm" if drawing.bar_geometry else "px")
+        self._describe()
+        if self._pointer:
+            self._hover(self._pointer)
+        self.drawn.emit(drawing)
 
     def _describe(self) -> None:
-        field, mode = self.subject.field, self.state.mode
-        where = (
-            "Row {:.1f}, column {:.1f}. ".format(*self.state.steps(field)) if field and mode == "View" else ""
-        )
-        self._hint.setText(where + HINTS[mode])
+        field, state, where = self.subject.field, self.state, ""
+        if field and state.mode == "View":
+            where = "Row {:.1f}, column {:.1f}. ".format(*state.steps(field))
+        elif field and field.geometry and state.mode == "Refocus":
+            where = f"Sharp at {wording.distance(float(field.geometry.distance_mm(state.focus_px)))}. "
+        self._hint.setText(where + HINTS[state.mode])
 
     def _switch(self, index: int) -> None:
-        mode = MODES[index]
-        for widget, modes in (
-            (self._raw, ["Raw"]),
-            (self.focus, ["Refocus"]),
-            (self.aperture, ["Refocus"]),
-            (self.brightness, ["View", "Refocus", "Mosaic"]),
-        ):
-            widget.setVisible(mode in modes)
-        self.change(mode=mode)
+        self.bar.show_mode(MODES[index])
+        self.change(mode=MODES[index])
         self._describe()
+        self._focus_fitted = False
+        self._fit_focus()
+
+    def _fit_focus(self) -> None:
+        if self.state.mode == "Refocus" and not self._focus_fitted and (field := self.subject.field):
+            self._focus_fitted = True
+            self.focuser.run(
+                lambda: disparity_span(field.disparity(), field.confidence()),
+                lambda span: self.bar.fit_focus(*span),
+            )
 
     def _look_around(self, right_px: float, down_px: float) -> None:
-        """Near things follow the pointer."""
         if self.state.mode == "View":
-            row, column = np.clip(
-                np.subtract(self.state.viewpoint, (down_px / DRAG_PX, right_px / DRAG_PX)), 0, 1
-            )
-            self.change(viewpoint=(float(row), float(column)))
+            self.change(viewpoint=self.state.dragged_viewpoint(right_px, down_px))
 
     def _circle(self) -> None:
         self._orbit_tick += 1
@@ -153,21 +179,36 @@ class Viewer(QWidget):
         self.change(crosshair=(x, y))
         if self.state.mode == "Refocus" and (field := self.subject.field):
             pixel = self.state.pixel((field.height, field.width))
-            self._focuser.run_latest(lambda: field.disparity_at(*pixel), self.focus.slider.setValue)
+            self.focuser.run_latest(lambda: field.disparity_at(*pixel), self._focus_at)
 
+    def _focus_at(self, disparity: float) -> None:
+        slider = self.bar.focus.slider
+        self.bar.focus.set_span(min(slider.minimum(), disparity), max(slider.maximum(), disparity))
+        slider.setValue(disparity)
 
-class _Slider(QWidget):
-    def __init__(self, name: str, low: float, high: float, value: float, form: str, tip: str) -> None:
-        super().__init__()
-        having(self, toolTip=tip)
-        self.slider, number = QDoubleSlider(Qt.Orientation.Horizontal), QLabel(form.format(value))
-        self.slider.setRange(low, high)
-        self.slider.setValue(value)
-        self.slider.setSingleStep((high - low) / 80)
-        self.slider.setFixedWidth(110)
-        self.slider.valueChanged.connect(lambda changed: number.setText(form.format(changed)))
-        number.setMinimumWidth(number.fontMetrics().horizontalAdvance(form.format(high)))
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for widget in (QLabel(name), self.slider, number):
-            layout.addWidget(widget)
+    def _hover(self, pointer: tuple[int, int] | None) -> None:
+        if pointer != self._pointer:
+            self._pointer, self._distance = pointer, ""
+        self._read_out()
+        if not self._ranging.isActive():
+            self._ranging.start()
+
+    def _read_out(self) -> None:
+        values = readout(self.drawing, *self._pointer) if self.drawing and self._pointer else ""
+        self.pointed.emit(f"{values}   {self._distance}".strip() if values else "")
+
+    def _range(self) -> None:
+        """Depth takes a while, so it is read off the window's thread, and only where it tells something."""
+        drawing, pointer = self.drawing, self._pointer
+        if not (drawing and pointer and readout(drawing, *pointer)):
+            return
+        field = drawing.subject.field
+        if field and (field.geometry or drawing.span_px):
+            self.ranger.run_latest(partial(distance_readout, field, *pointer), partial(self._ranged, pointer))
+        else:
+            self._ranged(pointer, "")
+
+    def _ranged(self, pointer: tuple[int, int], distance: str) -> None:
+        if pointer == self._pointer:
+            self._distance = distance
+            self._read_out()

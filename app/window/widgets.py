@@ -1,16 +1,31 @@
 """Small widgets that all parts of the window share."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QImage, QPixmap
-from PySide6.QtWidgets import QDialog, QLabel, QPushButton, QWidget
+import numpy as np
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QImage, QPixmap, QResizeEvent
+from PySide6.QtWidgets import (
+    QButtonGroup,
+    QCheckBox,
+    QDialog,
+    QFormLayout,
+    QGroupBox,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QToolButton,
+    QWidget,
+)
 
+from lfrig.app.window import theme
 from lfrig.core.arrays import Array
 
 Widget = TypeVar("Widget", bound=QWidget)
+FormRows = Sequence[tuple[str, QWidget | QLayout]]
 Dialog = TypeVar("Dialog", bound=QDialog)
 
 
@@ -44,11 +59,90 @@ def plain_tip(text: str) -> str:
     return f"<qt>{html.escape(text)}</qt>"
 
 
-def pixmap(pixels: Array, width: int, height: int, smooth: bool = True) -> QPixmap:
+def choice_button(text: str, among: QButtonGroup, checked: bool = False) -> QPushButton:
+    """One of several, of which the chosen one is lit."""
+    made = having(QPushButton(text, autoDefault=False), checkable=True, checked=checked)
+    made.setStyleSheet(f":checked {{ background: {theme.ACCENT}; color: white }}")
+    among.addButton(made, len(among.buttons()))
+    return made
+
+
+def check_box(text: str, checked: bool = False, tip: str = "") -> QCheckBox:
+    made = having(QCheckBox(text), checked=checked, toolTip=tip)
+    # The dark theme would draw an empty one without any outline.
+    made.setStyleSheet(f"QCheckBox::indicator:unchecked {{ border: 1px solid {theme.ICON} }}")
+    return made
+
+
+def tool(name: str, clicked: Callable[[], object], tip: str) -> QToolButton:
+    """A small button with the icon `name`, which never takes the keyboard."""
+    made = having(QToolButton(autoRaise=True), icon=theme.icon(name), toolTip=tip, accessibleName=tip)
+    made.setIconSize(QSize(20, 20))
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    made.clicked.connect(lambda: clicked())
+    return made
+
+
+def row(*widgets: QWidget, stretched: QWidget | None = None) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    for widget in widgets:
+        layout.addWidget(widget, int(widget is stretched))
+    return layout
+
+
+def group(title: str, rows: FormRows) -> QGroupBox:
+    """A titled form. A row without a name takes the whole width."""
+    box = QGroupBox(title)
+    form = QFormLayout(box)
+    form.setVerticalSpacing(4)
+    form.setContentsMargins(8, 6, 8, 6)
+    for name, field in rows:
+        if name:
+            form.addRow(name, field)
+        else:
+            form.addRow(field)
+    return box
+
+
+class Message(QLabel):
+    """Plain text that makes its dialog grow, where a label would be cut off."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(text, textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self._claim_height()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._claim_height()
+
+    def _claim_height(self) -> None:
+        wrapped = self.fontMetrics().boundingRect(
+            0, 0, self.width(), 0, Qt.TextFlag.TextWordWrap, self.text()
+        )
+        self.setMinimumHeight(wrapped.height())
+
+
+def image_of(pixels: Array) -> QImage:
+    """From 8-bit grey or RGB."""
     form = QImage.Format.Format_RGB888 if pixels.ndim == 3 else QImage.Format.Format_Grayscale8
     data = pixels.tobytes()
-    image = QImage(data, pixels.shape[1], len(pixels), len(data) // len(pixels), form).copy()
+    return QImage(data, pixels.shape[1], len(pixels), len(data) // len(pixels), form).copy()
+
+
+def pixels_of(image: QImage) -> Array:
+    """Uint8 (y, x, rgb)."""
+    rgb = image.convertToFormat(QImage.Format.Format_RGB888)
+    lines = np.frombuffer(rgb.constBits(), np.uint8).reshape(rgb.height(), -1)
+    return lines[:, : 3 * rgb.width()].reshape(rgb.height(), -1, 3).copy()
+
+
+def pixmap(pixels: Array, width: int, height: int, smooth: bool = True) -> QPixmap:
     quality = (
         Qt.TransformationMode.SmoothTransformation if smooth else Qt.TransformationMode.FastTransformation
     )
-    return QPixmap.fromImage(image.scaled(width, height, Qt.AspectRatioMode.KeepAspectRatio, quality))
+    return QPixmap.fromImage(
+        image_of(pixels).scaled(width, height, Qt.AspectRatioMode.KeepAspectRatio, quality)
+    )

@@ -36,7 +36,7 @@ class Worker(Working):
         super().__init__(parent)
         self._pool = ThreadPoolExecutor(1, f"lfrig-{name}")
         self._jobs, self._closed = 0, False
-        self._waiting: tuple[Callable[[], Any], Callback | None] | None = None
+        self._waiting: tuple[Callable[[], Any], Callback | None, Callback | None] | None = None
         self._cancelled = threading.Event()
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
@@ -55,12 +55,14 @@ class Worker(Working):
         self._pool.submit(job).add_done_callback(lambda future: self._finished.emit((future, done, failed)))
         self.busy_changed.emit(True)
 
-    def run_latest(self, job: Callable[[], Any], done: Callback | None = None) -> None:
+    def run_latest(
+        self, job: Callable[[], Any], done: Callback | None = None, failed: Callback | None = None
+    ) -> None:
         """While busy, each such job takes the place of the one that was waiting."""
         if self.busy:
-            self._waiting = job, done
+            self._waiting = job, done, failed
         else:
-            self.run(job, done)
+            self.run(job, done, failed)
 
     def progress(self, what: str, done: int, total: int) -> None:
         """For jobs to call."""

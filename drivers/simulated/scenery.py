@@ -144,7 +144,7 @@ class Sheet:
         for outline, link in zip(outlines, links[0], strict=True):
             is_hole = link[3] >= 0
             points = (outline[:, 0] - (left + wide / 2, top + tall / 2)) * (1, -1) * width / wide
-            self.fill(points + centre, paper if is_hole else ink)
+            self.fill(points + np.asarray(centre), paper if is_hole else ink)
 
     def flat(self, opaque: bool = False) -> Flat:
         """What has been painted, with grain, cut down to the part that some view can see."""

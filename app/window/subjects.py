@@ -1,0 +1,57 @@
+"""What the viewer is given to show, from a file or from the camera. No Qt."""
+
+import bisect
+from typing import Literal
+
+from lfrig.app.window.drawing import Subject
+from lfrig.capture import Decoded
+from lfrig.capture.snapshot import VideoStatus
+from lfrig.core.arrays import Array
+from lfrig.lightfield.field import LightField
+from lfrig.lightfield.instrument import CameraState
+from lfrig.storage.shots import pattern_name
+from lfrig.storage.sources import Source
+
+Effort = Literal["none", "quick", "best"]  # spent on decoding
+
+
+def has_field(source: Source, index: int) -> bool:
+    place = bisect.bisect_left(source.frames, index)
+    return place < len(source.frames) and source.frames[place] == index
+
+
+def decoder_of(field: LightField) -> str:
+    """Its name alone, or nothing."""
+    name = field.provenance.get("decoder", "").split(" (")[0]
+    return "" if name == "none" else name
+
+
+def load_subject(source: Source, index: int, effort: Effort) -> Subject:
+    """A decoder that the user has chosen is used whatever the effort."""
+    recording = source.recording
+    if recording is None:
+        return Subject(source.light_field(index) if has_field(source, index) else None, {})
+    is_video = recording.kind == "recording"
+    numbers = range(max(0, index - 1), min(len(recording), index + 1)) if is_video else range(len(recording))
+    wanted = {int(recording.index["pattern"][number]): number for number in numbers}
+    raw = {pattern_name(pattern): recording.frame(wanted[pattern]).pixels for pattern in sorted(wanted)}
+    if len(recording.black):
+        raw["Black"] = recording.black[0]
+    field = None
+    if effort != "none" and has_field(source, index):
+        quick = effort == "quick" and source.model is None
+        field = recording.light_field(index, live=True) if quick else source.light_field(index)
+        field.geometry = source.geometry or field.geometry
+    return camera_subject(field, raw, recording.context.conditions.camera)
+
+
+def video_subject(video: VideoStatus, decoded: Decoded | None) -> Subject:
+    """The preview's light field, or while there is none the newest raw frame."""
+    frames = decoded.frames if decoded else (video.frame,)
+    raw = dict(sorted({pattern_name(frame.pattern): frame.pixels for frame in frames if frame}.items()))
+    field = decoded.field if decoded else None
+    return camera_subject(field, raw | {"Black": video.black}, video.context.conditions.camera)
+
+
+def camera_subject(field: LightField | None, raw: dict[str, Array], camera: CameraState) -> Subject:
+    return Subject(field, raw, camera.saturation, camera.bayer)
