@@ -80,7 +80,9 @@ class AlignPage(QWidget):
             apertures.addWidget(cell, down, 2 + across)
         apertures.setColumnMinimumWidth(1, 6)
         self._apertures = group("Aperture", [("", apertures)])
-        plot = having(pg.PlotWidget(background=None, enableMenu=False), maximumHeight=110, minimumHeight=30)
+        plot = having(
+            pg.PlotWidget(background=theme.BACKDROP, enableMenu=False), maximumHeight=110, minimumHeight=30
+        )
         plot.setMouseEnabled(False, False)
         plot.hideButtons()
         for axis in ("left", "bottom"):

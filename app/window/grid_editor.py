@@ -55,7 +55,7 @@ class GridEditor(QWidget):
         self._station, self._aiming, self._region = station, Aiming(), 11
         self._looking, self.throughput = False, UNMEASURED
         panel = rig.panel or NO_PANEL
-        view = pg.PlotWidget(background=None, enableMenu=False)
+        view = pg.PlotWidget(background=theme.BACKDROP, enableMenu=False)
         view.setAspectLocked(True)
         view.invertY(True)
         view.plot([0, panel.width, panel.width, 0, 0], [0, 0, panel.height, panel.height, 0], pen=theme.ICON)

@@ -11,7 +11,7 @@ BINS = 64
 
 class Histogram(pg.PlotWidget):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__(background=None, enableMenu=False)
+        super().__init__(background=theme.BACKDROP, enableMenu=False)
         self.setToolTip("Raw counts from zero to saturation, on a log scale")
         self.setFixedHeight(64)
         self.setMinimumWidth(100)

@@ -33,7 +33,7 @@ class OutcomeView(QWidget):
         self.date = having(plain_label(), enabled=False)
         self.headline.setStyleSheet("font-size: 17px; font-weight: bold")
         self.remedy.setStyleSheet("font-size: 15px")
-        self.plot = pg.PlotWidget(background=None, enableMenu=False)
+        self.plot = pg.PlotWidget(background=theme.BACKDROP, enableMenu=False)
         for side in ("bottom", "left"):
             # Before there is any label or range: an axis keeps the scale that it had when this is called.
             self.plot.getAxis(side).enableAutoSIPrefix(False)
