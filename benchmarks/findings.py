@@ -4,6 +4,7 @@ Each scene, whole and as a corner of 128 px, is photographed by a noisy RGGB sen
 patterns, saved as pictures, and opened as `lfrig decode` would. Nothing is decoded.
 """
 
+import functools
 import sys
 import tempfile
 import time
@@ -19,6 +20,7 @@ import lfrig
 from lfrig.calibration.correction import Corrector
 from lfrig.lightfield.colour import to_linear
 from lfrig.lightfield.grid import view_offsets
+from lfrig.models.card import Card
 from lfrig.models.catalog import shipped_model
 from lfrig.storage.foreign import open_coded_pictures
 from lfrig.storage.inspection import inspect
@@ -27,12 +29,21 @@ from lfrig.storage.shots import Shot
 FULL_WELL_E, READ_NOISE_E, OFFSET, FULL = 10_000, 6, 1024, 65520
 MODELS = {5: ("static", "rotated", "static-4", "dynamic"), 8: ("static-8x8", "dynamic-8x8")}
 OTHER_PATTERNS = {"static": "static-4", "dynamic": "rotated", "rotated": "static"}
+DISPARITY_PX, MOTION_PX = 12, 8
 RNG = np.random.default_rng(0)
+
+
+@functools.cache
+def card_of(name: str) -> Card:
+    """With the limits that the figures are stated for, whichever weights are installed."""
+    card = shipped_model(name).card
+    limits = {"disparity_px": DISPARITY_PX, "motion_px": MOTION_PX if name.startswith("dynamic") else 0}
+    return card.model_copy(update={"recipes": [card.recipe.model_copy(update=limits)]})
 
 
 def without_network(name: str) -> SimpleNamespace:
     """A decoder that spares the time of decoding."""
-    card = shipped_model(name).card
+    card = card_of(name)
 
     def decode(frames, phase, bayer, leak):
         return lfrig.ArrayField(np.zeros((1, 1, 1, 1)))
@@ -78,10 +89,19 @@ def counts(frames: np.ndarray, offset: int) -> np.ndarray:
     return np.uint16(16 * np.rint(noisy / 16).clip(0, FULL // 16))
 
 
-def good_cases(light: np.ndarray, name: str) -> Iterator[tuple[str, np.ndarray]]:
+def made_from(light: np.ndarray) -> dict[str, np.ndarray]:
+    """Flat scenes, of its central view and of lamps."""
+    grid, picture = len(light), light[2, 2]
+    planes = {f"plane at ±{d} px": plane(picture, d * RNG.choice([-1, 1]), grid) for d in (6, DISPARITY_PX)}
+    planes["a few lamps"] = plane(lamps(picture.shape), RNG.uniform(-3, 3), grid)
+    return planes | {"too deep": plane(picture, DISPARITY_PX * 4 / 3, grid)}
+
+
+def good_cases(
+    light: np.ndarray, planes: dict[str, np.ndarray], name: str
+) -> Iterator[tuple[str, np.ndarray]]:
     patterns = shipped_model(name).card.sequence_patterns
     frames, shares = through(light, patterns), through(np.ones_like(light[..., :1, :1, :]), patterns)
-    grid = len(light)
     cases = {
         "as it is": frames,
         "dim (a tenth)": frames / 10,
@@ -90,18 +110,18 @@ def good_cases(light: np.ndarray, name: str) -> Iterator[tuple[str, np.ndarray]]
         "flat: in focus": shares * light[2, 2],
         "flat: blank": shares * np.full_like(light[2, 2], 0.5),
         "half saturated": frames / max(np.median(frames), 0.02),
-        **{
-            f"plane at ±{d} px": through(plane(light[2, 2], d * RNG.choice([-1, 1]), grid), patterns)
-            for d in (6, 12)
-        },
-        "a few lamps": through(plane(lamps(light.shape[2:]), RNG.uniform(-3, 3), grid), patterns),
+        **{label: through(views, patterns) for label, views in planes.items() if label != "too deep"},
     }
     for label, each in cases.items():
         yield label, panned(each, (2, -1)) if name.startswith("dynamic") else each
+    if name.startswith("dynamic"):
+        yield f"moving by {MOTION_PX} px", panned(frames, (MOTION_PX, -3))
 
 
-def bad_cases(light: np.ndarray, name: str) -> Iterator[tuple[str, np.ndarray]]:
-    card = shipped_model(name).card
+def bad_cases(
+    light: np.ndarray, planes: dict[str, np.ndarray], name: str
+) -> Iterator[tuple[str, np.ndarray]]:
+    card = card_of(name)
     patterns, video = card.sequence_patterns, name.startswith("dynamic")
     frames = through(light, patterns)
 
@@ -124,9 +144,9 @@ def bad_cases(light: np.ndarray, name: str) -> Iterator[tuple[str, np.ndarray]]:
     if name in OTHER_PATTERNS:
         others = shipped_model(OTHER_PATTERNS[name]).card.distinct_patterns
         yield "other patterns", through(light, others[list(card.recipe.sequence)])
-    yield "too deep", through(plane(light[2, 2], card.recipe.disparity_px * 4 / 3, len(light)), patterns)
+    yield "too deep", through(planes["too deep"], patterns)
     if video:
-        yield "too fast", panned(frames, (round(card.recipe.motion_px) + 4, 0))
+        yield "too fast", panned(frames, (MOTION_PX + 4, 0))
     else:
         yield f"B, A{' (rotated)' if name == 'rotated' else ''}", frames[[1, 0, *range(2, len(frames))]]
 
@@ -145,8 +165,8 @@ def outcome(frames: np.ndarray, name: str, folder: Path, black: bool = True, off
 
 
 def inspection_ms(name: str, shape: tuple[int, int]) -> float:
-    """Of a window whose other frames have been seen before, as in playback; or of a still."""
-    card = shipped_model(name).card
+    """Of a window whose other frames have been seen before, as in playback; or of a still. Processor time."""
+    card = card_of(name)
     picture = cv2.resize(RNG.random((shape[0] // 8, shape[1] // 8), np.float32), shape[::-1])
     frames = [np.uint16(picture * 60_000 * pattern.mean()) for pattern in card.sequence_patterns]
     corrector, times = Corrector(0.0, FULL, 0.7, "RGGB", saturation=FULL), []
@@ -155,9 +175,9 @@ def inspection_ms(name: str, shape: tuple[int, int]) -> float:
         for index in [0] if name == "dynamic" else range(len(shots)):
             shots[index] = Shot((frames[index],), shots[index].pattern, corrector)
             assert shots[index].light.size  # correction is not part of inspection
-        start = time.perf_counter()
+        start = time.process_time()
         inspect(shots, card)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return 1000 * min(times)
 
 
@@ -177,10 +197,11 @@ def main(paths: list[Path], verbose: bool) -> None:
             whole = np.float32(to_linear(lfrig.read_light_field(path).views()))
             whole = whole if whole.ndim == 5 else np.stack([whole] * 3, axis=-1)
             for light in (whole, np.ascontiguousarray(whole[:, :, :128, :128])):
+                planes = made_from(light)
                 for name in MODELS[len(light)]:
                     where = f"{path.name} {light.shape[2]} {name}"
                     for table, cases in (("Good frames", good_cases), ("Bad frames", bad_cases)):
-                        for label, frames in cases(light, name):
+                        for label, frames in cases(light, planes, name):
                             count(table, label, where, outcome(frames, name, Path(scratch)))
                     frames = through(light, shipped_model(name).card.sequence_patterns)
                     for offset in (OFFSET, 4 * OFFSET):

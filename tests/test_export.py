@@ -241,6 +241,9 @@ def test_a_users_json_is_neither_replaced_nor_believed(tmp_path):
     assert lfrig.read_light_field(tmp_path / "a.npy").encoding == "srgb"
     (tmp_path / "a.npy.lfrig.json").unlink()
     assert lfrig.read_light_field(tmp_path / "a.npy").encoding == "linear"
+    (tmp_path / "a.npy.json").write_text("")
+    with pytest.raises(lfrig.LfrigError, match="Correct or delete"):
+        lfrig.read_light_field(tmp_path / "a.npy")
 
 
 def test_a_manifest_cannot_reach_outside_its_folder(tmp_path):

@@ -76,7 +76,7 @@ def read_sidecar(export: Path) -> Sidecar | None:
             if os.path.isfile(path):  # noqa: PTH113 (the name may be too long)
                 return read_json(path, Sidecar)
         except LfrigError:
-            if _is_lfrigs(path):
+            if _is_lfrigs(path) or not path.stat().st_size:  # emptied, it may have been lfrig's
                 raise
     return None
 
