@@ -12,6 +12,8 @@ from lfrig.models.crossblur import Fit
 from lfrig.models.recipe import Recipe
 
 MOVING_SHARE = 0.03  # of the picture
+_FLOW_SCATTER = 0.15  # of the speed: in a steady pan, the fastest vectors overshoot by up to this
+_ONE_DEPTH = 0.3  # of a disparity
 _SMALLEST_FOR_FLOW = 24  # samples a side
 
 
@@ -70,7 +72,7 @@ def excess_noise(recipe: Recipe, noise: float) -> list[Finding]:
 
 
 def excess_motion(recipe: Recipe, speed_px: float) -> list[Finding]:
-    if speed_px <= recipe.motion_px + 0.5:
+    if speed_px <= recipe.motion_px + max(0.5, _FLOW_SCATTER * recipe.motion_px):
         return []
     cause = f"Motion ({speed_px:.1f} px per frame) is beyond the decoder's {recipe.motion_px:g}."
     remedy = "Slow it down." if recipe.motion_px else "Hold it still, or choose a dynamic decoder."
@@ -80,7 +82,9 @@ def excess_motion(recipe: Recipe, speed_px: float) -> list[Finding]:
 def excess_disparity(recipe: Recipe, fits: Sequence[Fit]) -> list[Finding]:
     """Nothing, unless tiles clearly lie beyond the limit. The network itself never answers beyond it."""
     beyond = np.concatenate([_beyond(fit, recipe.disparity_px) for fit in fits])
-    if len(beyond) < 2:
+    # A tile with two lamps in it can fit a wrong disparity by chance, but another will not fit the same.
+    beyond = beyond[np.isclose(beyond, beyond[:, None], rtol=_ONE_DEPTH).sum(axis=1) > 1]
+    if not len(beyond):
         return []
     typical = beyond[np.argsort(np.abs(beyond))[len(beyond) // 2]]
     cause = f"Disparity ({typical:+.1f} px per view) is beyond the decoder's ±{recipe.disparity_px:g}."
