@@ -108,6 +108,7 @@ def test_calibrate_prints_json(run):
 
 
 def test_training_on_own_scenes_and_to_a_calibration(run, tmp_path):
+    pytest.importorskip("torch")
     gains = np.ones((5, 5))
     gains[0, 1] = 0.35
     path = save_calibration(
@@ -163,6 +164,8 @@ def test_doctor_fails_only_for_what_the_rig_needs(run, install_pyspin):
     ],
 )
 def test_a_mistake_gets_one_line_with_its_cause(run, command, cause):
+    if command.startswith("train"):
+        pytest.importorskip("torch")
     message = run(command, fails=True)
     assert cause in message and "\n" not in message and "unexpected" not in message
 
