@@ -12,8 +12,9 @@ from lfrig.models.crossblur import Fit
 from lfrig.models.recipe import Recipe
 
 MOVING_SHARE = 0.03  # of the picture
-_FLOW_SCATTER = 0.15  # of the speed: in a steady pan, the fastest vectors overshoot by up to this
+_FLOW_SCATTER = 0.1  # of the speed: in a steady pan, the fastest vectors overshoot by up to this
 _ONE_DEPTH = 0.3  # of a disparity
+_EDGE_PX = 32
 _SMALLEST_FOR_FLOW = 24  # samples a side
 
 
@@ -43,7 +44,10 @@ def follow_motion(before: Floats, after: Floats, sample_px: int) -> Motion:
     # Where there is no texture, flow is fitted to noise, and explains little of it.
     moved = cv2.blur((early - late) ** 2, (9, 9)) < 0.25 * cv2.blur((before - after) ** 2, (9, 9)) - 1e-9
     speeds = np.maximum(*np.abs(cv2.split(half))) * moved
-    return Motion(early, late, sample_px * float(np.quantile(speeds[::2, ::2], 1 - MOVING_SHARE)))
+    # Along the edges, what enters or leaves the picture has no match, and its flow is wild.
+    edge = min(_EDGE_PX // sample_px, min(before.shape) // 4)
+    inner = speeds[edge:-edge:2, edge:-edge:2]
+    return Motion(early, late, sample_px * float(np.quantile(inner, 1 - MOVING_SHARE)))
 
 
 def estimate_noise(frames: Sequence[Array], gains: Sequence[float]) -> float:
