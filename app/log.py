@@ -21,6 +21,7 @@ def start_logging() -> None:
         home().mkdir(parents=True, exist_ok=True)
     handler = RotatingFileHandler(log_path(), maxBytes=2_000_000, backupCount=1, encoding="utf-8", delay=True)
     logging.basicConfig(handlers=[handler], level=logging.WARNING, format="%(asctime)s %(name)s %(message)s")
+    logging.getLogger("lfrig.models.runtime").setLevel(logging.INFO)  # why CUDA is not used
 
 
 def explain(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Counts to the linear frames that decoders take. Live view, review and batch decoding all use this."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import cv2
@@ -21,17 +22,23 @@ class Corrector:
     bayer: Bayer | None = None
     hot_pixels: Array = field(default_factory=lambda: np.empty((0, 2), np.int64))
     saturation: float | None = None  # the count at which pixels clip, where that is known
+    gain_for: Callable[[int], Array | None] | None = None  # by pattern: see `FlatField`
 
     @property
     def scale(self) -> float:
         """A flat scene that just fills the sensor decodes to one."""
         return self.brightest_mean / self.span
 
-    def __call__(self, counts: Array) -> Array:
-        """Float32 in the shape of `counts`, so a mosaic stays one. Not clipped at zero."""
+    def __call__(self, counts: Array, pattern: int | None = None) -> Array:
+        """Float32 in the shape of `counts`, so a mosaic stays one. Not clipped at zero.
+
+        With the number of the `pattern` that they were taken through, they are also evened out.
+        """
         signal = np.subtract(counts, self.black, dtype=np.float32)
         if len(self.hot_pixels):
             _mend(signal, self.hot_pixels, 2 if self.bayer else 1)
+        if self.gain_for and pattern is not None and (gain := self.gain_for(pattern)) is not None:
+            signal *= gain
         return np.multiply(signal, np.float32(self.scale), out=signal)
 
 

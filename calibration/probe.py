@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -30,6 +31,26 @@ class CalibrationError(LfrigError):
     """A measurement cannot be trusted."""
 
 
+@dataclass(frozen=True)
+class Change:
+    """Of the panel's image, around one exposure."""
+
+    before: Array
+    after: Array
+    rest_ms: float  # for `before` to settle
+    delay_ms: float  # from handing over `after` until the trigger; it may be negative
+    swap_waits: bool
+    phase: float  # of the refresh, at which `after` is handed over if the swap does not wait
+
+
+class Timer(Protocol):
+    def transfer_ms(self) -> float: ...
+
+    def time_swaps(self, image: Array) -> tuple[bool, float]: ...
+
+    def expose_across(self, change: Change, exposure_ms: float) -> tuple[Array, float]: ...
+
+
 @dataclass
 class Probe:
     expose: Expose
@@ -37,11 +58,17 @@ class Probe:
     camera: CameraState
     panel: PanelInfo
     calibration: Calibration
+    panel_timer: Timer | None = None  # where lfrig drives the panel
     on_exposure: Callable[[], None] = lambda: None
 
     @property
     def writer(self) -> PatternWriter:
         return PatternWriter(self.panel, self.calibration)
+
+    @property
+    def timer(self) -> Timer:
+        assert self.panel_timer
+        return self.panel_timer
 
     def shot(self, image: Array, exposure_ms: float, settle_ms: float | None = None) -> tuple[Array, float]:
         self.on_exposure()
@@ -63,7 +90,15 @@ class Probe:
         return saturated_share(counts, self.camera.saturation, self.calibration.hot_pixels) > SATURATED
 
     def picture(self, image: Array, exposure_ms: float, settle_ms: float | None = None) -> Array:
-        counts, _ = self.shot(image, exposure_ms, settle_ms)
+        return self._unsaturated(self.shot(image, exposure_ms, settle_ms)[0], exposure_ms)
+
+    def picture_across(self, change: Change, exposure_ms: float) -> tuple[Array, float]:
+        """The picture, and the true delay in ms."""
+        self.on_exposure()
+        counts, delay_ms = self.timer.expose_across(change, exposure_ms)
+        return self._unsaturated(counts, exposure_ms), delay_ms
+
+    def _unsaturated(self, counts: Array, exposure_ms: float) -> Array:
         if self.saturated(counts):
             raise CalibrationError(
                 "The sensor saturated: the light changed during the measurement. Keep it steady and repeat."
@@ -88,22 +123,25 @@ class Probe:
             "The sensor saturates even at the shortest exposure. Dim the light or lower the gain."
         )
 
-    def steady_exposure(self, image: Array, longest_ms: float = LONGEST_MS) -> float:
+    def steady_exposure(self, image: Array, longest_ms: float = LONGEST_MS, fill: float = 0.8) -> float:
         """Bright, with room to spare, and free of flicker."""
-        ideal_ms = self.filling_exposure(image, 0.8, longest_ms)
-        if self.calibration.flicker_hz and ideal_ms < 1000 / self.calibration.flicker_hz:
+        ideal_ms = self.filling_exposure(image, fill, longest_ms)
+        shortest_ms = 1000 / self.calibration.flicker_hz if self.calibration.flicker_hz else 0
+        if ideal_ms * 0.8 / fill < shortest_ms:
             raise CalibrationError(
                 "The sensor saturates within one period of the lamp's flicker. "
                 "Dim the light or lower the gain."
             )
-        return whole_periods(ideal_ms, self.calibration, self.panel)
+        return whole_periods(max(ideal_ms, shortest_ms), self.calibration, self.panel)
 
-    def series(self, images: Sequence[Callable[[], Array]], reference: Array, exposure_ms: float) -> Array:
+    def series(
+        self, images: Sequence[Callable[[], Array]], reference: Array, exposure_ms: float, side: int = TILES
+    ) -> Array:
         """(image, tile y, tile x, colour) above the black aperture, with `reference` watching the lamp."""
 
         def tiles(image: Array) -> Array:
-            small = cv2.resize(self.picture(image, exposure_ms), (TILES, TILES), interpolation=cv2.INTER_AREA)
-            return small.reshape(TILES, TILES, -1)
+            small = cv2.resize(self.picture(image, exposure_ms), (side, side), interpolation=cv2.INTER_AREA)
+            return small.reshape(side, side, -1)
 
         shut = self.writer.masked(False)
         blacks, lamp, lit = [tiles(shut)], [tiles(reference).mean()], []
@@ -142,6 +180,12 @@ def whole_periods(ideal_ms: float, calibration: Calibration, panel: PanelInfo) -
         if (periods := math.floor(ideal_ms * hz / 1000 + 1e-3)) >= 1:
             return periods * 1000 / hz
     return ideal_ms
+
+
+def row_bands(picture: Array, count: int) -> Array:
+    """The mean light in each of so many bands of sensor rows, or in each row if there are fewer."""
+    rows = picture.reshape(len(picture), -1).mean(axis=1)
+    return np.array([band.mean() for band in np.array_split(rows, min(count, len(rows)))])
 
 
 def middle(tiles: Array) -> Array:

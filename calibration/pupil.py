@@ -137,7 +137,7 @@ def check_pupil(probe: Probe) -> Outcome:
     remedy = " ".join([*faults, "Calibrate again."]) if faults else _grid_remedy(probe.calibration, found)
     return Outcome(
         {},
-        f"the pupil moved {shift:.0f} px, and its width changed by {growth:+.0f} px",
+        f"the pupil moved {shift:.0f} px, and its width changed by {round(growth):+d} px",
         remedy,
         {"edge found": (edge[:, 0], edge[:, 1])},
         ("panel x", "panel y"),

@@ -1,39 +1,18 @@
-"""How much light the panel passes: at each grey level, in each region, and when black."""
+"""How much light the panel passes: in each region, across the picture, and when black."""
 
 from functools import partial
 
 import numpy as np
 
-from lfrig.calibration.probe import Outcome, Probe, middle, require_steady
+from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.probe import Probe, require_steady
+from lfrig.calibration.shading import SHADING_TILES, Shading
 from lfrig.core.arrays import Array
+from lfrig.lightfield.instrument import Roi
 
-# Closer together at the ends, where a curve may be steep.
-LEVELS = np.array([0, 1, 2, 4, 8, 14, 22, *range(32, 225, 16), 233, 241, 247, 251, 253, 254, 255])
 REGIONS = 5
-EVEN = 0.1
-
-
-def grey(probe: Probe) -> Outcome:
-    opened = probe.writer.opened(np.ones((1, 1)))
-    images = [partial(probe.writer.regions, np.full((1, 1), level)) for level in LEVELS]
-    return analyse_grey(
-        middle(probe.series(images, opened, probe.steady_exposure(opened))), probe.calibration.inverted
-    )
-
-
-def analyse_grey(light: Array, inverted: bool) -> Outcome:
-    from scipy.interpolate import PchipInterpolator
-
-    shut, opened = (light[-1], light[0]) if inverted else (light[0], light[-1])
-    colours = (light - shut) / (opened - shut)
-    curve = PchipInterpolator(LEVELS, colours.mean(axis=1))(np.arange(256))
-    names = ("red", "green", "blue") if colours.shape[1] == 3 else ("light",)
-    return Outcome(
-        {"grey_curve": tuple(curve.tolist())},
-        f"mid-grey passes {curve[128]:.1%}",
-        curves={name: (LEVELS, colour) for name, colour in zip(names, colours.T, strict=True)},
-        axes=("grey level", "share of light"),
-    )
+LEAST_USABLE = 0.6  # of a region's light mid-picture: its frames can be evened out, but it counts for less
+SLIGHTEST_SHADING = 0.006  # root mean square; less is left alone
 
 
 def measure_regions(probe: Probe) -> Array:
@@ -41,22 +20,40 @@ def measure_regions(probe: Probe) -> Array:
     singles = np.eye(REGIONS**2).reshape(-1, REGIONS, REGIONS)
     reference = probe.writer.opened(np.pad(np.ones((1, 3)), ((2, 2), (1, 1))))
     images = [partial(probe.writer.opened, single) for single in singles]
-    light = probe.series(images, reference, probe.steady_exposure(reference, 100)).mean(axis=-1)
+    light = probe.series(images, reference, probe.steady_exposure(reference, 100), SHADING_TILES).mean(
+        axis=-1
+    )
     return np.asarray(light.reshape(REGIONS, REGIONS, *light.shape[1:]))
 
 
 def regions(probe: Probe) -> Outcome:
-    return analyse_regions(measure_regions(probe))
+    return analyse_regions(measure_regions(probe), probe.camera.roi)
 
 
-def analyse_regions(light: Array) -> Outcome:
-    gains = middle(light[..., None])[..., 0]
-    shares = light / light.sum(axis=(0, 1)) / (gains / gains.sum()).clip(1e-6)[..., None, None]
-    gains = (gains / gains.max()).clip(0)
-    usable = float(np.mean(np.abs(shares[gains > 0.2] - 1).max(axis=0) < EVEN))
+def analyse_regions(light: Array, roi: Roi) -> Outcome:
+    central = slice(SHADING_TILES * 3 // 8, SHADING_TILES * 5 // 8)
+    gains = light[..., central, central].mean(axis=(2, 3)).clip(0)
+    lit = gains > 0.2 * gains.max()
+    relative = light / gains.clip(1e-9)[..., None, None]
+    # Dividing by the central region takes out the card's own lighting. Unlit corners say nothing.
+    card = relative[REGIONS // 2, REGIONS // 2]
+    shares = np.where(lit[..., None, None] & (card > 0.1), relative / card.clip(0.1), 1)
+    usable = float(np.mean(shares.min(axis=(0, 1)) > LEAST_USABLE))
+    shaded = np.sqrt(np.mean((shares - 1) ** 2)) > SLIGHTEST_SHADING
+    gains = gains / gains.max()
+    evened = (
+        f"outer ones lose up to {1 - shares.min():.0%} at the picture's edge, which is evened out; "
+        if shaded
+        else ""
+    )
     return Outcome(
-        {"region_gains": tuple(map(tuple, gains.tolist())), "usable_share": usable},
-        f"the darkest passes {gains.min():.0%} of the brightest; {usable:.0%} of the picture is usable",
+        {
+            "region_gains": tuple(map(tuple, gains.tolist())),
+            "shading": Shading.fit(shares, roi) if shaded else None,
+            "usable_share": usable,
+        },
+        f"the darkest passes {gains.min():.0%} of the brightest; {evened}"
+        f"{usable:.0%} of the picture is usable",
         picture=gains,
     )
 

@@ -1,14 +1,17 @@
 """What is known about a rig, and when that stops being true."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
+from typing import Annotated
 
 import h5py
 import numpy as np
 from pydantic import Field
 
+from lfrig.calibration.dark import Dark, covers
 from lfrig.calibration.outcome import Outcome, outcomes_from_json, outcomes_to_json
+from lfrig.calibration.shading import Shading
 from lfrig.core.arrays import Array
 from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.geometry import Geometry
@@ -21,6 +24,9 @@ DEFAULT_GRID_PX = 750.0
 # Dimming every region to match one that is darker than this would cost more in noise than it gains.
 DARKEST_COMPENSATED = 0.7
 MOVED_PX = 8.0  # on the panel: less than this does not show in the views
+COARSEST_GREY_STEP = 0.08
+_DARK_ARRAYS = ("offset", "per_ms", "hot_pixels")
+Level = Annotated[int, Field(ge=0, le=255)]
 
 
 class Grid(Record):
@@ -49,16 +55,21 @@ class Pupil(Record):
         return Grid(centre_px=self.centre_px, side_px=5 * round(side / 5))  # equal regions of whole pixels
 
 
-@dataclass(frozen=True, eq=False)
-class Dark:
-    """Counts with the lens capped, for any exposure at one gain."""
+class Timing(Record):
+    """What the settle step saw of the camera's rows and of the panel's swap."""
 
-    offset: Array
-    per_ms: Array
-    hot_pixels: Array  # (count, yx)
+    rows: int  # of the frames that were timed
+    bits: int
+    late_ms: float = Field(ge=0, description="how long after an exposure the next pattern must wait")
+    rolling_ms: float = Field(default=0, description="how much later the last row closes than the first")
+    stretch_ms: float = Field(default=0, description="how much longer it is open, as with a global reset")
+    transfer_ms: float = Field(default=0, description="from the end of an exposure until its frame arrived")
+    swap_waits: bool = Field(default=True, description="a pattern is handed over at a refresh")
+    show_ms: float = Field(default=0, ge=0, description="how long that takes otherwise")
 
-    def at(self, exposure_ms: float) -> Array:
-        return np.asarray(self.offset + self.per_ms * np.float32(exposure_ms))
+    def holds_for(self, camera: CameraState) -> bool:
+        """More rows or more bits take longer to read out."""
+        return camera.shape[0] <= self.rows and camera.bits <= self.bits
 
 
 class Calibration(Record, arbitrary_types_allowed=True):
@@ -72,9 +83,13 @@ class Calibration(Record, arbitrary_types_allowed=True):
     read_noise: float | None = None  # of the sensor's range
     full_noise: float | None = None  # the same, in a full pixel
     inverted: bool = False
+    levels: tuple[Level, Level] | None = None  # shut and open; by default the ends of the scale
+    by_area: bool = False  # grey is a window of the open level, since levels between would be wrong
+    panel_tint: tuple[float, float, float] = NEUTRAL  # how much of each colour's light the two levels switch
     flicker_hz: float | None = None  # zero where the light is steady
     settle_ms: float | None = Field(default=None, ge=0, le=5000)
     hold_ms: float = Field(default=0, ge=0, le=5000, description="the old pattern stays at least this long")
+    timing: Timing | None = None
     pupil: Pupil | None = None
     grid: Grid | None = None
     orientation: int | None = Field(default=None, ge=0, le=7)
@@ -82,6 +97,7 @@ class Calibration(Record, arbitrary_types_allowed=True):
         default=None, min_length=256, max_length=256, description="light at each level, 0..1"
     )
     region_gains: tuple[tuple[float, ...], ...] | None = None  # along the panel's axes; the best is 1
+    shading: Shading | None = Field(default=None, exclude=True)  # None also where there is hardly any
     usable_share: float | None = None
     leakage: float | None = None
     white_balance: tuple[float, float, float] = NEUTRAL
@@ -97,6 +113,10 @@ class Calibration(Record, arbitrary_types_allowed=True):
     @property
     def safe_settle_ms(self) -> float:
         return SAFE_SETTLE_MS if self.settle_ms is None else self.settle_ms
+
+    @property
+    def shut_and_open(self) -> tuple[int, int]:
+        return self.levels or ((255, 0) if self.inverted else (0, 255))
 
     @property
     def hot_pixels(self) -> Array:
@@ -132,6 +152,11 @@ class Calibration(Record, arbitrary_types_allowed=True):
                 "The panel is slow, and so is video. Turn off the display's picture processing.",
             ),
             (
+                "settle",
+                self.timing and self.timing.stretch_ms > 4,
+                "Some rows are exposed for longer than others. Turn off the camera's global reset.",
+            ),
+            (
                 "pupil",
                 pupil and self.panel and pupil.largest_grid(self.panel).side_px < pupil.diameter_px * 0.55,
                 "The panel's edge cuts the grid short, which narrows the parallax. Centre the relay.",
@@ -143,7 +168,9 @@ class Calibration(Record, arbitrary_types_allowed=True):
             ),
             (
                 "grey",
-                self.grey_curve and np.abs(np.diff(self.grey_curve)).max() > 0.08,
+                self.grey_curve
+                and not self.by_area
+                and np.abs(np.diff(self.grey_curve)).max() > COARSEST_GREY_STEP,
                 "Some shades cannot be shown. Turn off night light, colour profiles and limited range.",
             ),
             (
@@ -204,6 +231,7 @@ class Calibration(Record, arbitrary_types_allowed=True):
         grid = changes.get("grid", self.grid)
         if grid != self.grid:
             changes.setdefault("region_gains", None)  # they belong to the places where they were measured
+            changes.setdefault("shading", None)
             changes.setdefault("outcomes", self.outcomes_but("regions"))
             if self.geometry and self.grid and isinstance(grid, Grid):
                 changes.setdefault("geometry", _widened(self.geometry, grid.side_px / self.grid.side_px))
@@ -229,47 +257,54 @@ class Calibration(Record, arbitrary_types_allowed=True):
             return Calibration(), [
                 f"it was made with camera {self.camera.serial}, and this is {camera.serial}"
             ]
-        valid, reasons = self, []
+        valid, reasons = self.uncut(), []
         if self.panel and panel and _panel_key(self.panel) != _panel_key(panel):
             reasons.append(
                 f"it was made with the panel {_panel_key(self.panel)}, and this is {_panel_key(panel)}"
             )
             valid = Calibration(
-                created=self.created,
-                camera=self.camera,
-                dark=self.dark,
-                read_noise=self.read_noise,
-                outcomes=self.outcomes_but(*self.outcomes.keys() - {"dark"}),
+                created=valid.created,
+                camera=valid.camera,
+                dark=valid.dark,
+                read_noise=valid.read_noise,
+                outcomes=valid.outcomes_but(*valid.outcomes.keys() - {"dark"}),
             )
-        if self.camera and self.dark:
+        if (measured_with := valid.camera) and (dark := valid.dark):
+            covered_roi = camera.roi if covers(measured_with.roi, camera.roi) else measured_with.roi
             changed = [
                 f"its dark frame is for {name} {before}, not {now}"
                 for name, before, now in [
-                    ("the ROI", self.camera.roi, camera.roi),
-                    ("the format", _format(self.camera), _format(camera)),
-                    ("a gain of", f"{self.camera.gain_db:.1f} dB", f"{camera.gain_db:.1f} dB"),
+                    ("the ROI", covered_roi, camera.roi),
+                    ("the format", _format(measured_with), _format(camera)),
+                    ("a gain of", f"{measured_with.gain_db:.1f} dB", f"{camera.gain_db:.1f} dB"),
                 ]
                 if before != now
             ]
             if changed:
-                valid, reasons = (
-                    valid.updated(
-                        dark=None,
-                        dark_clipped=None,
-                        read_noise=None,
-                        full_noise=None,
-                        outcomes=valid.outcomes_but("dark", "noise"),
-                    ),
-                    reasons + changed,
+                unmeasured = dict.fromkeys(("dark", "dark_clipped", "read_noise", "full_noise"))
+                valid = valid.updated(**unmeasured, outcomes=valid.outcomes_but("dark", "noise"))
+                reasons += changed
+            elif measured_with.roi != camera.roi:
+                valid = valid.updated(
+                    dark=dark.cut(measured_with, camera.roi),
+                    camera=measured_with.model_copy(update={"roi": camera.roi}),
                 )
         return valid, reasons
+
+    def uncut(self) -> "Calibration":
+        """With all of the dark frame that was measured, where `valid_for` cut it to an ROI."""
+        if self.dark and self.dark.cut_from:
+            return self.updated(dark=self.dark.cut_from[0], camera=self.dark.cut_from[1])
+        return self
 
     def write(self, group: h5py.Group) -> None:
         group.attrs["json"] = self.model_dump_json()
         if self.outcomes:
             group["outcomes"] = np.frombuffer(outcomes_to_json(self.outcomes), np.uint8)
-        for name, values in vars(self.dark).items() if self.dark else ():
-            group.create_dataset(f"dark_{name}", data=values)
+        if self.shading:
+            group["shading"], group["shading_roi"] = self.shading.terms, np.array(self.shading.roi)
+        for name in _DARK_ARRAYS if self.dark else ():
+            group.create_dataset(f"dark_{name}", data=getattr(self.dark, name))
 
     @classmethod
     def read(cls, group: h5py.Group, with_dark: bool = True) -> "Calibration":
@@ -278,11 +313,13 @@ class Calibration(Record, arbitrary_types_allowed=True):
             with suppress(ValueError):  # damage is reported by the checksums, and decoding needs no plots
                 outcomes = outcomes_from_json(read_array(group["outcomes"]).tobytes())
                 calibration = calibration.updated(outcomes=outcomes)
+        if "shading" in group:
+            roi = tuple(read_array(group["shading_roi"]).tolist())
+            calibration = calibration.updated(shading=Shading(read_array(group["shading"]), roi))
         if not with_dark or "dark_offset" not in group:
             return calibration
-        return calibration.updated(
-            dark=Dark(*(read_array(group[f"dark_{name}"]) for name in ("offset", "per_ms", "hot_pixels")))
-        )
+        offset, per_ms, hot_pixels = (read_array(group[f"dark_{name}"]) for name in _DARK_ARRAYS)
+        return calibration.updated(dark=Dark(offset, per_ms, hot_pixels))
 
 
 def _widened(geometry: Geometry, factor: float) -> Geometry:

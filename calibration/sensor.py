@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from lfrig.calibration.dark import Dark
 from lfrig.calibration.probe import CalibrationError, Outcome, Probe, middle, require_steady, whole_periods
-from lfrig.calibration.result import Dark
 from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import CameraState
 
@@ -50,25 +50,6 @@ def analyse_dark(short: Array, long: Array, camera: CameraState) -> Outcome:
     )
 
 
-def polarity(probe: Probe) -> Outcome:
-    """Whether light gets through at all, and at which end of the grey scale."""
-    ends = [np.full((probe.panel.height, probe.panel.width), level, np.uint8) for level in (0, 255)]
-    exposure_ms = min(probe.filling_exposure(image, 0.6) for image in ends)
-    return analyse_polarity(probe, *(float(probe.picture(image, exposure_ms).mean()) for image in ends))
-
-
-def analyse_polarity(probe: Probe, at_zero: float, at_full: float) -> Outcome:
-    shut, opened = sorted((at_zero, at_full))
-    probe.require_light(opened, shut * 1.5)  # flicker is not yet known, and must not pass for contrast
-    inverted = at_zero > at_full
-    return Outcome(
-        {"inverted": inverted, "panel": probe.panel},
-        f"the panel opens at level {0 if inverted else 255}",
-        curves={"light": (np.array([0, 255]), np.array([at_zero, at_full]))},
-        axes=("grey level", "share of range"),
-    )
-
-
 def noise(probe: Probe) -> Outcome:
     image = probe.writer.opened(np.ones((1, 1)))
     ideal_ms = probe.steady_exposure(image)
@@ -93,7 +74,8 @@ def analyse_noise(probe: Probe, pair: Array, exposure_ms: float) -> Outcome:
 
 def white_balance(probe: Probe) -> Outcome:
     image = probe.writer.opened(np.ones((1, 1)))
-    return analyse_white(middle(probe.series([lambda: image], image, probe.steady_exposure(image))[0]))
+    colour = middle(probe.series([lambda: image], image, probe.steady_exposure(image))[0])
+    return analyse_white(colour / probe.calibration.panel_tint)  # frames are corrected for that
 
 
 def analyse_white(colour: Array) -> Outcome:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from lfrig.calibration import orientation, pupil, response, sensor, timing
+from lfrig.calibration import flicker, levels, orientation, pupil, response, sensor, settling
 from lfrig.calibration.probe import Outcome, Probe
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
@@ -35,11 +35,11 @@ def all_steps(patterns: Array) -> list[Step]:
     cap, white, depth, scene = TARGETS.values()
     return [
         Step("dark", "Dark and hot pixels", cap, 24, sensor.dark),
-        Step("polarity", "Panel polarity", white, 8, sensor.polarity),
-        Step("flicker", "Flicker", white, 23, timing.flicker),
-        Step("settle", "Settle time", white, 33, timing.settle),
+        Step("polarity", "Panel polarity", white, 26, levels.polarity),
+        Step("flicker", "Flicker", white, 23, flicker.flicker),
+        Step("settle", "Settle time", white, 70, settling.settle),
         Step("pupil", "Pupil and grid", white, 105, pupil.pupil),
-        Step("grey", "Grey response", white, 37, response.grey),
+        Step("grey", "Grey response", white, 48, levels.grey),
         Step("regions", "Region gains", white, 35, response.regions),
         Step("leakage", "Leakage", white, 6, response.leakage),
         Step("noise", "Noise", white, 4, sensor.noise),

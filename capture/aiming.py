@@ -17,16 +17,19 @@ APERTURES = {"Map": "M", "Open": "O", "Black": "K", "Region": "R", "A": "A", "B"
 @dataclass(frozen=True)
 class Sight:
     picture: Array
-    throughput: Array  # (5, 5) along the panel's axes; the best region is one
+    throughput: Array  # (5, 5) along the panel's axes; the best region is one, and those not yet seen are NaN
 
 
 class Aiming:
     """Map takes black and then each region in turn, so the throughput map follows the grid as it moves."""
 
     def __init__(self) -> None:
-        self._levels, self._turn = np.zeros(26), 0
+        self._levels, self._turn = np.full(26, np.nan), 0
+        self._grid: Grid | None = None
 
     def sight(self, apparatus: Apparatus, grid: Grid, aperture: str, region: int) -> Sight:
+        if grid != self._grid:
+            self._grid, self._levels, self._turn = grid, np.full(26, np.nan), 0
         with apparatus.probe(apparatus.calibration.updated(grid=grid)) as probe:
             writer, slot = probe.writer, self._turn if aperture == "Map" else region + 1
             if aperture in ("A", "B"):
@@ -43,5 +46,6 @@ class Aiming:
             counts, (320, max(1, 320 * len(counts) // counts.shape[1])), interpolation=cv2.INTER_AREA
         )
         return Sight(
-            to_picture(small / np.float32(probe.camera.saturation), "linear"), light / max(light.max(), 1e-9)
+            to_picture(small / np.float32(probe.camera.saturation), "linear"),
+            light / max(np.nan_to_num(light).max(), 1e-9),
         )

@@ -8,16 +8,18 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from lfrig.calibration import sensor
+from lfrig.calibration.dark import Dark
 from lfrig.calibration.outcome import Outcome
 from lfrig.calibration.probe import Probe, whole_periods
 from lfrig.calibration.pupil import check_pupil
-from lfrig.calibration.result import Calibration, Dark
+from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import run_steps
 from lfrig.capture.aligning import Glimpse, Opening, Viewfinder
 from lfrig.capture.dialogue import Dialogue
 from lfrig.capture.measuring import Report, possible_steps, probing, require_panel, sensor_offset
+from lfrig.capture.pacing import pace
 from lfrig.capture.requests import CameraChanges, StillRequest, changed_settings
-from lfrig.capture.scheduler import MaskScheduler, Video, frame_period_s
+from lfrig.capture.scheduler import MaskScheduler, Video
 from lfrig.capture.site import Site
 from lfrig.capture.snapshot import RigStatus
 from lfrig.capture.stills import take_still
@@ -54,7 +56,7 @@ class Apparatus:
         self._devices = site.connect(dialogue.ask)
         self._shutter, self.panel = self._devices.shutter, self._devices.panel
         try:
-            self._shutter.configure(settings or self._shutter.settings)
+            self._set(settings or self._shutter.settings)
         except BaseException:
             self.close()
             raise
@@ -77,13 +79,15 @@ class Apparatus:
 
     def status(self) -> RigStatus:
         camera, panel, stored = self.camera, self.panel, self.site.calibration
-        period_s = frame_period_s(camera, panel, self.calibration) if panel else camera.busy_s
+        planned = pace(self._shutter, panel, self.calibration) if panel else None
         return RigStatus(
             camera=camera,
             settings=self._shutter.settings,
             panel=panel,
             has_video=self.has_video,
-            frames_per_s=1 / period_s,
+            frames_per_s=1 / (planned.period_s if planned else camera.busy_s),
+            transfer_ms=1000 * self._shutter.transfer_s,
+            slow_link=planned.slow_link if planned else "",
             stored_calibration=stored,
             calibration=self.calibration,
             calibration_problems=tuple(stored.problems(camera, panel) if self.site.needs_calibration else ()),
@@ -91,7 +95,7 @@ class Apparatus:
 
     def configure(self, changes: CameraChanges, remember: bool = False) -> CameraState:
         """With `remember`, the next start has these settings too."""
-        self._shutter.configure(changed_settings(self._shutter.settings, changes))
+        self._set(changed_settings(self._shutter.settings, changes))
         if remember:
             self.site.keep_settings(self.camera.serial, self._shutter.settings)
         return self.camera
@@ -100,6 +104,10 @@ class Apparatus:
         """Black, each pattern, then the first again to show up movement and lamp drift."""
         if request.pinholes:
             return self._pinholes(request)
+        if request.patterns is not None:
+            if self.panel is None:
+                raise LfrigError("Patterns of your own need an LCoS that lfrig drives as a display.")
+            return self._still(None, request.patterns, request)
         default = "static" if self.has_video else "rotated"
         model = load_model(default if request.model is None else request.model)
         return self._still(model, model.card.distinct_patterns, request)
@@ -112,7 +120,7 @@ class Apparatus:
                 f"Video alternates two patterns, and {model.card.name} has {model.card.recipe.frames}. "
                 "Use `dynamic`."
             )
-        context = self._context(model)
+        context = self._context(model, model.card.distinct_patterns)
         try:
             video = self._devices.scheduler.video(model.card.distinct_patterns, context.calibration)
             self.site.set_filming(True)
@@ -186,6 +194,11 @@ class Apparatus:
         """The rig as a calibration procedure sees it."""
         return probing(self._devices, calibration, self._ask)
 
+    def _set(self, settings: CameraSettings) -> None:
+        self._shutter.configure(settings)
+        if self.panel:  # the promised rate depends on it
+            self._shutter.time_link()
+
     def _ask(self, prompt: Prompt, so_far: Calibration) -> int:
         self.site.place_target(prompt)
         with self.probe(so_far) as probe:
@@ -199,6 +212,7 @@ class Apparatus:
         created, latest = datetime.now().astimezone(), self.site.calibration.created
         if created == latest:  # dates tell calibrations apart, and some clocks tick slowly
             created += timedelta(microseconds=1)
+        calibration = calibration.uncut()
         calibration = calibration.updated(
             created=created, camera=calibration.camera or self.camera, panel=self.panel
         )
@@ -214,15 +228,15 @@ class Apparatus:
         conditions = conditions.model_copy(update={"scale": conditions.scale * 25 / PINHOLE_EXPOSURES})
         return replace(capture, context=replace(capture.context, conditions=conditions), pinholes=5)
 
-    def _still(self, model: ModelFile, patterns: Array, request: StillRequest) -> Capture:
-        context = self._context(model, request.note)
+    def _still(self, model: ModelFile | None, patterns: Array, request: StillRequest) -> Capture:
+        context = self._context(model, model.card.distinct_patterns if model else patterns, request.note)
         return take_still(
             self._devices.scheduler, context, patterns, request.average, self._dialogue.progress
         )
 
-    def _context(self, model: ModelFile, note: str = "") -> Context:
+    def _context(self, model: ModelFile | None, patterns: Array, note: str = "") -> Context:
         calibration = self.calibration
-        brightest = float(model.card.distinct_patterns.mean(axis=(1, 2)).max())
+        brightest = float(patterns.mean(axis=(1, 2)).max())
         self.site.light_for(brightest)
         if calibration.dark:
             offset = float(calibration.dark.offset.mean())
@@ -238,4 +252,4 @@ class Apparatus:
             note=note,
             warnings=self.status().calibration_problems,
         )
-        return Context(conditions, calibration, model)
+        return Context(conditions, calibration, model, None if model else patterns)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lfrig.calibration.probe import Outcome
+from lfrig.calibration.outcome import Outcome
 from lfrig.capture.rig import Rig
 from lfrig.core.arrays import Array
 from lfrig.core.prompts import Progress, no_progress

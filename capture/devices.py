@@ -1,6 +1,7 @@
 """Opening the devices that a profile names."""
 
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 
 import filelock
@@ -16,7 +17,6 @@ from lfrig.drivers import basler, spinnaker
 from lfrig.drivers.clock import Clock
 from lfrig.drivers.display import DisplayAperture
 from lfrig.drivers.mounts import Ell14Mount, HandMount
-from lfrig.drivers.protocols import Camera
 from lfrig.lightfield.instrument import PanelInfo
 
 
@@ -35,20 +35,37 @@ def list_cameras(kind: CameraKind) -> dict[str, str]:
     return spinnaker.list_cameras() if kind == "spinnaker" else basler.list_cameras()
 
 
+class RigInUseError(LfrigError):
+    """Another lfrig, or another part of this one, has the devices."""
+
+
+@contextmanager
+def rig_lock() -> Iterator[None]:
+    home().mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(home() / "rig.lock", timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise RigInUseError("Another lfrig is using the rig. Close it first.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def open_camera(profile: Profile) -> spinnaker.SpinnakerCamera | basler.BaslerCamera:
+    return (spinnaker.SpinnakerCamera if profile.camera == "spinnaker" else basler.BaslerCamera)(
+        profile.serial
+    )
+
+
 def open_devices(profile: Profile, ask: Ask) -> Devices:
     """To be closed by the same thread, to which the request to stay awake belongs."""
     import wakepy
 
     with ExitStack() as stack:
-        home().mkdir(parents=True, exist_ok=True)
-        try:
-            stack.enter_context(filelock.FileLock(home() / "rig.lock", timeout=0, thread_local=False))
-        except filelock.Timeout:
-            raise LfrigError("Another lfrig is using the rig. Close it first.") from None
-        camera: Camera = (
-            spinnaker.SpinnakerCamera if profile.camera == "spinnaker" else basler.BaslerCamera
-        )(profile.serial)
-        stack.enter_context(closing(camera))
+        stack.enter_context(rig_lock())
+        camera = stack.enter_context(closing(open_camera(profile)))
         shutter = Shutter(camera, Clock(), profile.settings)
         scheduler: Scheduler
         if profile.screen and profile.aperture == "display":

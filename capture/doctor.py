@@ -4,19 +4,24 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lfrig.capture.devices import list_cameras
+from lfrig.capture.devices import RigInUseError, list_cameras, open_camera, rig_lock
+from lfrig.capture.inference_check import INSTALL_CUDA, clashing_packages, has_nvidia_driver, why_not_cuda
 from lfrig.capture.profile import CameraKind, Profile
+from lfrig.capture.shutter import LINK_REMEDY, Shutter
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import free_bytes
+from lfrig.drivers.clock import Clock
 from lfrig.drivers.display import list_screens
-from lfrig.models.catalog import load_decoder
+from lfrig.drivers.protocols import Camera
 
 USB_BUFFER = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
 VIDEO_MB_PER_S = 35  # 1384×1036, 16 bits, 12 frames/s
+SLOW_TRANSFER_S = 0.1
 VENDORS: dict[CameraKind, str] = {"spinnaker": "FLIR", "basler": "Basler"}
 
 
@@ -46,6 +51,7 @@ def examine(folder: Path) -> list[Diagnosis]:
             lambda: _cameras("spinnaker", profile),
         ),
         ("Basler cameras", bool(profile and profile.camera == "basler"), lambda: _cameras("basler", profile)),
+        ("Camera link", True, lambda: _link(profile, diagnoses)),
         ("Screens", bool(profile and profile.screen), lambda: _screens(profile)),
         ("Inference", True, _inference),
         ("Disk", True, lambda: _disk(folder)),
@@ -80,6 +86,29 @@ def _cameras(kind: CameraKind, profile: Profile | None) -> Iterator[Diagnosis]:
     )
 
 
+def _link(profile: Profile | None, so_far: list[Diagnosis]) -> Iterator[Diagnosis]:
+    if profile and not any(each.status == "fail" for each in so_far):
+        try:
+            with rig_lock(), closing(open_camera(profile)) as camera:
+                yield time_camera(camera, profile)
+        except RigInUseError:
+            yield Diagnosis("Camera link", "ok", "Not timed, since lfrig has the camera open.")
+
+
+def time_camera(camera: Camera, profile: Profile) -> Diagnosis:
+    """Takes a few short exposures, at the profile's frame size."""
+    shutter = Shutter(camera, Clock(), profile.settings.model_copy(update={"trigger": "Software"}))
+    shutter.time_link()
+    slow = shutter.transfer_s > SLOW_TRANSFER_S
+    return Diagnosis(
+        "Camera link",
+        "note" if slow else "ok",
+        f"A frame of {shutter.state.frame_bytes / 1e6:.1f} MB arrives {shutter.transfer_s * 1000:.0f} ms "
+        f"after its exposure, and a trigger takes {shutter.triggering_s * 1000:.1f} ms.",
+        f"That is a slow link. {LINK_REMEDY}" if slow else "",
+    )
+
+
 def _screens(profile: Profile | None) -> Iterator[Diagnosis]:
     screens = list_screens()
     found = "; ".join(screen.label for screen in screens) + "."
@@ -89,13 +118,26 @@ def _screens(profile: Profile | None) -> Iterator[Diagnosis]:
 
 
 def _inference() -> Iterator[Diagnosis]:
-    provider = load_decoder("static-live").provider
-    yield Diagnosis(
-        "Inference",
-        "ok",
-        f"{provider}.",
-        "" if "CUDA" in provider else 'To use an NVIDIA GPU, install its driver and `pip install ".[cuda]"`.',
-    )
+    clash = clashing_packages()
+    try:
+        # Not at the top, so that an installation that is broken can still be examined.
+        from lfrig.models.catalog import load_decoder
+
+        provider = load_decoder("static-live").provider
+    except (ImportError, AttributeError) as error:
+        cause, cure = clash or (f"ONNX Runtime cannot be loaded ({error}).", "Install lfrig again.")
+        yield Diagnosis("Inference", "fail", cause, cure)
+        return
+    if clash:
+        yield Diagnosis("Inference", "note", f"{provider}. {clash[0]}", clash[1])
+    elif "CUDA" in provider:
+        yield Diagnosis("Inference", "ok", f"{provider}.")
+    elif has_nvidia_driver():
+        cause, cure = why_not_cuda()
+        yield Diagnosis("Inference", "note", f"{provider}. {cause}", cure)
+    else:
+        remedy = f"To use an NVIDIA GPU, install its driver, which is missing, and `{INSTALL_CUDA}`."
+        yield Diagnosis("Inference", "ok", f"{provider}.", remedy)
 
 
 def _disk(folder: Path) -> Iterator[Diagnosis]:

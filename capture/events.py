@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from lfrig.calibration.probe import Outcome
+from lfrig.calibration.outcome import Outcome
 from lfrig.calibration.steps import Step
 from lfrig.capture.snapshot import Snapshot, Take
 from lfrig.core.prompts import Prompt

@@ -9,6 +9,8 @@ from lfrig.calibration.probe import SHORTEST_MS, Outcome, Probe
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import Step, choose_steps
 from lfrig.capture.devices import Devices
+from lfrig.capture.panel_timer import PanelTimer
+from lfrig.capture.scheduler import PanelScheduler
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Prompt
@@ -52,12 +54,15 @@ def probing(
         return frame.pixels, frame.time_s
 
     with shutter.borrowed():
+        scheduler = devices.scheduler
+        timer = PanelTimer(shutter, scheduler.aperture) if isinstance(scheduler, PanelScheduler) else None
         probe: Probe = Probe(
             expose,
             lambda prompt: ask(prompt, probe.calibration),
             shutter.state,
             devices.panel or NO_PANEL,
             calibration,
+            timer,
         )
         yield probe
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from lfrig.calibration.result import Calibration
-from lfrig.calibration.writer import PatternWriter
+from lfrig.calibration.writer import PatternWriter, open_window, regions_of
 from lfrig.capture.sequence import stored_order
 from lfrig.core.arrays import Array
 from lfrig.core.output import Output
@@ -16,7 +16,6 @@ from lfrig.models.card import Card
 from lfrig.storage.frames import BLACK
 
 PRINT_DPI = 1200
-_PRINTED_DOT_PX = 2  # single dots do not print true
 
 
 def write_patterns(
@@ -34,12 +33,12 @@ def _write_files(card: Card, calibration: Calibration, mask_mm: float, folder: P
     names = ["ABCD"[index] for index in range(len(patterns))] + ["black"]
     grey = PatternWriter(panel, calibration)
     # A plane's light is its share of open pixels, whatever the panel's grey curve.
-    linear = PatternWriter(panel, calibration.updated(grey_curve=None))
+    by_area = PatternWriter(panel, calibration.updated(by_area=True, levels=None))
     np.save(folder / "patterns.npy", patterns)
     np.savetxt(folder / "patterns.csv", patterns.reshape(-1, patterns.shape[2]), "%.6f", ",")
     for name, pattern in zip(names, [*patterns, np.zeros_like(patterns[BLACK])], strict=True):
         Image.fromarray(grey.image(pattern)).save(folder / f"panel_{name}.png")
-        Image.fromarray(dither(linear.image(pattern) / 255)).save(folder / f"plane_{name}.bmp")
+        Image.fromarray(by_area.image(pattern) > 0).save(folder / f"plane_{name}.bmp")
     (folder / "sequence.txt").write_text(
         "".join(f"plane_{names[index]}.bmp\n" for index in stored_order(len(patterns))), encoding="utf-8"
     )
@@ -48,21 +47,13 @@ def _write_files(card: Card, calibration: Calibration, mask_mm: float, folder: P
     mask.save(folder / "mask.png", dpi=(PRINT_DPI, PRINT_DPI))
 
 
-def dither(shares: Array) -> Array:
-    """Ordered dithering, which keeps each 16×16 block's mean."""
-    order = np.zeros((1, 1))
-    for _ in range(4):
-        order = np.block([[4 * order, 4 * order + 2], [4 * order + 3, 4 * order + 1]])
-    rows, columns = np.ogrid[: shares.shape[0], : shares.shape[1]]
-    return np.asarray(shares > (order[rows % 16, columns % 16] + 0.5) / 256)
-
-
 def printable_mask(pattern: Array, side_mm: float) -> Image.Image:
     """The grid in an opaque frame. The arrow and ruler are on a clear margin, out of the light."""
     px_per_mm = PRINT_DPI / 25.4
-    dots = round(side_mm * px_per_mm / _PRINTED_DOT_PX)
-    regions = np.arange(dots) * len(pattern) // dots
-    grid = np.kron(dither(pattern[np.ix_(regions, regions)]), np.ones((_PRINTED_DOT_PX,) * 2, bool))
+    grid = np.zeros((round(side_mm * px_per_mm),) * 2, bool)
+    edges = np.rint(np.linspace(0, len(grid), len(pattern) + 1)).astype(int)
+    for place, region in regions_of(grid, edges, edges):
+        open_window(region, pattern[place], True)
     margin = round(12 * px_per_mm)
     page = Image.fromarray(np.pad(np.pad(grid, min(len(grid) // 2, margin)), margin, constant_values=True))
     draw, middle, mm = ImageDraw.Draw(page), page.width / 2, px_per_mm

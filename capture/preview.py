@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from lfrig.capture.snapshot import Decoded
+from lfrig.core.errors import NoLightFieldError
 from lfrig.models.catalog import load_decoder
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.frames import Frame
@@ -27,6 +28,8 @@ class Decoding:
             if frames[0].pattern not in decoder.recipe.phases and decoder.recipe.timing == "v-shape":
                 return None
             field = self._developer.develop(frames)
+        except NoLightFieldError:  # as for B, A, B with an imported decoder that takes no phase
+            return None
         except Exception as error:
             if type(error) not in self._logged:  # it may come back with every frame
                 self._logged.add(type(error))

@@ -16,6 +16,7 @@ from lfrig.core.output import Output, rename
 from lfrig.storage.conditions import Context
 from lfrig.storage.container import FrameWriter
 from lfrig.storage.frames import Frame, Verdict
+from lfrig.storage.summarising import store_summary
 
 QUEUE_BYTES = 1_000_000_000
 # Left free, so that the file can always be closed properly.
@@ -140,6 +141,8 @@ class Recorder:
             with self._output:
                 if self.written and not self._placed:
                     self._set_beside("the new recording holds no light field")
+                if self.written:
+                    store_summary(self.path)
         except LfrigError as error:
             self._fail(error)
 

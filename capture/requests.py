@@ -4,14 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypedDict
 
+import numpy as np
 from pydantic import ValidationError
 
-from lfrig.core.arguments import as_flag, as_number, as_whole, require_type
+from lfrig.core.arguments import as_array, as_flag, as_number, as_whole, require_type
+from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import numbered
 from lfrig.core.output import Output
 from lfrig.lightfield.instrument import CameraSettings, Roi
+from lfrig.models.pattern_tables import checked_patterns
 from lfrig.storage.conditions import ModelChoice
+
+MOST_PATTERNS, LARGEST_GRID = 4096, 128
 
 
 class CameraChanges(TypedDict, total=False):
@@ -48,14 +53,25 @@ def claim(out: Path | NextIn, stem: str, overwrite: bool = False) -> Output:
     return Output(numbered(out.folder, stem, ".h5") if isinstance(out, NextIn) else out, overwrite)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StillRequest:
     model: ModelChoice | None = None  # by default `static`, or for a printed mask `rotated`
     average: int = 1
     note: str = ""
     pinholes: bool = False
+    patterns: Array | None = None  # (N, V, V) from 0 to 1, in place of a model's
 
     def __post_init__(self) -> None:
+        if self.patterns is not None:
+            if self.model is not None or self.pinholes:
+                raise LfrigError("Patterns of your own take the place of a model or pinholes. Give only one.")
+            patterns = checked_patterns(as_array("patterns", self.patterns).astype(np.float32), "`patterns`")
+            if len(patterns) > MOST_PATTERNS or patterns.shape[1] > LARGEST_GRID:
+                raise LfrigError(
+                    f"A capture takes up to {MOST_PATTERNS} patterns of up to {LARGEST_GRID} regions a side, "
+                    f"not {len(patterns)} of {patterns.shape[1]}."
+                )
+            object.__setattr__(self, "patterns", patterns)
         as_whole("average", self.average)
         require_type("note", self.note, str, "text")
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from typing_extensions import Self, Unpack
 
-from lfrig.calibration.probe import Outcome
+from lfrig.calibration.outcome import Outcome
 from lfrig.calibration.result import Calibration
 from lfrig.capture.apparatus import Apparatus
 from lfrig.capture.engine import Engine
@@ -26,6 +26,7 @@ from lfrig.capture.site import Site
 from lfrig.capture.snapshot import RigStatus, Take
 from lfrig.capture.watching import newest_fields
 from lfrig.core.arguments import as_flag, as_path, require_callable, require_type, wrong_argument
+from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Ask, Progress, Prompt, no_progress
 from lfrig.drivers.clock import Clock
@@ -170,6 +171,8 @@ class Rig:
         average: int = 1,
         note: str = "",
         progress: Progress = no_progress,
+        *,
+        patterns: Array | None = None,
     ) -> Capture:
         """Take black, each pattern, then the first again to show up movement and lamp drift.
 
@@ -178,8 +181,9 @@ class Rig:
             average: How many frames to take of each pattern.
             note: Text to store with the frames.
             progress: Gets what is being done, how much is done, and how much there is.
+            patterns: (N, V, V) transmittances from 0 to 1, in place of a model's. They need no decoder.
         """
-        request = StillRequest(model, average, note)
+        request = StillRequest(model, average, note, patterns=patterns)
         return self._use(lambda apparatus: apparatus.capture(request), progress)
 
     def capture_pinholes(self, average: int = 1, note: str = "", progress: Progress = no_progress) -> Capture:

@@ -1,25 +1,23 @@
 """Putting each pattern in the aperture at the right time, for each kind of aperture."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from lfrig.calibration.result import USEFUL_HOLD_REFRESHES, Calibration
+from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
+from lfrig.capture.pacing import pace
 from lfrig.capture.shutter import Shutter
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.drivers.protocols import Aperture, Mount
-from lfrig.lightfield.instrument import CameraState, PanelInfo
 from lfrig.storage.frames import BLACK, Frame
 
 NO_VIDEO = "A printed mask turns too slowly for video. Use Capture, or an LCoS."
 PATIENCE_MS = 90.0  # beyond the settle time, for frames that must be right whatever the desktop is doing
-HANDOVER_REFRESHES = 0.5  # how long before the refresh that is to show it a pattern is best sent
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,6 @@ class Scheduler(Protocol):
         """One frame through a panel image. Apertures that cannot show it keep what they have."""
 
 
-def frame_period_s(camera: CameraState, panel: PanelInfo, calibration: Calibration) -> float:
-    """Exposure and settling in whole refreshes. They overlap a little if the panel is known to lag."""
-    hold = min(calibration.hold_ms / 1000 * panel.refresh_hz, USEFUL_HOLD_REFRESHES)
-    needed = (camera.busy_s + calibration.safe_settle_ms / 1000) * panel.refresh_hz
-    return math.ceil(needed - max(0, hold - HANDOVER_REFRESHES) - 1e-6) / panel.refresh_hz
-
-
 class PanelScheduler:
     """For a panel that shows what it is sent."""
 
@@ -54,40 +45,35 @@ class PanelScheduler:
         self._shutter, self.aperture, self._clock = shutter, aperture, shutter.clock
 
     def stills(self, patterns: Array, order: Sequence[int], calibration: Calibration) -> Iterator[Frame]:
-        images = self._images(patterns, calibration)
+        writer = PatternWriter(self.aperture.info, calibration)
         for pattern, repeats in itertools.groupby(order):
-            yield self.take_through(images[pattern], calibration.safe_settle_ms + PATIENCE_MS, pattern)
+            image = writer.masked(False) if pattern == BLACK else writer.image(patterns[pattern])
+            yield self.take_through(image, calibration.safe_settle_ms + PATIENCE_MS, pattern)
             for _ in list(repeats)[1:]:
                 yield self._shutter.take(self._clock.now(), pattern)
 
     def video(self, patterns: Array, calibration: Calibration) -> Video:
         lead_in = list(self.stills(patterns, [BLACK, 0, 1, 0], calibration))
-        return Video(lead_in, self._alternate(self._images(patterns, calibration), calibration))
+        images = list(map(PatternWriter(self.aperture.info, calibration).image, patterns))
+        return Video(lead_in, self._alternate(images, calibration))
 
     def _alternate(self, images: list[Array], calibration: Calibration) -> Iterator[Frame | None]:
         """Each frame is read out while the next pattern settles."""
-        camera, panel = self._shutter.state, self.aperture.info
-        due_s = frame_period_s(camera, panel, calibration) - HANDOVER_REFRESHES / panel.refresh_hz
+        planned = pace(self._shutter, self.aperture.info, calibration)
         self.aperture.show(images[0])
         shown = self._clock.now()
         for slot in itertools.count():
             start = self._shutter.trigger(shown + calibration.safe_settle_ms / 1000)
-            end = start + camera.busy_s
-            # Early if that catches the refresh, but never so early that the exposure could see the change.
-            self._clock.sleep_until(min(end, max(shown + due_s, end - calibration.hold_ms / 1000)))
+            # On time for its refresh if that can be, but never so early that any row could see the change.
+            self._shutter.wait(max(shown + planned.send_s, start + planned.clear_s))
             self.aperture.show(images[(slot + 1) % 2])
             shown = self._clock.now()
-            yield self._shutter.collect(slot % 2, slot, start)
+            yield self._shutter.collect_on_time(slot % 2, slot)
 
     def take_through(self, image: Array, wait_ms: float, pattern: int = 0) -> Frame:
         self._shutter.arm()
         self.aperture.show(image)
         return self._shutter.take(self._clock.now() + wait_ms / 1000, pattern)
-
-    def _images(self, patterns: Array, calibration: Calibration) -> list[Array]:
-        """Black comes last, where BLACK indexes it."""
-        writer = PatternWriter(self.aperture.info, calibration)
-        return [*map(writer.image, patterns), writer.masked(False)]
 
 
 class MaskScheduler:

@@ -3,6 +3,8 @@
 The sequence is a black marker, then the patterns over and over. The marker gives the phase.
 """
 
+import statistics
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,7 +13,7 @@ import numpy as np
 from lfrig.calibration.correction import tile_means
 from lfrig.calibration.result import Calibration
 from lfrig.capture.scheduler import Video
-from lfrig.capture.shutter import MOST_FAILURES, Shutter
+from lfrig.capture.shutter import MOST_FAILURES, Shutter, longest_transfer_s
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.drivers.protocols import DeviceLostError, FrameError
@@ -19,10 +21,19 @@ from lfrig.storage.frames import BLACK, Frame
 
 CYCLE = 49  # a marker and 48 patterns, which suits one to four of them
 MARKER_SHARE = 0.5  # of a pattern's light, at most
+OFF_BEAT = 0.25  # of the time between triggers
 
 
 def stored_order(patterns: int) -> list[int]:
     return [BLACK] + [index % patterns for index in range(CYCLE - 1)]
+
+
+def _id_steps(before: int, after: int) -> int | None:
+    """How many exposures lie between two frame ids. None where a wrap leaves that in doubt."""
+    if after > before:
+        return after - before
+    # Counters wrap at a power of two, some to 0 and some to 1.
+    return 1 if before & (before + 1) == 0 and after <= 1 else None
 
 
 class SequenceScheduler:
@@ -42,34 +53,38 @@ class SequenceScheduler:
         return Video(lead_in, (frame for frame in frames if frame is None or frame.pattern != BLACK))
 
     def take_through(self, image: Array, wait_ms: float) -> Frame:
-        return next(self._numbered())
+        return next(self._numbered())[0]
 
-    def _numbered(self) -> Iterator[Frame]:
-        """Frames whose slots count the panel's triggers, as well as the camera's ids and clock can tell."""
+    def _numbered(self) -> Iterator[tuple[Frame, bool]]:
+        """Frames whose slots count the panel's triggers, each with whether that count is sure."""
         shutter, previous, failures = self._shutter, None, 0
-        intervals: list[float] = []
+        intervals: deque[float] = deque(maxlen=9)
         shutter.rest()
-        shutter.arm()
+        deliveries = shutter.arm()
         while failures < MOST_FAILURES:
             try:
-                exposure = shutter.camera.read(0.5 + shutter.state.exposure_ms / 1000)
+                wait_s = shutter.state.busy_s + longest_transfer_s(shutter.state)
+                delivery = deliveries.next_new(shutter.clock.now() + wait_s)
             except FrameError:
                 failures += 1
                 continue
-            if previous and exposure.frame_id <= previous.camera_id:
-                continue
-            clocked, slot, failures = exposure.timestamp_s is not None, 0, 0
-            time_s = exposure.timestamp_s if exposure.timestamp_s is not None else shutter.clock.now()
+            exposure, slot, sure = delivery.exposure, 0, True
+            time_s = delivery.arrived_s if exposure.timestamp_s is None else exposure.timestamp_s
             if previous:
-                steps = exposure.frame_id - previous.camera_id
-                intervals = [*intervals[-8:], (time_s - previous.time_s) / steps]
-                if clocked:  # a trigger that the camera missed leaves no gap in its ids
-                    steps = max(steps, round((time_s - previous.time_s) / float(np.median(intervals))))
-                slot = previous.slot + steps
-            previous = Frame(exposure.pixels, BLACK, slot, time_s, exposure.frame_id)
-            yield previous
+                steps, elapsed_s = _id_steps(previous.camera_id, exposure.frame_id), time_s - previous.time_s
+                intervals.append(elapsed_s / (steps or 1))
+                period_s = statistics.median(intervals)
+                if exposure.timestamp_s is not None and len(intervals) > 2 and period_s > 0:
+                    # A missed trigger leaves no gap in the ids, and a frame without one has an id too.
+                    steps = round(elapsed_s / period_s)
+                    if steps < 1 or abs(elapsed_s / period_s - steps) > OFF_BEAT:
+                        failures += 1
+                        continue
+                slot, sure = previous.slot + (steps or 1), steps is not None
+            previous, failures = Frame(exposure.pixels, BLACK, slot, time_s, exposure.frame_id), 0
+            yield previous, sure
         raise DeviceLostError(
-            "No triggers come from the panel. "
+            "No triggers come from the panel at a steady beat. "
             "Start its sequence, and check the trigger cable and the line chosen in Setup."
         )
 
@@ -78,7 +93,8 @@ class SequenceScheduler:
         order, marker, last_slot = stored_order(patterns), None, None
         levels: list[float] = []
         unmarked = 0
-        for frame in self._numbered():
+        for frame, sure in self._numbered():
+            marker = marker if sure else None
             levels = [*levels[-4:], float(tile_means(frame.pixels).mean())]
             dark = len(levels) > 2 and levels[-1] < MARKER_SHARE * np.median(levels[:-1])
             due = marker is not None and (frame.slot - marker) % CYCLE == 0

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from lfrig.calibration.result import Calibration
+from lfrig.calibration.result import Calibration, Timing
 from lfrig.capture.devices import Devices
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
@@ -71,7 +71,11 @@ class BenchSite(Site):
         )
         if misaligned is None:
             # The defaults already suit an aligned bench, but for their cautious settle time.
-            calibration = Calibration(settle_ms=bench.faults.settle_ms, hold_ms=bench.faults.delay_ms)
+            known = bench.faults
+            timing = Timing(
+                rows=bench.scene.shape[0], bits=16, late_ms=known.rolling_ms, swap_waits=known.swap_blocks
+            )
+            calibration = Calibration(settle_ms=known.settle_ms, hold_ms=known.delay_ms, timing=timing)
         else:
             calibration, bench.lamp = Calibration(), MISALIGNED_LAMP
         self._history: list[Calibration] = []

@@ -34,6 +34,8 @@ class RigStatus:
     stored_calibration: Calibration
     calibration: Calibration  # the part of it that holds for these settings
     calibration_problems: tuple[str, ...]  # what is stale, missing or poor
+    transfer_ms: float = 0.0  # measured, from the end of an exposure until its frame is here
+    slow_link: str = ""  # the cause and the remedy, if that holds video back
 
     def expected_frames(self, seconds: float | None, frames: int | None) -> float:
         """Zero for a recording without an end."""

@@ -23,6 +23,11 @@ def take_still(
 ) -> Capture:
     camera = context.conditions.camera
     most = min(MAX_AVERAGE, int(MAX_STILL_BYTES / camera.frame_bytes / (len(patterns) + 1)))
+    if most < 1:
+        raise LfrigError(
+            f"{len(patterns)} frames of this size take over {MAX_STILL_BYTES / 1e9:.0f} GB. "
+            "Capture the patterns in parts, or with a smaller ROI."
+        )
     if not 1 <= average <= most:
         raise LfrigError(f"Between 1 and {most} frames of this size can be averaged, not {average}.")
     order, frames = [*np.repeat([BLACK, *range(len(patterns))], average).tolist(), 0], list[Frame]()
@@ -38,7 +43,7 @@ def keep_still(capture: Capture, output: Output) -> None:
     """Save it under the claimed name. If that fails, the error says where it was put instead."""
     try:
         with output.naming_errors():
-            capture.save(output.draft)
+            capture.write(output.draft)
         output.publish()
     except LfrigError as error:
         for folder, stem in ((output.target.parent, output.path.stem), (home() / "rescued", "capture")):

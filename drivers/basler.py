@@ -1,18 +1,19 @@
 """Basler cameras through pypylon."""
 
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from lfrig.core.errors import LfrigError
+from lfrig.drivers.clock import Clock
 from lfrig.drivers.genicam import NodeError, Settings, Value
-from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
+from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError, IncompleteFrameError
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 
 BLACK_LEVEL_COUNTS = 8.0
 _ARMING_S = 0.1  # a trigger straight after the start is lost
+_clock = Clock()
 
 
 def load_sdk() -> Any:
@@ -38,9 +39,9 @@ def list_cameras() -> dict[str, str]:
 
 def _poll(ready: Callable[[], bool], timeout_s: float) -> bool:
     """pylon's own timed wait has been seen to hang for ever on a busy computer."""
-    deadline = time.monotonic() + timeout_s
-    while not (answer := ready()) and time.monotonic() < deadline:
-        time.sleep(0.001)
+    deadline = _clock.now() + timeout_s
+    while not (answer := ready()) and _clock.now() < deadline:
+        _clock.sleep_until(_clock.now() + 0.001)
     return answer
 
 
@@ -74,6 +75,18 @@ class _Nodes:
     def choices(self, name: str) -> Sequence[str]:
         return list(self._map.GetNode(name).GetSymbolics())
 
+    def dump(self) -> dict[str, str]:
+        values = {}
+        for node in self._map.GetNodes():
+            with suppress(self._genicam.GenericException):
+                if (
+                    node.GetNode().IsFeature()
+                    and hasattr(node, "GetValue")
+                    and self._genicam.IsReadable(node)
+                ):
+                    values[node.GetNode().GetName()] = str(node.ToString())
+        return values
+
 
 class BaslerCamera:
     def __init__(self, serial: str) -> None:
@@ -87,9 +100,9 @@ class BaslerCamera:
         with self._translated():
             self.camera.Attach(self._pylon.TlFactory.GetInstance().CreateDevice(found[0]))
             self.camera.Open()
-        self._settings = Settings(
-            _Nodes(self.camera.GetNodeMap()), serial, found[0].GetModelName(), BLACK_LEVEL_COUNTS
-        )
+        self._nodes = _Nodes(self.camera.GetNodeMap())
+        self._settings = Settings(self._nodes, serial, found[0].GetModelName(), BLACK_LEVEL_COUNTS)
+        self._ticks_per_s = float(self._nodes.get("GevTimestampTickFrequency") or 1e9)  # USB models count ns
 
     @property
     def state(self) -> CameraState:
@@ -103,10 +116,11 @@ class BaslerCamera:
     def start(self) -> None:
         with self._translated():
             self.camera.StartGrabbing(self._pylon.GrabStrategy_OneByOne)
-        time.sleep(_ARMING_S)
+        _clock.sleep_until(_clock.now() + _ARMING_S)
 
     def stop(self) -> None:
-        self.camera.StopGrabbing()
+        with self._translated():
+            self.camera.StopGrabbing()
 
     def trigger(self) -> None:
         with self._translated():
@@ -127,30 +141,37 @@ class BaslerCamera:
             result = self.camera.RetrieveResult(0, self._pylon.TimeoutHandling_ThrowException)
             try:
                 if not result.GrabSucceeded():
-                    raise FrameError("the frame arrived incomplete")
-                # Basler's tick length differs by interface, so the host's time is used instead.
+                    raise IncompleteFrameError
+                frame_id = result.GetImageNumber() + result.GetNumberOfSkippedImages()
                 return Exposure(
-                    result.GetArray(), result.GetImageNumber() + result.GetNumberOfSkippedImages(), None
+                    result.GetArray(), frame_id, result.GetTimeStamp() / self._ticks_per_s or None
                 )
             finally:
                 result.Release()
 
+    def nodes(self) -> dict[str, str]:
+        """Every readable feature."""
+        with self._translated():
+            return self._nodes.dump()
+
     def close(self) -> None:
-        if self.camera.IsOpen() and not self.camera.IsCameraDeviceRemoved():
-            with suppress(DeviceLostError), self._translated():
-                self.stop()
-                self._settings.restore()
-        self.camera.DestroyDevice()
+        with suppress(self._pylon.GenericException), ExitStack() as steps:  # each runs, whichever raises
+            steps.callback(self.camera.DestroyDevice)
+            if self.camera.IsOpen() and not self.camera.IsCameraDeviceRemoved():
+                steps.callback(self._settings.restore)
+                steps.callback(self.camera.StopGrabbing)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
-        except self._pylon.GenericException as error:
+        except (self._pylon.GenericException, NodeError) as error:
             if self.camera.IsCameraDeviceRemoved():
                 raise DeviceLostError(
                     f"The camera {self._serial} was disconnected. Plug it back in."
                 ) from None
+            if isinstance(error, NodeError):
+                raise
             if isinstance(error, self._pylon.TimeoutException):
                 raise FrameError("no frame arrived") from None
             cause = str(error).splitlines()[0]

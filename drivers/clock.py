@@ -1,5 +1,7 @@
 """Time, injected so that simulations need not wait."""
 
+import ctypes
+import sys
 import time
 
 
@@ -8,7 +10,15 @@ class Clock:
         return time.perf_counter()
 
     def sleep_until(self, moment: float) -> None:
-        time.sleep(max(0.0, moment - self.now()))
+        if sys.platform == "win32" and sys.version_info < (3, 11):
+            # There, sleeps come in steps of 15.6 ms unless a finer timer is asked for.
+            ctypes.windll.winmm.timeBeginPeriod(1)
+            try:
+                time.sleep(max(0.0, moment - self.now()))
+            finally:
+                ctypes.windll.winmm.timeEndPeriod(1)
+        else:
+            time.sleep(max(0.0, moment - self.now()))
 
 
 class VirtualClock(Clock):

@@ -1,7 +1,8 @@
 """Camera settings over any GenICam node map. Vendor drivers supply only the node access."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Protocol, cast
 
 from lfrig.core.errors import LfrigError
@@ -23,6 +24,7 @@ LINEAR: dict[str, Value] = {
     "SharpnessEnabled": False,
     "HueEnabled": False,
     "SaturationEnabled": False,
+    "TestPattern": "Off",
 }
 UNCAPPED: dict[str, Value] = {
     "AcquisitionMode": "Continuous",
@@ -31,7 +33,19 @@ UNCAPPED: dict[str, Value] = {
     "AcquisitionFrameRateEnabled": False,
     "ReverseX": False,
     "ReverseY": False,
+    "BinningHorizontal": 1,
+    "BinningVertical": 1,
+    "DecimationHorizontal": 1,
+    "DecimationVertical": 1,
 }
+PROMPT_TRIGGER: dict[str, Value] = {
+    "TriggerActivation": "RisingEdge",
+    "TriggerDelayEnabled": False,
+    "TriggerDelay": 0.0,
+    "TriggerDelayAbs": 0.0,
+}
+# A raw gain's law differs by sensor, and no node gives it. Its range is called this many dB.
+RAW_GAIN_RANGE_DB = 24.0
 BAYER: dict[str, Bayer] = {"BayerRG": "RGGB", "BayerGR": "GRBG", "BayerGB": "GBRG", "BayerBG": "BGGR"}
 
 
@@ -52,6 +66,9 @@ class Nodes(Protocol):
 
     def choices(self, name: str) -> Sequence[str]: ...
 
+    def dump(self) -> dict[str, str]:
+        """Every readable feature's value, as text."""
+
 
 class Settings:
     """Applies lfrig's settings, and remembers how to put the camera back."""
@@ -64,7 +81,9 @@ class Settings:
         nodes = self._nodes
         # Undoing first keeps the list short, and replays only steps that were legal in their order.
         self.restore()
-        self._set("TriggerMode", "Off")
+        for _ in self._each("TriggerSelector"):  # one that another program left on would block every frame
+            self._set("TriggerMode", "Off")
+        self._set_fastest_and_deepest()
         pixel_format, depth = self._pixel_format(wanted.bits)
         self._set("PixelFormat", pixel_format)
         for name, value in (LINEAR | UNCAPPED).items():
@@ -72,11 +91,15 @@ class Settings:
         switched = any(nodes.get(name) is not None for name in ("GammaEnable", "GammaEnabled"))
         linear = LINEAR if switched else LINEAR | {"Gamma": 1.0}
         self._set("Gamma", linear.get("Gamma"))
-        if nodes.get("BlackLevel") == 0:
-            self._set_nearest("BlackLevel", self._black_level)
+        for _ in self._each("BalanceRatioSelector"):  # automatic white balance leaves its last ratios behind
+            self._set(self._name("BalanceRatio", "BalanceRatioAbs"), 1.0)
+        if nodes.get(black_level := self._name("BlackLevel", "BlackLevelRaw")) == 0:
+            self._set_nearest(black_level, self._black_level)
         roi = self._place(wanted.roi)
-        exposure_us = self._set_nearest("ExposureTime", wanted.exposure_ms * 1000)
-        gain_db = self._set_nearest("Gain", wanted.gain_db)
+        exposure_us = self._set_nearest(
+            self._name("ExposureTime", "ExposureTimeAbs"), wanted.exposure_ms * 1000
+        )
+        gain_db = self._set_gain(wanted.gain_db)
         trigger: dict[str, Value] = {
             "TriggerSelector": "FrameStart",
             "TriggerSource": wanted.trigger,
@@ -91,6 +114,8 @@ class Settings:
             self._set("TriggerOverlap", "ReadOut")
             self._set(name, value)
         self._set("TriggerOverlap", "ReadOut")  # older models offer it only once the mode is on
+        for name, value in PROMPT_TRIGGER.items():
+            self._set(name, value)
         for name, value in (linear | trigger).items():
             if nodes.get(name) not in (None, value):
                 raise LfrigError(
@@ -108,7 +133,6 @@ class Settings:
             roi=roi,
             bayer=BAYER.get(pixel_format[:7]),
             saturation=self._saturation(depth),
-            rolling_ms=self._rolling_ms(),
         )
 
     def restore(self) -> None:
@@ -118,7 +142,39 @@ class Settings:
                 if self._nodes.writable(name):
                     self._nodes.set(name, value)
             except NodeError as error:
-                logging.getLogger(__name__).warning("Not restored: %s", error)
+                logging.getLogger(__name__).warning("Not restored: %s", str(error))
+
+    def _name(self, *names: str) -> str:
+        """The first that this camera has. Basler's older GigE models have the later ones."""
+        return next((name for name in names if self._nodes.get(name) is not None), names[0])
+
+    def _offered(self, name: str) -> Sequence[str]:
+        return () if self._nodes.get(name) is None else self._nodes.choices(name)
+
+    def _each(self, selector: str) -> Iterator[None]:
+        """Selects each choice in turn."""
+        for choice in self._offered(selector):
+            self._set(selector, choice)
+            yield
+
+    def _set_fastest_and_deepest(self) -> None:
+        """These keep whatever the last program set."""
+        shutter = self._name("SensorShutterMode", "ShutterMode")
+        # With a global reset, lower rows are exposed for longer.
+        self._set(
+            shutter, next((mode for mode in ("Global", "Rolling") if mode in self._offered(shutter)), None)
+        )
+        self._set("AdcBitDepth", max(self._offered("AdcBitDepth"), key=_bit_count, default=None))
+        if self._nodes.get("DeviceLinkThroughputLimit") is not None:
+            self._set_nearest("DeviceLinkThroughputLimit", math.inf)
+
+    def _set_gain(self, gain_db: float) -> float:
+        name = self._name("Gain", "GainAbs", "GainRaw")
+        if name != "GainRaw":
+            return self._set_nearest(name, gain_db)
+        low, high, _ = self._nodes.limits(name)
+        steps_per_db = max(high - low, 1) / RAW_GAIN_RANGE_DB
+        return (self._set_nearest(name, low + gain_db * steps_per_db) - low) / steps_per_db
 
     def _set(self, name: str, value: Value | None) -> None:
         before = self._nodes.get(name)
@@ -136,7 +192,7 @@ class Settings:
         value = min(max(value, low), high)
         if step:
             value = low + min(round((value - low) / step), (high - low) // step) * step
-        self._set(name, int(value) if multiple else float(value))
+        self._set(name, int(value) if isinstance(self._nodes.get(name), int) else float(value))
         return float(cast(float, self._nodes.get(name)))
 
     def _place(self, roi: Roi | None) -> Roi:
@@ -168,11 +224,8 @@ class Settings:
         """16-bit formats hold fewer real bits, at the top of the word."""
         if depth < 16:
             return (1 << depth) - 1
-        converter = str(self._nodes.get("AdcBitDepth") or "Bit12")
-        return 65536 - (1 << (16 - int(converter.removeprefix("Bit"))))
+        return 65536 - (1 << (16 - _bit_count(str(self._nodes.get("AdcBitDepth") or "Bit12"))))
 
-    def _rolling_ms(self) -> float:
-        if self._nodes.get("SensorShutterMode") != "Rolling":
-            return 0.0
-        # Where the camera does not say, assume a slow sensor.
-        return float(self._nodes.get("SensorReadoutTime") or 35_000) / 1000
+
+def _bit_count(choice: str) -> int:
+    return int("".join(filter(str.isdigit, choice)) or 12)

@@ -13,13 +13,20 @@ class DeviceLostError(LfrigError):
 
 
 class FrameError(Exception):
-    """One frame did not arrive, or arrived incomplete. The camera is still there."""
+    """One frame did not arrive whole. The camera is still there."""
+
+
+class IncompleteFrameError(FrameError):
+    """A frame arrived, and has left the queue, but part of it is missing."""
+
+    def __init__(self) -> None:
+        super().__init__("the frame arrived incomplete")
 
 
 @dataclass(frozen=True)
 class Exposure:
     pixels: Array  # uint8 or uint16 (y, x), owned by the caller
-    frame_id: int  # rises with each exposure since `start`
+    frame_id: int  # counts exposures, and may wrap
     timestamp_s: float | None  # on the camera's own clock, if it has one
 
 
@@ -31,14 +38,14 @@ class Camera(Protocol):
         """Apply the nearest settings that the camera has, and read them back. Only while stopped."""
 
     def start(self) -> None:
-        """Get ready for triggers. Nothing exposed before this call is delivered after it."""
+        """Get ready for triggers. The first may yet be lost, and an older frame may still be delivered."""
 
     def stop(self) -> None: ...
 
     def trigger(self) -> None: ...
 
     def read(self, timeout_s: float) -> Exposure:
-        """The oldest undelivered frame. Raises FrameError or DeviceLostError."""
+        """The oldest undelivered frame; the timeout may be zero. Raises FrameError or DeviceLostError."""
 
     def close(self) -> None: ...
 
@@ -48,7 +55,10 @@ class Aperture(Protocol):
     def info(self) -> PanelInfo: ...
 
     def show(self, image: Array) -> None:
-        """Return once uint8 (height, width) has been handed to the panel. It lights up some time later."""
+        """Return once uint8 (height, width) has been handed over, at a refresh if that can be known.
+
+        The panel lights up some time later.
+        """
 
     def close(self) -> None: ...
 

@@ -6,20 +6,25 @@ in a local variable past its use, and SDK errors are never chained: their traceb
 
 import functools
 import importlib.util
+import logging
+import math
+import threading
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from lfrig.core.errors import LfrigError
 from lfrig.drivers.genicam import NodeError, Settings, Value
-from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError
+from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError, IncompleteFrameError
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 
 INSTALL = "Install Teledyne's Spinnaker SDK and its spinnaker_python wheel (for Python 3.10 or 3.12)"
-IN_USE, ACCESS_DENIED, TIMEOUT = -1004, -1005, -1011
+NOT_STARTED, IN_USE, ACCESS_DENIED, TIMEOUT = -1002, -1004, -1005, -1011
 BLACK_LEVEL_PERCENT = 1.0
+_NUMPY_SIGNS = ("numpy", "_array_api", "compiled against")
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -27,10 +32,16 @@ Result = TypeVar("Result")
 def load_sdk() -> Any:
     try:
         sdk = importlib.import_module("PySpin")
-    except ImportError as error:
-        sdk, cause = None, str(error)
+    except Exception as error:  # an extension built for another NumPy fails in several ways
+        sdk, cause = None, " ".join(str(error).split())[:200]
     if hasattr(sdk, "System"):
         return sdk
+    if sdk is None and any(sign in cause.lower() for sign in _NUMPY_SIGNS):
+        needed = "numpy>=2" if np.__version__.startswith("1.") else "numpy<2"
+        raise LfrigError(
+            f"PySpin was built for another NumPy than {np.__version__} ({cause}). "
+            f'In lfrig\'s folder, run `pip install . "{needed}"`: in one command, so that all else fits.'
+        )
     if sdk or importlib.util.find_spec("pyspin"):
         raise LfrigError(
             f"PyPI's pyspin is a terminal spinner, not the camera SDK. Run `pip uninstall pyspin`. {INSTALL}."
@@ -38,16 +49,59 @@ def load_sdk() -> Any:
     raise LfrigError(f"PySpin cannot be loaded ({cause}). {INSTALL}.")
 
 
+class _Library:
+    """The SDK's one System. Its users are counted here, since Setup may search while a camera is open."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.RLock(), 0
+        self._system: Any = None
+
+    @contextmanager
+    def cameras(self, sdk: Any) -> Iterator[Any]:
+        """A CameraList."""
+        with ExitStack() as stack:
+            with self._lock:
+                if not self._users:
+                    self._system = sdk.System.GetInstance()
+                self._users += 1
+            stack.callback(_attempt, sdk, self._leave)
+            cameras = self._system.GetCameras()
+            stack.callback(_attempt, sdk, cameras.Clear)
+            yield cameras
+
+    def _leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users and not self._system.IsInUse():  # the user's own code may hold a camera
+                self._system.ReleaseInstance()
+
+
+_library = _Library()
+
+
+def _attempt(sdk: Any, step: Callable[[], object]) -> None:
+    """One step of letting go. The next ones are due whatever becomes of it."""
+    try:
+        step()
+    except sdk.SpinnakerException as error:
+        traceback.clear_frames(error.__traceback__)
+        logging.getLogger(__name__).warning("While letting go of the camera: %s", str(error))
+
+
 def list_cameras() -> dict[str, str]:
     """Serial to model."""
     sdk = load_sdk()
-    system = sdk.System.GetInstance()
-    cameras = system.GetCameras()
     try:
-        return dict(_identity(sdk, cameras.GetByIndex(index)) for index in range(cameras.GetSize()))
-    finally:
-        cameras.Clear()
-        system.ReleaseInstance()
+        with _library.cameras(sdk) as cameras:
+            return _identities(sdk, cameras)
+    except sdk.SpinnakerException as error:
+        traceback.clear_frames(error.__traceback__)
+        cause = str(error)
+    raise DeviceLostError(f"The search for FLIR cameras failed ({cause}). Replug the camera, and try again.")
+
+
+def _identities(sdk: Any, cameras: Any) -> dict[str, str]:
+    return dict(_identity(sdk, cameras.GetByIndex(index)) for index in range(cameras.GetSize()))
 
 
 def _identity(sdk: Any, camera: Any) -> tuple[str, str]:
@@ -102,6 +156,14 @@ class _Nodes:
         entries = map(self._sdk.CEnumEntryPtr, self._typed(name)[0].GetEntries())
         return [entry.GetSymbolic() for entry in entries if self._sdk.IsReadable(entry)]
 
+    def dump(self) -> dict[str, str]:
+        values = {}
+        for node in self._map.GetNodes():
+            with suppress(self._sdk.SpinnakerException):
+                if node.GetPrincipalInterfaceType() in self._pointers and self._sdk.IsReadable(node):
+                    values[node.GetName()] = str(self.get(node.GetName()))
+        return values
+
 
 def _translated(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     @functools.wraps(method)
@@ -112,6 +174,9 @@ def _translated(method: Callable[Arguments, Result]) -> Callable[Arguments, Resu
         except camera.sdk.SpinnakerException as error:
             traceback.clear_frames(error.__traceback__)
             failure = camera.explain(error.errorcode, str(error))
+        except NodeError:
+            camera.require_cable()
+            raise
         raise failure
 
     return call
@@ -120,15 +185,8 @@ def _translated(method: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 class SpinnakerCamera:
     def __init__(self, serial: str) -> None:
         self.sdk, self._serial = load_sdk(), serial
-        self._model = list_cameras().get(serial)
-        if self._model is None:
-            raise DeviceLostError(
-                f"No FLIR camera has the serial {serial}. Check its cable, or choose another in Setup."
-            )
-        self._system = self.sdk.System.GetInstance()
-        self._cameras = self._system.GetCameras()
-        self._camera = self._cameras.GetBySerial(serial)
-        self._settings: Settings | None = None
+        self._camera: Any = None
+        self._cleanup = ExitStack()
         try:
             self._initialise()
         except BaseException:
@@ -137,10 +195,21 @@ class SpinnakerCamera:
 
     @_translated
     def _initialise(self) -> None:
+        cameras = self._cleanup.enter_context(_library.cameras(self.sdk))
+        model = _identities(self.sdk, cameras).get(self._serial)
+        if model is None:
+            raise DeviceLostError(
+                f"No FLIR camera has the serial {self._serial}. Check its cable, or choose another in Setup."
+            )
+        self._camera = cameras.GetBySerial(self._serial)
+        self._cleanup.callback(setattr, self, "_camera", None)
         self._camera.Init()
+        self._cleanup.callback(_attempt, self.sdk, lambda: self._camera.DeInit())
         _Nodes(self.sdk, self._camera.GetTLStreamNodeMap()).set("StreamBufferHandlingMode", "OldestFirst")
         nodes = _Nodes(self.sdk, self._camera.GetNodeMap())
-        self._settings = Settings(nodes, self._serial, str(self._model), BLACK_LEVEL_PERCENT)
+        self._settings = Settings(nodes, self._serial, model, BLACK_LEVEL_PERCENT)
+        self._cleanup.callback(_attempt, self.sdk, self._restore)
+        self._cleanup.callback(_attempt, self.sdk, self._end_acquisition)
 
     @property
     def state(self) -> CameraState:
@@ -148,8 +217,7 @@ class SpinnakerCamera:
 
     @_translated
     def configure(self, settings: CameraSettings) -> CameraState:
-        self._require_cable()
-        assert self._settings
+        self.require_cable()
         self._state = self._settings.apply(settings)
         return self._state
 
@@ -159,8 +227,7 @@ class SpinnakerCamera:
 
     @_translated
     def stop(self) -> None:
-        if self._camera.IsValid() and self._camera.IsStreaming():
-            self._camera.EndAcquisition()
+        self._end_acquisition()
 
     @_translated
     def trigger(self) -> None:
@@ -168,42 +235,52 @@ class SpinnakerCamera:
 
     @_translated
     def read(self, timeout_s: float) -> Exposure:
-        image = self._camera.GetNextImage(max(1, round(timeout_s * 1000)))
+        image = self._camera.GetNextImage(math.ceil(timeout_s * 1000))
         try:
             if image.IsIncomplete():
-                raise FrameError("the frame arrived incomplete")
-            return Exposure(np.array(image.GetNDArray()), image.GetFrameID(), image.GetTimeStamp() / 1e9)
+                raise IncompleteFrameError
+            timestamp_s = image.GetTimeStamp() / 1e9 or None
+            return Exposure(np.array(image.GetNDArray()), image.GetFrameID(), timestamp_s)
         finally:
             image.Release()
             del image
 
-    def close(self) -> None:
-        if self._camera is None:
-            return
-        try:
-            self._hand_back()
-        except DeviceLostError:
-            pass  # an unplugged camera forgets its settings by itself
-        finally:
-            self._camera = self._settings = None
-            self._cameras.Clear()
-            self._system.ReleaseInstance()
-
     @_translated
-    def _hand_back(self) -> None:
-        if self._camera.IsInitialized():
-            self.stop()
-            if self._settings and self._camera.IsValid():
-                self._settings.restore()
-            self._camera.DeInit()
+    def nodes(self) -> dict[str, str]:
+        """Every readable feature of the camera and of its link."""
+        values: dict[str, str] = {}
+        for name in ("GetTLDeviceNodeMap", "GetTLStreamNodeMap", "GetNodeMap"):
+            values |= _Nodes(self.sdk, getattr(self._camera, name)()).dump()
+        return values
 
-    def _require_cable(self) -> None:
-        if not self._camera.IsValid():
-            raise self.explain(0, "")
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _end_acquisition(self) -> None:
+        try:
+            if self._camera is not None and self._camera.IsStreaming():
+                self._camera.EndAcquisition()
+        except self.sdk.SpinnakerException as error:
+            traceback.clear_frames(error.__traceback__)
+            if error.errorcode != NOT_STARTED and self._plugged_in:  # otherwise it has stopped by itself
+                raise
+
+    def _restore(self) -> None:
+        if self._plugged_in:  # an unplugged camera forgets its settings by itself
+            self._settings.restore()
+
+    @property
+    def _plugged_in(self) -> bool:
+        # The pointer's own `IsValid` says only that it points somewhere.
+        return self._camera is not None and bool(self._camera.get().IsValid())
+
+    def require_cable(self) -> None:
+        if not self._plugged_in:
+            raise self.explain(0, "") from None
 
     def explain(self, code: int, message: str) -> Exception:
         # A pulled cable can look like any other error.
-        if not self._camera.IsValid():
+        if not self._plugged_in:
             return DeviceLostError(f"The camera {self._serial} was disconnected. Plug it back in.")
         if code == TIMEOUT:
             return FrameError("no frame arrived")

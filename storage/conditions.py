@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from lfrig.calibration.correction import Corrector
+from lfrig.calibration.flat_field import FlatField
 from lfrig.calibration.result import Calibration
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError, NoDecoderError
@@ -126,7 +127,12 @@ class Context:
             conditions.camera.bayer,
             self.calibration.hot_pixels,
             conditions.camera.saturation,
+            self._flat_field.gain,
         )
+
+    @cached_property
+    def _flat_field(self) -> FlatField:
+        return FlatField(self.calibration, self.conditions.camera, self.patterns)
 
     @cached_property
     def dark_level(self) -> Array | float:

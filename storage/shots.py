@@ -38,7 +38,7 @@ class Shot:
         counts = self.exposures[0]
         if len(self.exposures) > 1:
             counts = np.asarray(np.mean(self.exposures, axis=0, dtype=np.float32))
-        return self.corrector(counts)
+        return self.corrector(counts, self.pattern)
 
     @cached_property
     def grey(self) -> Floats:

@@ -91,7 +91,11 @@ class Capture:
         fill_slot(draft, lambda: replace(summary, patterns=name, findings=in_brief(self.findings)))
 
     def _shots(self) -> list[Shot]:
-        corrector = self.context.corrector(self.black)
+        context = self.context
+        if self.pinholes:
+            singles = np.eye(self.pinholes**2).reshape(-1, self.pinholes, self.pinholes)
+            context = replace(context, model=None, own_patterns=singles)
+        corrector = context.corrector(self.black)
         return [
             Shot(tuple(frame.pixels for frame in self.frames if frame.pattern == pattern), pattern, corrector)
             for pattern in sorted({frame.pattern for frame in self.frames})

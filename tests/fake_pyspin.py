@@ -1,10 +1,14 @@
-"""A strict stand-in for Teledyne's PySpin, in both camera families, looking at the simulated bench."""
+"""A strict stand-in for Teledyne's PySpin, in both camera families, looking at the simulated bench.
 
+Its pointer classes follow the SDK's SWIG wrapper, and the older family's nodes a dump of a Chameleon3.
+"""
+
+import types
 import weakref
 
 import numpy as np
 
-from lfrig.drivers.protocols import FrameError
+from lfrig.drivers.protocols import FrameError, IncompleteFrameError
 from lfrig.lightfield.instrument import CameraSettings
 
 intfIInteger, intfIBoolean, intfICommand, intfIFloat, intfIString, intfIEnumeration = 2, 3, 4, 5, 6, 9
@@ -43,6 +47,9 @@ class Node:
             choice: Entry(choice, 100 * len(name) - index) for index, choice in enumerate(choices)
         }
 
+    def GetName(self):
+        return self.name
+
     def GetPrincipalInterfaceType(self):
         return intfIEnumeration if self.entries else KINDS.get(type(self.value), intfICommand)
 
@@ -64,6 +71,8 @@ class Node:
     def _write(self, value):
         require(self.device.bench.plugged_in, -1010, "I/O error")
         require(IsWritable(self), -2006, f"{self.name} is not writable")
+        if self.name == "TriggerMode":
+            self.device.deaf = self.device.loses_first_trigger
         if self.name not in self.device.stuck:
             self.value = value
 
@@ -96,6 +105,22 @@ class Node:
         self.value()
 
 
+class SelectedNode(Node):
+    """It has a value for each choice of a selector."""
+
+    def __init__(self, device, name, selector, values, **options):
+        self.device, self.selector, self.by_choice = device, selector, values
+        super().__init__(device, name, self.value, **options)
+
+    @property
+    def value(self):
+        return self.by_choice[self.device[self.selector]]
+
+    @value.setter
+    def value(self, value):
+        self.by_choice[self.device[self.selector]] = value
+
+
 def IsReadable(node):
     return node is not None and node.available()
 
@@ -123,11 +148,13 @@ def CEnumEntryPtr(entry):
 
 class NodeMap(dict):
     GetNode = dict.get
+    GetNodes = dict.values
 
 
 class Device:
     def __init__(self, bench, family):
         self.bench, self.family, self.stuck = bench, family, set()
+        self.loses_first_trigger = self.deaf = False
         self.owner, self.streaming, self.handles, self.held = None, False, weakref.WeakSet(), 0
         self.model = {"blackfly": "Blackfly S BFS-U3-16S2C", "grasshopper": "Grasshopper3 GS3-U3-14S5C"}[
             family
@@ -144,7 +171,11 @@ class Device:
         return self.nodes[name].value
 
     def values(self):
-        return {name: node.value for name, node in self.nodes.items() if not callable(node.value)}
+        return {
+            name: dict(node.by_choice) if isinstance(node, SelectedNode) else node.value
+            for name, node in self.nodes.items()
+            if not callable(node.value)
+        }
 
     def boot(self):
         self.nodes, new, (height, width) = NodeMap(), self.family == "blackfly", self.bench.scene.shape
@@ -205,6 +236,21 @@ class Device:
                 writable=idle,
             )
             add(offset, 8, limits=lambda z=size, e=extent, s=step: (0, e - self[z], s // 2))
+        if raw:
+            add("BalanceRatioSelector", "Red", ["Red", "Blue"])
+            self.nodes["BalanceRatio"] = SelectedNode(
+                self,
+                "BalanceRatio",
+                "BalanceRatioSelector",
+                {"Red": 1.4, "Blue": 2.1},
+                limits=lambda: (0.25, 4.0, 0),
+                available=lambda: self["BalanceWhiteAuto"] == "Off",
+            )
+        if new:
+            add("AdcBitDepth", "Bit10", ["Bit8", "Bit12", "Bit10"], writable=idle)
+        add("DeviceLinkThroughputLimit", 3_168_000, limits=lambda: (3_168_000, 177_408_000, 88_000))
+        add("TriggerActivation", "RisingEdge" if new else "FallingEdge", ["RisingEdge", "FallingEdge"])
+        add("TriggerDelay", 5000.0, limits=lambda: (0.0, 18_000.0, 0))
         add("TriggerMode", "Off", ["Off", "On"])
         add("TriggerSelector", "AcquisitionStart", ["AcquisitionStart", "FrameStart"], writable=untriggered)
         add("TriggerSource", "Line0", ["Software", "Line0", "Line3"], writable=untriggered)
@@ -215,9 +261,20 @@ class Device:
             writable=lambda: not untriggered() and self["TriggerSource"] == "Software",
         )
 
+    def process(self, pixels):
+        top = float(np.iinfo(pixels.dtype).max)
+        if "BalanceRatio" in self.nodes:
+            for site, ratio in zip((0, 1), self.nodes["BalanceRatio"].by_choice.values(), strict=True):
+                pixels[site::2, site::2] = np.minimum(pixels[site::2, site::2] * ratio, top)
+        if IsReadable(self.nodes[self.gamma]) and self[self.gamma]:
+            pixels[:] = np.sqrt(pixels * top)
+        return pixels
+
     def trigger(self):
         require(self.bench.plugged_in, -1010, "I/O error")
-        if self["TriggerSelector"] == "FrameStart":
+        # The first one after trigger mode is entered is lost.
+        deaf, self.deaf = self.deaf, False
+        if self["TriggerSelector"] == "FrameStart" and not deaf:
             self.bench.camera.trigger()
 
 
@@ -225,6 +282,8 @@ class Image:
     def __init__(self, camera, exposure):
         self._camera, self._exposure, self._device = camera, exposure, camera._device
         self._device.held += 1
+        if exposure:
+            self._pixels = self._device.process(exposure.pixels.copy())
 
     def IsIncomplete(self):
         return self._exposure is None
@@ -235,18 +294,18 @@ class Image:
             -1003,
             "packed formats are not unpacked",
         )
-        return self._exposure.pixels
+        return self._pixels
 
     def GetFrameID(self):
         return self._exposure.frame_id
 
     def GetTimeStamp(self):
-        return round(self._exposure.timestamp_s * 1e9)
+        return round((self._exposure.timestamp_s or 0) * 1e9)
 
     def Release(self):
         self._device.held -= 1
         if self._exposure:
-            self._exposure.pixels[:] = 0x5A  # the buffer goes back to the driver
+            self._pixels[:] = 0x5A  # the buffer goes back to the driver
 
 
 class Camera:
@@ -265,6 +324,13 @@ class Camera:
         return self._device.nodes
 
     def IsValid(self):
+        return True  # of the pointer, not of the camera
+
+    def get(self):
+        return types.SimpleNamespace(IsValid=lambda: self._plugged_in)
+
+    @property
+    def _plugged_in(self):
         return self._device.bench.plugged_in
 
     def IsInitialized(self):
@@ -278,16 +344,16 @@ class Camera:
         self._device.owner = id(self)
 
     def DeInit(self):
-        require(not (self.IsValid() and self._device.streaming), -1004, "the camera is still streaming")
+        require(not (self._plugged_in and self._device.streaming), -1004, "the camera is still streaming")
         self._device.owner, self._device.streaming = None, False
         self._device.bench.camera.stop()
-        if not self.IsValid():
+        if not self._plugged_in:
             self._device.boot()
 
     def BeginAcquisition(self):
         device = self._device
         require(self.IsInitialized(), -1002, "the camera is not initialized")
-        require(self.IsValid(), -1010, "I/O error")
+        require(self._plugged_in, -1010, "I/O error")
         require(not device.streaming, -1004, "the camera is already streaming")
         roi = tuple(device[name] for name in ("OffsetX", "OffsetY", "Width", "Height"))
         bits = 8 if device["PixelFormat"].endswith("8") else 16
@@ -314,14 +380,13 @@ class Camera:
         assert timeout_ms is not None, "this would wait for ever"
         assert device.stream["StreamBufferHandlingMode"].value == "OldestFirst", "this would discard frames"
         require(device.streaming, -1002, "the camera is not streaming")
-        require(self.IsValid(), -1011, "timeout")
+        require(self._plugged_in, -1011, "timeout")
         try:
             exposure = device.bench.camera.read(timeout_ms / 1000)
-        except FrameError as error:
-            require("incomplete" in str(error), -1011, "timeout")
+        except IncompleteFrameError:
             return Image(self, None)
-        if IsReadable(device.nodes[device.gamma]) and device[device.gamma]:
-            exposure.pixels[:] = np.sqrt(exposure.pixels * float(np.iinfo(exposure.pixels.dtype).max))
+        except FrameError:
+            raise SpinnakerException(-1011, "timeout") from None
         return Image(self, exposure)
 
 
@@ -330,7 +395,9 @@ class CameraList:
         self._cameras = [Camera(device) for device in _devices if device.bench.plugged_in]
         self.GetSize = self._cameras.__len__
         self.GetByIndex = self._cameras.__getitem__
-        self.Clear = self._cameras.clear
+
+    def Clear(self):
+        self._cameras.clear()
 
     def GetBySerial(self, serial):
         require(serial == SERIAL and self._cameras, -1009, "no such camera")
@@ -338,21 +405,25 @@ class CameraList:
 
 
 class System:
+    """One for the process, whose users the SDK does not count."""
+
     instances = 0
-    GetCameras = CameraList
 
     @classmethod
     def GetInstance(cls):
-        cls.instances += 1
+        cls.instances = 1
         return cls()
 
+    def GetCameras(self):
+        require(System.instances, -1002, "the system was released")
+        return CameraList()
+
+    def IsInUse(self):
+        return any(device.handles for device in _devices)
+
     def ReleaseInstance(self):
-        require(
-            System.instances > 1 or not any(device.handles for device in _devices),
-            -1004,
-            "something still holds a reference to the camera",
-        )
-        System.instances -= 1
+        require(not self.IsInUse(), -1004, "something still holds a reference to the camera")
+        System.instances = 0
 
 
 def plug_in(bench, family):

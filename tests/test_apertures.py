@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import fake_pyspin
 import numpy as np
@@ -130,9 +131,21 @@ def test_planes_and_mask_pass_the_patterns_light_at_true_scale(pattern_files):
         axis=(1, 3)
     ) == pytest.approx(patterns[0], abs=0.02)
     assert not np.array(mask)[300, mask.width // 2]  # the arrow
+    for picture in (np.array(plane), np.array(mask)[start:-start, start:-start]):
+        assert np.count_nonzero(np.diff(picture), axis=1).max() <= 10  # one window a region, and no halftone
 
 
-def test_a_stored_sequence_is_followed_through_missed_triggers(bench, scene, pattern_files, tmp_path):
+@pytest.mark.parametrize(
+    ("timestamps", "mishaps"),
+    [
+        (True, Mishaps(lost_trigger=0.02, dropped=0.02, extra=0.02, stale=0.02)),
+        (False, Mishaps(dropped=0.03)),
+    ],
+)
+def test_a_stored_sequence_is_followed_through_mishaps_and_a_wrap(
+    bench, scene, pattern_files, tmp_path, timestamps, mishaps
+):
+    bench.faults = replace(bench.faults, timestamps=timestamps, first_frame_id=65_536 - 200)
     planes = {path.name: np.array(Image.open(path), np.uint8) * 255 for path in pattern_files.glob("*.bmp")}
     sequence = [planes[name] for name in (pattern_files / "sequence.txt").read_text().split()]
     bench.panel.play(sequence[12:] + sequence[:12], 0.05)
@@ -144,7 +157,7 @@ def test_a_stored_sequence_is_followed_through_missed_triggers(bench, scene, pat
     )
     with lfrig.Rig.open(profile) as rig:
         assert matched_psnr(rig.capture("static-live").light_field().views(), scene.views()) > RIGHT_DB
-        bench.mishaps = Mishaps(lost_trigger=0.02, dropped=0.02)
+        bench.mishaps = mishaps
         recorder = rig.record(tmp_path / "a.h5", frames=200, model="dynamic-live")
         bench.panel.close()
         with pytest.raises(DeviceLostError, match="No triggers"):
@@ -154,4 +167,5 @@ def test_a_stored_sequence_is_followed_through_missed_triggers(bench, scene, pat
         levels = np.array([frame.pixels.mean() for frame in frames])
         brighter = lfrig.load_decoder("dynamic-live").patterns[:2].mean(axis=(1, 2)).argmax()
         assert [frame.pattern == brighter for frame in frames] == list(levels > levels.mean())
+        assert frames[0].camera_id > frames[-1].camera_id
         assert recorder.lost > 2 and len(recording.decodable) > 160

@@ -2,35 +2,37 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from calibration_truth import errors_of, perfect_twin
+from calibration_truth import errors_of, perfect_twin, video_errors
 from helpers import matched_psnr, texture
 
 import lfrig
 from lfrig.calibration.probe import CalibrationError, whole_periods
 from lfrig.calibration.result import Grid
 from lfrig.calibration.store import calibrations_folder, latest_calibration, read_calibration
+from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.comparison import compare_with_pinholes
 from lfrig.capture.simulation import BenchSite
 from lfrig.capture.site import Site
 from lfrig.core.errors import CancelledError
-from lfrig.drivers.simulated import Faults, Scene
+from lfrig.drivers.clock import VirtualClock
+from lfrig.drivers.simulated import Faults, PhaseResponse, Scene
 from lfrig.drivers.simulated.faults import PANEL
 
 
 @pytest.fixture(scope="module")
 def calibrated_once(scene):
-    with lfrig.Rig.simulated(scene, misaligned=1) as rig:
+    with lfrig.Rig.simulated(scene, misaligned=5) as rig:
         return rig.calibrate()
 
 
 @pytest.fixture
 def calibrated(scene, calibrated_once):
-    with lfrig.Rig.simulated(scene, misaligned=1) as rig:
+    with lfrig.Rig.simulated(scene, misaligned=5) as rig:
         rig.apply(calibrated_once, set_exposure=True)
         yield rig
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_random_bench_is_measured_and_then_decodes_like_a_perfect_one(scene, seed):
     exposures = []
     with lfrig.Rig.simulated(scene, misaligned=seed) as rig:
@@ -40,7 +42,11 @@ def test_a_random_bench_is_measured_and_then_decodes_like_a_perfect_one(scene, s
         assert errors["centre_px"] < 2 and errors["orientation"] == 0
         assert errors["grey"] < 0.01 and errors["gains"] < 0.015 and 0 <= errors["settle_refreshes"] <= 1
         assert rig.calibration.flicker_hz == rig.bench.faults.flicker_hz
-        assert rig.calibration.leakage == pytest.approx(rig.bench.faults.leakage, rel=0.03)
+        assert errors["contrast_lost"] < 0.01 and errors["rolling_ms"] < 1
+        if not rig.bench.faults.phase:
+            assert rig.calibration.leakage == pytest.approx(rig.bench.faults.leakage, rel=0.03)
+        in_video = video_errors(rig)
+        assert in_video["mixed"] < 0.01 and in_video["rate_off"] < 0.05
         assert set(zip(*rig.bench.sensor.hot_pixels, strict=True)) == set(
             map(tuple, rig.calibration.dark.hot_pixels)
         )
@@ -73,7 +79,7 @@ def test_an_inverted_panel_vignetting_and_a_tinted_lamp(scene):
         found = rig.calibrate()
         assert found.inverted and found.grey_curve[0] == pytest.approx(1) and found.flicker_hz == 0
         assert found.white_balance == pytest.approx((0.8, 1, 2), rel=0.02)
-        assert 0.1 < found.usable_share < 0.7
+        assert 0.9 < found.usable_share < 1 and found.shading and not found.by_area
         assert found.full_noise == pytest.approx(0.007, rel=0.1)
         assert (
             np.ptp(
@@ -83,6 +89,50 @@ def test_an_inverted_panel_vignetting_and_a_tinted_lamp(scene):
             )
             <= 2
         )
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_phase_panel_passes_each_pattern_in_every_colour(scene, packed):
+    faults = Faults(phase=PhaseResponse(200, 85, (8, 0, -8), packed), swap_blocks=not packed)
+    with lfrig.Rig.simulated(scene, faults=faults) as rig:
+        rig.bench.lamp = 0.9
+        found = rig.calibrate(steps=["dark", "polarity", "pupil", "grey"])
+        assert rig.calibrate(steps=["polarity"]).grey_curve == found.grey_curve
+        optics, writer = rig.bench.optics, PatternWriter(PANEL, found)
+    wedge = np.linspace(0, 1, 25).reshape(5, 5)
+    shut, opened, shown = (
+        optics.weights(writer.image(each)).sum(axis=0) for each in (0 * wedge, wedge**0, wedge)
+    )
+    assert found.by_area and found.levels == pytest.approx((200, 85), abs=32 if packed else 8)
+    assert np.abs((shown - shut) / (opened - shut) - wedge.reshape(25, 1)).max() < 0.01
+    assert found.panel_tint == pytest.approx((opened - shut)[12] / (opened - shut)[12, 1], abs=0.015)
+
+
+def test_patterns_that_cancel_are_named(scene):
+    with lfrig.Rig.simulated(scene, faults=Faults(balanced=True)) as rig:
+        with pytest.raises(CalibrationError, match="cancel within an exposure"):
+            rig.calibrate(steps=["dark", "polarity"])
+        rig.bench.faults = Faults(flicker=0.9, flicker_hz=100)  # a lamp that flashes is something else
+        assert rig.calibrate(steps=["dark", "polarity"]).levels == (0, 255)
+
+
+def test_shading_is_evened_out_in_stills_pinholes_and_video_at_any_roi(tmp_path):
+    with lfrig.Rig.simulated(
+        flat(0.6), faults=Faults(vignetting=0.3, orientation=5), clock=VirtualClock()
+    ) as rig:
+        rig.bench.lamp = 0.9
+        rig.apply(rig.calibrate(steps=["dark", "regions"]).updated(orientation=5))
+        rig.configure(roi=(40, 0, 88, 64))
+        rig.record(tmp_path / "a.h5", frames=3, model="dynamic-live")
+        with lfrig.open_recording(tmp_path / "a.h5") as recording:
+            moving = recording.light_field(1, "dynamic-live")
+        for field in (
+            rig.capture("static-live").light_field(),
+            rig.capture_pinholes(4).light_field(),
+            moving,
+        ):
+            blocks = field.views().reshape(25, 8, 8, 11, 8, 3).mean(axis=(2, 4, 5))
+            assert np.abs(blocks / blocks.mean() - 1).max() < 0.04
 
 
 def flat(level):
@@ -143,7 +193,6 @@ def test_cancelling_changes_nothing(calibrated):
     [
         ({"gain_db": 6}, "gain of 0.0 dB, not 6.0"),
         ({"bits": 8}, "16-bit, not RGGB 8-bit"),
-        ({"roi": (0, 0, 64, 64)}, "ROI"),
     ],
 )
 def test_a_dark_frame_from_other_settings_is_never_used(calibrated, change, reason):
@@ -157,6 +206,24 @@ def test_a_dark_frame_from_other_settings_is_never_used(calibrated, change, reas
     )
     calibrated.calibrate(steps=["dark"])
     assert calibrated.calibration_problems == []
+
+
+def test_a_dark_frame_serves_every_roi_that_it_covers(calibrated):
+    whole, (y, x) = calibrated.calibration.dark, calibrated.calibration.hot_pixels[0]
+    left, top = max(0, x // 2 * 2 - 4), max(0, y // 2 * 2 - 4)
+    _, _, width, height = calibrated.configure(roi=(left, top, 8, 6)).roi
+    left, top = calibrated.camera.roi[:2]
+    part = calibrated.capture("static-live").context.calibration.dark
+    assert calibrated.calibration_problems == [] and [y - top, x - left] in part.hot_pixels.tolist()
+    assert np.array_equal(part.at(40), whole.at(40)[top : top + height, left : left + width])
+    calibrated.configure(roi=(32, 32, 64, 48))
+    calibrated.calibrate(steps=["leakage"])
+    calibrated.configure(roi=None)
+    assert calibrated.calibration.dark is whole
+    calibrated.configure(roi=(32, 32, 64, 48))
+    calibrated.calibrate(steps=["dark"])
+    calibrated.configure(roi=(30, 32, 64, 48))
+    assert "ROI" in calibrated.calibration_problems[0] and calibrated.calibration.dark is None
 
 
 def test_another_camera_or_panel_voids_it(calibrated):

@@ -13,8 +13,10 @@ from helpers import RIGHT_DB, encode, matched_psnr, texture
 
 import lfrig
 from lfrig.calibration.correction import Corrector
+from lfrig.capture.shutter import Shutter
 from lfrig.drivers import basler, spinnaker
 from lfrig.drivers.clock import VirtualClock
+from lfrig.drivers.genicam import Settings
 from lfrig.drivers.protocols import DeviceLostError, FrameError
 from lfrig.drivers.simulated import Bench, Mishaps, Scene
 from lfrig.lightfield.instrument import CameraSettings
@@ -110,6 +112,10 @@ def test_spinnaker_is_linear_and_restores_the_camera(install_pyspin, family, bay
             camera.stop()
         assert (state.bayer, state.saturation, state.roi) == (bayer, 65520, (0, 0, 128, 96))
         assert device["TriggerOverlap"] == "ReadOut" and device["BlackLevel"] > 0
+        assert (device["TriggerActivation"], device["TriggerDelay"]) == ("RisingEdge", 0)
+        assert device["DeviceLinkThroughputLimit"] == 177_408_000
+        assert family != "blackfly" or device["AdcBitDepth"] == "Bit12"
+        assert not bayer or set(device.values()["BalanceRatio"].values()) == {1}
     assert (levels[2] - levels[0]) / (levels[1] - levels[0]) == pytest.approx(2, rel=0.01)
     assert device.values() == before
     assert fake_pyspin.System.instances == 0
@@ -139,6 +145,95 @@ def test_spinnaker_shuts_down_while_its_errors_are_still_held(bench, install_pys
         with pytest.raises(DeviceLostError, match="disconnected") as lost:
             camera.read(1)
     assert fake_pyspin.System.instances == 0 and second.value and incomplete.value and lost.value
+
+
+def test_setup_can_search_while_the_camera_is_open(bench, install_pyspin):
+    install_pyspin(bench)
+    with closing(spinnaker.SpinnakerCamera(fake_pyspin.SERIAL)) as camera:
+        camera.configure(CameraSettings())
+        camera.start()
+        assert list(spinnaker.list_cameras()) == [fake_pyspin.SERIAL] and fake_pyspin.System.instances
+        assert grab(camera).pixels.any() and camera.nodes()["TriggerMode"] == "On"
+    held = fake_pyspin.System.GetInstance().GetCameras().GetByIndex(0)  # by the user's own code
+    assert spinnaker.list_cameras() and held
+
+
+@pytest.mark.parametrize("step", ["EndAcquisition", "DeInit", "Clear", "restore"])
+def test_spinnaker_lets_go_whichever_step_raises(bench, install_pyspin, monkeypatch, step):
+    device = install_pyspin(bench)
+    before, camera = device.values(), spinnaker.SpinnakerCamera(fake_pyspin.SERIAL)
+    camera.configure(CameraSettings())
+    camera.start()
+    owner = {"Clear": fake_pyspin.CameraList, "restore": Settings}.get(step, fake_pyspin.Camera)
+    original = getattr(owner, step)
+
+    def failing(self):
+        original(self)
+        raise fake_pyspin.SpinnakerException(-1010, "I/O error")
+
+    monkeypatch.setattr(owner, step, failing)
+    camera.close()
+    camera.close()
+    assert (device.values(), device.owner, fake_pyspin.System.instances) == (before, None, 0)
+
+
+def test_a_camera_that_has_stopped_by_itself_is_started_again(bench, install_pyspin, monkeypatch):
+    device, end = install_pyspin(bench), fake_pyspin.Camera.EndAcquisition
+    device.loses_first_trigger = True
+
+    def already_stopped(self):
+        end(self)
+        raise fake_pyspin.SpinnakerException(-1002, "not started")
+
+    monkeypatch.setattr(fake_pyspin.Camera, "EndAcquisition", already_stopped)
+    with closing(spinnaker.SpinnakerCamera(fake_pyspin.SERIAL)) as camera:
+        shutter = Shutter(camera, bench.clock, CameraSettings())
+        shutter.trigger(0)
+        assert shutter.collect(0, 0)  # the lost first trigger was the throw-away frame's
+        bench.mishaps = Mishaps(dropped=1)
+        shutter.trigger(0)
+        assert shutter.collect(0, 1) is None
+        bench.mishaps = Mishaps()
+        assert shutter.take(0).pixels.any()
+
+
+def test_baslers_older_node_names():
+    class Older:
+        """The emulator has both generations of names."""
+
+        def __init__(self, nodes):
+            self.nodes = nodes
+
+        def get(self, name):
+            return None if name in ("ExposureTime", "Gain", "BlackLevel") else self.nodes.get(name)
+
+        def __getattr__(self, name):
+            return getattr(self.nodes, name)
+
+    with closing(emulated()) as camera:
+        before, settings = camera.nodes(), Settings(Older(camera._nodes), "1", "ace", 8)
+        state = settings.apply(CameraSettings(exposure_ms=25, gain_db=12))
+        raw = camera.camera.GainRaw
+        assert (state.exposure_ms, camera.camera.ExposureTimeAbs.Value) == (25, 25_000)
+        assert state.gain_db == pytest.approx(12, abs=0.1) and abs(2 * raw.Value - raw.Min - raw.Max) <= 1
+        settings.restore()
+        assert camera.nodes() == before
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        'ImportError("numpy.core.multiarray failed to import")',
+        'AttributeError("_ARRAY_API not found")',
+        'ValueError("numpy.dtype size changed, may indicate binary incompatibility")',
+    ],
+)
+def test_pyspin_for_another_numpy_gets_the_command(monkeypatch, tmp_path, failure):
+    (tmp_path / "PySpin.py").write_text(f"raise {failure}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "PySpin")
+    with pytest.raises(lfrig.LfrigError, match=r'pip install \. "numpy(<|>=)2"'):
+        spinnaker.load_sdk()
 
 
 def test_the_fake_is_strict(bench, install_pyspin):

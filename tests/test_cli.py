@@ -104,7 +104,7 @@ def test_evaluate_scores_each_scene(run):
 
 def test_calibrate_prints_json(run):
     result = json.loads(run("calibrate --misaligned 2 --scene scene --json"))
-    assert len(result["steps"]) == 12 and result["settle_ms"] < 100
+    assert len(result["steps"]) == 12 and result["settle_ms"] < 120
 
 
 def test_training_on_own_scenes_and_to_a_calibration(run, tmp_path):

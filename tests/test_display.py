@@ -2,15 +2,18 @@
 
 import os
 import shutil
+import signal
 import struct
 import subprocess
 import time
 from contextlib import closing
+from unittest import mock
 
 import fake_pyspin
 import numpy as np
 import pytest
 from helpers import RIGHT_DB, matched_psnr
+from PySide6.QtCore import QRect
 
 import lfrig
 from lfrig.calibration.result import Calibration
@@ -20,7 +23,8 @@ from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
 from lfrig.capture.site import Site
 from lfrig.drivers.clock import VirtualClock
-from lfrig.drivers.display import DisplayAperture, Screen, identify_screens, list_screens
+from lfrig.drivers.display import DisplayAperture, Screen, client, identify_screens, list_screens
+from lfrig.drivers.display.server import describe
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.drivers.simulated import Bench, Scene
 from lfrig.lightfield.instrument import CameraSettings
@@ -149,6 +153,42 @@ def test_unplugging_uncovers_the_desk_and_replugging_recovers(desktop, install_p
         desktop.plug()
         rig.reconnect()
         assert len(rig.capture("static-live").frames) == 2
+
+
+def test_a_change_of_resolution_is_noticed(desktop):
+    image = np.full((1024, 1280), 200, np.uint8)
+    with closing(DisplayAperture(LCOS)) as aperture:
+        aperture.show(image)
+        command = "xrandr --delmonitor lcos --setmonitor lcos 1024/339x768/271+1920+0 none"
+        subprocess.run(command.split(), check=True, capture_output=True)
+        with pytest.raises(DeviceLostError, match=r"1280×1024 .* to 1024×768"):
+            eventually(lambda: aperture.show(image))
+
+
+def test_ctrl_c_does_not_reach_the_pattern_window(desktop):
+    with closing(DisplayAperture(LCOS)) as aperture:
+        child = aperture._process._child
+        assert os.getpgid(child.pid) != os.getpgid(0)
+        child.send_signal(signal.SIGINT)
+        aperture.show(np.full((1024, 1280), 200, np.uint8))
+        assert eventually(lambda: (desktop.panel() == 200).all())
+
+
+def test_a_window_that_cannot_start_gives_its_own_reason(monkeypatch, caplog):
+    monkeypatch.setenv("QT_QPA_PLATFORM", "absent")
+    with pytest.raises(DeviceLostError, match="platform plugin"):
+        list_screens()
+    assert '"absent"' in caplog.text
+    monkeypatch.setattr(client, "START_TIMEOUT_S", 0)
+    with pytest.raises(DeviceLostError, match="did not start"):
+        list_screens()
+
+
+def test_a_fractional_scale_is_taken_from_the_window(qapp):
+    screen = mock.Mock(wraps=qapp.primaryScreen())
+    screen.geometry.return_value, screen.devicePixelRatio.return_value = QRect(0, 0, 1280, 720), 2.0
+    found = describe(screen, mock.Mock(devicePixelRatio=lambda: 1.5))  # as Wayland reports 150%
+    assert (found.width, found.height) == (1920, 1080)
 
 
 def test_the_only_screen_is_refused(desktop):

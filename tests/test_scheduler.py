@@ -3,11 +3,10 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from calibration_truth import video, video_errors
 from helpers import matched_psnr
 
 import lfrig
-from lfrig.capture.scheduler import PanelScheduler
-from lfrig.capture.shutter import Shutter
 from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.simulated import Faults, Scene
 from lfrig.drivers.simulated.scene import Sprite
@@ -23,13 +22,6 @@ def simulated(scene, bayer="RGGB", **faults):
 def complaints(capture):
     """Besides that a bench with faults is not calibrated."""
     return capture.warnings[1:]
-
-
-def video(rig, exposure_ms=40):
-    shutter = Shutter(rig.bench.camera, rig.bench.clock, CameraSettings(exposure_ms=exposure_ms))
-    return PanelScheduler(shutter, rig.bench.panel).video(
-        lfrig.load_decoder("dynamic-live").patterns[:2], rig.calibration
-    )
 
 
 def recorded(rig, path, frames=5):
@@ -97,7 +89,7 @@ def test_each_frame_takes_the_fewest_refreshes_and_sees_one_pattern(measured, ex
             assert 0.8 * min(delay, 1) <= calibration.hold_ms * 0.06 <= delay
         trigger, clock = rig.bench.camera.trigger, rig.bench.clock
         rig.bench.camera.trigger = lambda: clock.sleep_until(clock.now() + 0.001) or trigger()  # a slow link
-        running, times = video(rig, exposure_ms), []
+        running, times = video(rig, CameraSettings(exposure_ms=exposure_ms)), []
         pure = [rig.bench.transmitted(frame.time_s, exposure_ms) for frame in running.lead_in[1:3]]
         for frame in islice(running.frames, 10):
             assert np.allclose(rig.bench.transmitted(frame.time_s, exposure_ms), pure[frame.pattern])
@@ -105,21 +97,48 @@ def test_each_frame_takes_the_fewest_refreshes_and_sees_one_pattern(measured, ex
     assert np.diff(times) * 60 == pytest.approx(refreshes)
 
 
-def test_no_row_sees_the_other_pattern_with_scan_out_and_a_rolling_shutter():
-    with simulated(Scene.flat((48, 48), 5, 0.5), scan_out_ms=16, rolling_ms=25, delay_refreshes=1) as rig:
+TIMING_STEPS = ["dark", "polarity", "flicker", "settle"]
+
+
+@pytest.mark.parametrize(
+    "faults",
+    [
+        {"rolling_ms": 33, "delay_refreshes": 1},
+        {"rolling_ms": 25, "delay_refreshes": 1, "scan_out_ms": 16, "flicker": 0.1, "flicker_hz": 120},
+        {"rolling_ms": 60, "delay_refreshes": 0, "swap_blocks": False, "readout_ms": 20, "timestamps": False},
+        {"rolling_ms": 20, "delay_refreshes": 1, "global_reset": True},
+    ],
+)
+def test_no_row_sees_the_other_pattern(faults):
+    with simulated(Scene.flat((48, 48), 5, 0.5), **faults) as rig:
+        rig.bench.lamp = 0.6
         rig.apply(lfrig.Calibration())
-        rig.calibrate(steps=["dark", "polarity", "flicker", "settle"])
-        running = video(rig)
-        a, b = (rig.bench.transmitted(frame.time_s, 40) for frame in running.lead_in[1:3])
-        for frame in islice(running.frames, 6):
-            assert (
-                np.abs(rig.bench.transmitted(frame.time_s, 40) - (a, b)[frame.pattern]).sum(axis=1).max()
-                < 0.01 * np.abs(a - b).sum(axis=1).max()
-            )
-        assert (
-            np.abs(rig.bench.transmitted(frame.time_s + 0.03, 40) - b).sum(axis=1).max()
-            > 0.1 * np.abs(a - b).sum(axis=1).max()
-        )
+        found = rig.calibrate(steps=TIMING_STEPS)
+        assert found.timing.rolling_ms == pytest.approx(faults["rolling_ms"], abs=1.5)
+        assert found.flicker_hz == faults.get("flicker_hz", 0)
+        assert ("global reset" in found.outcomes["settle"].remedy) == ("global_reset" in faults)
+        errors = video_errors(rig)
+        assert errors["mixed"] < 0.01 and errors["rate_off"] < 0.02
+        rig.apply(found.updated(settle_ms=0))
+        assert video_errors(rig)["mixed"] > 0.05  # which shows that the measure can tell
+
+
+def test_rows_that_were_never_timed_are_waited_for():
+    with simulated(Scene.flat((48, 48), 5, 0.5), rolling_ms=33, delay_refreshes=1, readout_ms=5) as rig:
+        rig.apply(lfrig.Calibration(settle_ms=21, hold_ms=14.2))  # as the first release measured this rig
+        assert video_errors(rig) == pytest.approx({"mixed": 0, "rate_off": 0}, abs=0.01)
+        rig.configure(roi=(0, 16, 48, 16))
+        assert rig.calibrate(steps=TIMING_STEPS).timing.rolling_ms == pytest.approx(11, abs=1.5)
+        rig.configure(roi=None)
+        assert video_errors(rig) == pytest.approx({"mixed": 0, "rate_off": 0}, abs=0.01)
+
+
+def test_a_slow_link_is_named_and_its_rate_is_the_promised_one():
+    with simulated(Scene.flat((48, 48), 5, 0.5), readout_ms=900) as rig:
+        assert "900 ms" in rig.status.slow_link and "smaller ROI" in rig.status.slow_link
+        assert video_errors(rig)["rate_off"] < 0.02
+        rig.configure(bits=8, roi=(0, 0, 8, 8))
+        assert rig.status.slow_link == "" and rig.status.frames_per_s == pytest.approx(12)
 
 
 def test_a_seed_repeats_exactly_and_pinholes_give_the_scene(scene):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import RIGHT_DB, encode, matched_psnr, mosaic
 from typer.testing import CliRunner
 
 import lfrig
@@ -37,6 +38,23 @@ def test_a_take_that_mostly_cannot_be_decoded_fails(run, monkeypatch):
     last_line = result.output.splitlines()[-1]
     assert result.exit_code == 1 and usable < 6
     assert f"{usable} of 38 light fields" in last_line and "spoiled" in last_line
+
+
+def test_patterns_of_your_own_are_captured_and_decoded_later(run, rig, scene):
+    patterns = lfrig.load_decoder("static-live").patterns
+    np.savetxt("mine.csv", patterns.reshape(-1, 5), delimiter=",")
+    assert run("capture mine.h5 --patterns mine.csv").exit_code == 0
+    with lfrig.open_recording("mine.h5") as file:
+        assert matched_psnr(file.light_field(model="static-live").views(), scene.views()) > RIGHT_DB
+    assert "only one" in str(run("capture b.h5 --patterns mine.csv --model static").exception)
+
+    wedges = np.random.default_rng(0).random((6, 5, 5))
+    frames = rig.capture(patterns=wedges).coded_frames()
+    truth = mosaic(encode(scene.views(), wedges), "RGGB")
+    assert frames.shape == (6, 96, 128) and matched_psnr(frames, truth) > 45
+    for wrong in (wedges * 255, wedges[:, :4], "wedges", np.ones((1, 200, 200))):
+        with pytest.raises(lfrig.LfrigError, match="patterns"):
+            rig.capture(patterns=wrong)
 
 
 @pytest.mark.parametrize("command", ["record take.h5 --frames 4", "capture take.h5"])

@@ -10,7 +10,7 @@ from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter
 from lfrig.capture.site import Site
 from lfrig.drivers.clock import VirtualClock
-from lfrig.drivers.protocols import Exposure
+from lfrig.drivers.protocols import Exposure, FrameError
 from lfrig.lightfield.instrument import CameraSettings, CameraState, PanelInfo
 
 TARGETS = {
@@ -28,7 +28,8 @@ class Device:
 
     def __init__(self):
         self.lens, self.frames = thin_lens.Lens(), 0
-        self.start = self.stop = self.trigger = lambda: None
+        self.queued, self.panel = [], np.zeros((1024, 1280), np.uint8)
+        self.start = self.stop = self.queued.clear
 
     def configure(self, settings):
         self.state = CameraState(
@@ -43,11 +44,17 @@ class Device:
         )
 
     def show(self, image):
-        self.lens.panel = image
+        self.panel = image
+
+    def trigger(self):
+        self.frames += 1
+        self.queued.append((self.panel, self.frames))
 
     def read(self, timeout_s):
-        self.frames += 1
-        return Exposure(self.lens.counts(self.state.exposure_ms), self.frames, None)
+        if not self.queued:
+            raise FrameError("no frame arrived")
+        panel, frame_id = self.queued.pop(0)
+        return Exposure(self.lens.counts(panel, self.state.exposure_ms), frame_id, None)
 
     def operate(self, prompt):
         if prompt.topic == "nearer":

@@ -34,12 +34,12 @@ class Lens:
     """The relay swaps the panel's axes and mirrors one. The sensor is GRBG."""
 
     def __init__(self):
-        self.panel, self.rng = np.zeros((1024, 1280), np.uint8), np.random.default_rng(0)
+        self.rng = np.random.default_rng(0)
         self._pupil = np.hypot(*(np.indices((1024, 1280)) + 0.5 - CENTRE[::-1, None, None])) < RADIUS
         self.place([])
 
     def place(self, cards):
-        self.cards = cards
+        self.cards, self._panel = cards, None
         x, y = (
             (np.arange(RAYS) + 0.5) / RAYS * extent - centre
             for extent, centre in zip((1280, 1024), CENTRE, strict=True)
@@ -50,10 +50,14 @@ class Lens:
         )
         self._rays = np.array([np.take_along_axis(ray, colours, 2).ravel() for ray in rays])
 
-    def counts(self, exposure_ms):
-        passed = (0.02 + 0.98 * np.linspace(0, 1, 256, dtype=np.float32) ** 2.2)[self.panel] * self._pupil
-        weights = cv2.resize(passed, (RAYS, RAYS), interpolation=cv2.INTER_AREA).ravel() / RAYS**2
-        electrons = self.rng.poisson(weights @ self._rays * 2500 * exposure_ms)
+    def counts(self, panel, exposure_ms):
+        if not np.array_equal(panel, self._panel):
+            passed = (
+                cv2.LUT(panel, 0.02 + 0.98 * np.linspace(0, 1, 256, dtype=np.float32) ** 2.2) * self._pupil
+            )
+            weights = cv2.resize(passed, (RAYS, RAYS), interpolation=cv2.INTER_AREA).ravel() / RAYS**2
+            self._panel, self._light = panel, weights @ self._rays
+        electrons = self.rng.poisson(self._light * 2500 * exposure_ms)
         return (
             np.clip(800 + 2 * electrons + self.rng.normal(0, 15, electrons.shape), 0, 65535)
             .astype(np.uint16)

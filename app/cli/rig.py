@@ -1,5 +1,6 @@
 """Commands that drive the rig."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,14 +43,17 @@ def _open(
     model: str | None = None,
     exposure_ms: float | None = None,
     gain_db: float | None = None,
+    grid: int | None = None,
 ) -> "Rig":
+    """`grid` is that of the user's own patterns. The bench has as many views, if it can."""
     from lfrig.app.rigs import RigChoice
     from lfrig.capture.rig import Rig
+    from lfrig.capture.simulation import MAX_GRID
     from lfrig.models.catalog import load_model
 
-    site = RigChoice(simulate, scene, misaligned, flip).site(
-        load_model(model).card.recipe.grid if model else 5
-    )
+    if grid is None or not 2 <= grid <= MAX_GRID:
+        grid = load_model(model).card.recipe.grid if model else 5
+    site = RigChoice(simulate, scene, misaligned, flip).site(grid)
     rig = Rig(site)
     try:
         if exposure_ms is not None:
@@ -69,6 +73,10 @@ def capture(
     simulate: common.Simulate = False,
     scene: common.Scene = None,
     model: common.Model = None,
+    patterns: Annotated[
+        Path | None,
+        typer.Option(help="Your own, as .npy or .csv, in place of a model's. They need no decoder."),
+    ] = None,
     average: Annotated[int, typer.Option(help="Frames to average for each pattern.")] = 1,
     pinholes: Annotated[
         bool, typer.Option("--pinholes", help="Take the 25 views one by one instead.")
@@ -81,14 +89,23 @@ def capture(
     overwrite: common.Overwrite = False,
 ) -> None:
     """Capture a still scene."""
+    from lfrig.capture.requests import StillRequest
     from lfrig.capture.stills import keep_still
     from lfrig.core.output import Output
+    from lfrig.models.pattern_tables import read_patterns
 
+    own = read_patterns(patterns) if patterns else None
+    StillRequest(model, average, note, pinholes, own)  # refuses what cannot work, before the rig is opened
+    grid = None if own is None else own.shape[1]
     with (
-        Output(out, overwrite) as output,
-        _open(simulate, scene, misaligned, flip, model, exposure_ms, gain_db) as rig,
+        Output(out, overwrite, inputs=[patterns] if patterns else ()) as output,
+        _open(simulate, scene, misaligned, flip, model, exposure_ms, gain_db, grid) as rig,
     ):
-        taken = rig.capture_pinholes(average, note) if pinholes else rig.capture(model, average, note)
+        taken = (
+            rig.capture_pinholes(average, note)
+            if pinholes
+            else rig.capture(model, average, note, patterns=own)
+        )
         keep_still(taken, output)
     conclude(f"Saved {out}", taken.findings)
 
@@ -120,6 +137,8 @@ def record(
     Output(out, overwrite).release()
     with _open(simulate, scene, misaligned, flip, model, exposure_ms, gain_db) as rig:
         warn(rig.calibration_problems)
+        if rig.status.slow_link:
+            warn([rig.status.slow_link])
         typer.echo(recording_plan(rig.status, out, seconds, frames), err=True)
         expected = round(rig.status.expected_frames(seconds, frames))
         with progress_bar() as progress:
@@ -178,11 +197,27 @@ def calibrate(
         raise typer.Exit(1)
 
 
-def doctor(folder: Annotated[Path, typer.Option(help="Where recordings will go.")] = Path()) -> None:
-    """Check the SDK, cameras, screens, inference, disk and USB."""
+def doctor(
+    folder: Annotated[Path, typer.Option(help="Where recordings will go.")] = Path(),
+    report: Annotated[
+        Path | None, typer.Option(help="Also write a text file for whoever is to help. Nothing is sent.")
+    ] = None,
+    overwrite: common.Overwrite = False,
+) -> None:
+    """Check the SDK, cameras, their link, screens, inference, disk and USB."""
+    from lfrig.app.log import log_path
     from lfrig.capture.doctor import examine
+    from lfrig.capture.report import doctor_report
+    from lfrig.core.files import writing
 
-    diagnoses = examine(folder)
-    print_table([[each.status, each.topic, f"{each.summary} {each.remedy}"] for each in diagnoses])
+    with writing(report, overwrite) if report else nullcontext() as draft:
+        diagnoses = examine(folder)
+        print_table([[each.status, each.topic, f"{each.summary} {each.remedy}"] for each in diagnoses])
+        if draft:
+            draft.write_text(
+                doctor_report(diagnoses, log_path()), encoding="utf-8", errors="backslashreplace"
+            )
+    if report:
+        typer.echo(f"Saved {report}")
     if any(each.status == "fail" for each in diagnoses):
         raise typer.Exit(1)

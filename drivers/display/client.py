@@ -1,11 +1,13 @@
 """Talks to the display process over its standard streams."""
 
 import contextlib
+import logging
 import pickle
 import queue
 import subprocess
 import sys
 import threading
+from collections import deque
 from typing import Any
 
 from lfrig.core.arrays import Array
@@ -13,45 +15,48 @@ from lfrig.drivers.display.screens import Screen
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.lightfield.instrument import PanelInfo
 
-_ANSWER_TIMEOUT_S = 20.0
+START_TIMEOUT_S = 120.0  # the first start may wait for a virus scanner to read all of Qt
+ANSWER_TIMEOUT_S = 20.0
+_ENDED = object()
 
 
 class _Process:
     def __init__(self) -> None:
-        # Not multiprocessing, which would import a user's script a second time.
-        command = [sys.executable, "-m", "lfrig.drivers.display.server"]
+        # Not multiprocessing, which would import a user's script a second time. In a group of its own, so
+        # that Ctrl-C reaches only lfrig, which needs the window until its recording is closed.
         self._child = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            [sys.executable, "-m", "lfrig.drivers.display.server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._listener = threading.Thread(target=self._listen, name="lfrig-display", daemon=True)
-        self._listener.start()
-
-    def _listen(self) -> None:
-        assert self._child.stdout
-        with self._child.stdout as stream, contextlib.suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                self._answers.put(pickle.load(stream))
-        self._answers.put(
-            DeviceLostError(
-                "The pattern window could not run. It needs a desktop with the LCoS as a second display."
-            )
+        self._last_words: deque[str] = deque(maxlen=6)
+        self._threads = [
+            threading.Thread(target=target, name="lfrig-display", daemon=True)
+            for target in (self._listen, self._log_errors)
+        ]
+        for thread in self._threads:
+            thread.start()
+        self._await(
+            START_TIMEOUT_S,
+            f"The pattern window's program did not start in {START_TIMEOUT_S:.0f} s. The computer is "
+            "busy, or a virus scanner holds it up; the LCoS has no part in it. Try again.",
         )
 
     def call(self, *request: object) -> Any:
         assert self._child.stdin
-        try:
+        if self._child.stdin.closed:
+            raise DeviceLostError("The pattern window is closed. Reconnect.")
+        with contextlib.suppress(OSError):  # then it has ended, and the answer says so
             pickle.dump(request, self._child.stdin)
             self._child.stdin.flush()
-            answer = self._answers.get(timeout=_ANSWER_TIMEOUT_S)
-        except (OSError, ValueError, queue.Empty):
-            answer = DeviceLostError(
-                "The pattern window stopped answering. Check that the LCoS is on, then reconnect."
-            )
-        if isinstance(answer, Exception):
-            self.close()
-            raise answer
-        return answer
+        return self._await(
+            ANSWER_TIMEOUT_S,
+            "The pattern window stopped answering. Check that the LCoS is on, then reconnect.",
+        )
 
     def close(self) -> None:
         assert self._child.stdin
@@ -62,7 +67,42 @@ class _Process:
         except subprocess.TimeoutExpired:
             self._child.kill()
             self._child.wait()
-        self._listener.join()
+        for thread in self._threads:
+            thread.join(3)
+
+    def _await(self, timeout_s: float, silence: str) -> Any:
+        try:
+            answer = self._answers.get(timeout=timeout_s)
+        except queue.Empty:
+            answer = DeviceLostError(silence)
+        except BaseException:
+            self.close()
+            raise
+        if answer is not _ENDED and not isinstance(answer, Exception):
+            return answer
+        self.close()
+        if isinstance(answer, Exception):
+            raise answer
+        said = " ".join(self._last_words)[-500:] or f"exit code {self._child.returncode}"
+        raise DeviceLostError(
+            f"The pattern window could not run ({said}). "
+            "It needs a desktop with the LCoS as a second display."
+        )
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        with self._child.stdout as stream, contextlib.suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._answers.put(pickle.load(stream))
+        self._answers.put(_ENDED)
+
+    def _log_errors(self) -> None:
+        assert self._child.stderr
+        with self._child.stderr as stream:
+            for line in stream:
+                if (text := line.decode(errors="replace").strip()) and text not in self._last_words:
+                    self._last_words.append(text)
+                    logging.getLogger(__name__).warning("The pattern window says: %s", text)
 
 
 def list_screens() -> list[Screen]:

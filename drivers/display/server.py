@@ -3,8 +3,10 @@
 import contextlib
 import os
 import pickle
+import signal
 import sys
 import threading
+import traceback
 from typing import Any
 
 from PySide6.QtCore import QObject, QPoint, Qt, QTimer, Signal
@@ -23,12 +25,15 @@ from PySide6.QtOpenGL import QOpenGLWindow
 
 from lfrig.drivers.display.screens import Screen
 from lfrig.drivers.protocols import DeviceLostError
+from lfrig.lightfield.instrument import PanelInfo
 
 FLAGS = (
     Qt.WindowType.FramelessWindowHint
     | Qt.WindowType.WindowStaysOnTopHint
     | Qt.WindowType.WindowDoesNotAcceptFocus
 )
+GL_COLOR_BUFFER_BIT = 0x4000
+PLACING_MS = 200  # for the desktop to give a new window its final scale
 
 
 def _draw(window: "SyncedWindow | PlainWindow") -> None:
@@ -46,6 +51,13 @@ class SyncedWindow(QOpenGLWindow):
     def paintGL(self) -> None:
         _draw(self)
 
+    def await_retrace(self) -> None:
+        """A swap may only be queued. Drawing into the next buffer cannot finish until it is done."""
+        self.makeCurrent()
+        functions = self.context().functions()
+        functions.glClear(GL_COLOR_BUFFER_BIT)
+        functions.glFinish()
+
 
 class PlainWindow(QRasterWindow):
     """For desktops without OpenGL."""
@@ -57,14 +69,19 @@ class PlainWindow(QRasterWindow):
         _draw(self)
         QTimer.singleShot(0, self.frameSwapped.emit)
 
+    def await_retrace(self) -> None:
+        """It cannot. Calibration notices, and allows for a whole refresh."""
 
-def describe(screen: QScreen) -> Screen:
+
+def describe(screen: QScreen, window: QWindow | None = None) -> Screen:
+    """Wayland rounds a screen's fractional scale up. Only a window on it knows the true one."""
+    scale = (window or screen).devicePixelRatio()
     return Screen(
         name=screen.name(),
         model=screen.model(),
         serial=screen.serialNumber(),
-        width=round(screen.geometry().width() * screen.devicePixelRatio()),
-        height=round(screen.geometry().height() * screen.devicePixelRatio()),
+        width=int(screen.geometry().width() * scale + 0.5),
+        height=int(screen.geometry().height() * scale + 0.5),
         refresh_hz=screen.refreshRate() or 60.0,
         primary=screen == QGuiApplication.primaryScreen(),
     )
@@ -77,6 +94,7 @@ class Server(QObject):
         super().__init__()
         self._window: SyncedWindow | PlainWindow | None = None
         self._screen: QScreen | None = None
+        self._panel: PanelInfo | None = None  # as it was opened
         self._labels: list[QWindow] = []
         self._waiting = False
         self._lost: DeviceLostError | None = None
@@ -85,6 +103,7 @@ class Server(QObject):
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         self.requested.connect(self._handle)
         application.screenRemoved.connect(self._screen_removed)
+        self._answer(None)  # it has started
 
     def listen(self) -> None:
         with contextlib.suppress(EOFError):
@@ -101,7 +120,11 @@ class Server(QObject):
         if self._lost:
             self._answer(self._lost)
         else:
-            getattr(self, request[0])(*request[1:])
+            try:
+                getattr(self, request[0])(*request[1:])
+            except Exception as error:  # Qt would swallow it, and lfrig would wait for an answer
+                traceback.print_exc()
+                self._answer(DeviceLostError(f"The pattern window failed ({error}). Reconnect."))
 
     def screens(self) -> None:
         self._answer([describe(screen) for screen in QGuiApplication.screens()])
@@ -150,10 +173,22 @@ class Server(QObject):
         window.setGeometry(screen.geometry())
         window.frameSwapped.connect(self._swapped)
         window.showFullScreen()
-        self._answer(describe(screen).panel)
+        QTimer.singleShot(PLACING_MS, self._placed)
+
+    def _placed(self) -> None:
+        if self._window and self._screen:
+            self._panel = _present_panel(self._screen, self._window)
+        self._answer(self._lost or self._panel)
 
     def show(self, pixels: bytes, width: int, height: int) -> None:
-        assert self._window is not None
+        assert self._window and self._screen and self._panel
+        before, now = map(_mode, (self._panel, _present_panel(self._screen, self._window)))
+        if now != before:
+            self._lose(
+                f"The LCoS changed from {before} to {now}. Set it back, or reconnect and calibrate again."
+            )
+            self._answer(self._lost)
+            return
         grey = QImage(pixels, width, height, width, QImage.Format.Format_Grayscale8)
         self._window.image, self._waiting = grey.convertToFormat(QImage.Format.Format_RGB32), True
         self._window.image.setDevicePixelRatio(
@@ -163,19 +198,37 @@ class Server(QObject):
 
     def _swapped(self) -> None:
         if self._waiting and self._window and self._window.drawn == self._window.image.cacheKey():
+            self._window.await_retrace()
             self._answer(None)
 
     def _screen_removed(self, screen: QScreen) -> None:
         """Qt would move the window to the desk."""
         if self._window and (screen == self._screen or len(QGuiApplication.screens()) < 2):
-            self._window.close()
-            self._window = None
-            self._lost = DeviceLostError(f"The display {screen.name()} was disconnected. Plug it back in.")
+            self._lose(f"The display {screen.name()} was disconnected. Plug it back in.")
             if self._waiting:
                 self._answer(self._lost)
 
+    def _lose(self, why: str) -> None:
+        assert self._window
+        self._window.close()
+        self._window, self._lost = None, DeviceLostError(why)
+
+
+def _present_panel(screen: QScreen, window: QWindow) -> PanelInfo:
+    panel = describe(screen, window).panel
+    if QGuiApplication.platformName() == "xcb":
+        # There a QScreen may keep its old size, though a grab of one line of it has the new one.
+        width, height = screen.grabWindow(0, 0, 0, -1, 1).width(), screen.grabWindow(0, 0, 0, 1, -1).height()
+        return panel.model_copy(update={"width": width or panel.width, "height": height or panel.height})
+    return panel
+
+
+def _mode(panel: PanelInfo) -> str:
+    return f"{panel.width}×{panel.height} at {panel.refresh_hz:.0f} Hz"
+
 
 def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when lfrig closes its input
     # One pixel here is one pixel on the panel, whatever the desktop's scaling.
     for name in ("QT_SCALE_FACTOR", "QT_SCREEN_SCALE_FACTORS", "QT_FONT_DPI"):
         os.environ.pop(name, None)

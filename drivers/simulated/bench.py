@@ -10,7 +10,7 @@ from lfrig.core.arrays import Array
 from lfrig.core.prompts import Prompt
 from lfrig.drivers.clock import BenchClock, Clock
 from lfrig.drivers.simulated.devices import SimulatedCamera, SimulatedPanel
-from lfrig.drivers.simulated.faults import Faults, Mishaps
+from lfrig.drivers.simulated.faults import PANEL, Faults, Mishaps
 from lfrig.drivers.simulated.imaging import Imager
 from lfrig.drivers.simulated.optics import BANDS, Optics
 from lfrig.drivers.simulated.scene import Scene
@@ -96,10 +96,8 @@ class Bench:
 
     def transmitted(self, start: float, exposure_ms: float) -> Array:
         """(1 or sensor rows, view, rgb): each view's mean transmittance during an exposure."""
-        faults, length = self.faults, exposure_ms / 1000
-        rows = start + np.linspace(
-            0, faults.rolling_ms / 1000, self.scene.shape[0] if faults.rolling_ms else 1
-        )
+        faults = self.faults
+        opens, closes = self._row_windows(start, exposure_ms)
         bands = np.arange(BANDS) / BANDS * faults.scan_out_ms / 1000
         steady = [index for index, (moment, _) in enumerate(self._shown) if moment + bands[-1] <= start]
         if not steady:
@@ -107,24 +105,40 @@ class Bench:
         before = self._shown[steady[-1]][1]
         total = before.sum(axis=0, keepdims=True)
         for moment, weights in list(self._shown)[steady[-1] + 1 :]:
-            shares = np.clip((rows[:, None] + length - moment - bands) / length, 0, 1).astype(np.float32)
+            shares = np.clip((closes - moment - bands) / (closes - opens), 0, 1).astype(np.float32)
             if shares.max() > 1e-6:
                 total = total + np.tensordot(shares, weights - before, 1)
             before = weights
+        if faults.balanced:
+            inverse = ((_inverse_time(closes) - _inverse_time(opens)) / (closes - opens))[..., None]
+            total = total + inverse.astype(np.float32) * (self.optics.image_and_inverse - 2 * total)
         return np.asarray(total)
 
     def photograph(self, start: float, state: CameraState) -> Array:
-        faults, length = self.faults, state.exposure_ms / 1000
-        flicker = np.sinc(faults.flicker_hz * length) * math.cos(
-            2 * math.pi * faults.flicker_hz * (start + length / 2)
+        faults = self.faults
+        start -= faults.rolling_ms / 1000 * state.roi[1] / self.scene.shape[0]  # the ROI's top row is first
+        opens, closes = self._row_windows(start, state.exposure_ms)
+        flicker = np.sinc(faults.flicker_hz * (closes - opens)) * np.cos(
+            np.pi * faults.flicker_hz * (opens + closes)
         )
-        scale = self.lamp * state.exposure_ms / REFERENCE_EXPOSURE_MS * (1 + faults.flicker * float(flicker))
+        scales = self.lamp * 1000 * (closes - opens) / REFERENCE_EXPOSURE_MS * (1 + faults.flicker * flicker)
+        scale = max(float(scales[0, 0]), 1e-9)
         if self._before_lens is None:
             light = np.zeros(self.scene.shape, np.float32)
         else:
             weights = self.transmitted(start, state.exposure_ms) * np.array(faults.lamp_colour, np.float32)
-            light = self._imager(self._before_lens).light(weights, self._scene_time_at(start + length / 2))
-        return self.sensor.read_out(light, max(scale, 1e-9), state)
+            middle = start + state.exposure_ms / 2000
+            light = self._imager(self._before_lens).light(weights, self._scene_time_at(middle))
+        if len(scales) > 1:
+            light *= (scales / scale).astype(np.float32)
+        return self.sensor.read_out(light, scale, state)
+
+    def _row_windows(self, start: float, exposure_ms: float) -> tuple[Array, Array]:
+        """(1 or sensor rows, 1) each: when rows open, and when they close."""
+        rolling_s = self.faults.rolling_ms / 1000
+        late = np.linspace(0, rolling_s, self.scene.shape[0] if rolling_s else 1)[:, None]
+        opens = np.full_like(late, start) if self.faults.global_reset else start + late
+        return opens, start + exposure_ms / 1000 + late
 
     def _imager(self, scene: Scene) -> Imager:
         if id(scene) not in self._imagers:
@@ -138,3 +152,9 @@ class Bench:
 
     def _scene_time_at(self, moment: float) -> float:
         return self._scene_time + max(0.0, moment - self._playing_since)
+
+
+def _inverse_time(moments: Array) -> Array:
+    """For how long a balanced panel has shown inverse images by then: the second half of each refresh."""
+    whole, part = np.divmod(moments * PANEL.refresh_hz, 1)
+    return np.asarray((whole / 2 + np.maximum(part - 0.5, 0)) / PANEL.refresh_hz)

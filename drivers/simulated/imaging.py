@@ -18,8 +18,15 @@ _WHITE = np.float32(65535)
 class Imager:
     def __init__(self, scene: Scene, sites: Array, vignetting: float) -> None:
         """`sites` is the 2×2 of colour indices that the sensor repeats."""
-        self._scene, self._sites, self._vignetting = scene, sites, vignetting
+        self._scene, self._sites = scene, sites
         self._offsets = view_offsets(scene.grid)
+        # (view, y) and (view, x): the lens's barrel cuts off outer regions towards their side of the picture.
+        self._shading = [
+            1 - vignetting * np.maximum(0, np.outer(offsets / offsets.max(), ramp * abs(ramp)))
+            for offsets, ramp in zip(
+                self._offsets.T, (np.linspace(-1, 1, n, dtype=np.float32) for n in scene.shape), strict=True
+            )
+        ]
         # A mosaic cannot be shifted, so a panning backdrop is kept in whole colours.
         self._layouts = [np.full((2, 2), colour) for colour in range(3)] if any(scene.pan_px_s) else [sites]
         self._stacks = np.empty((len(self._layouts), scene.grid**2, *scene.shape), np.uint16)
@@ -27,6 +34,8 @@ class Imager:
             picture = scene.backdrop(view)
             for stack, layout in zip(self._stacks, self._layouts, strict=True):
                 _mosaic(picture, layout, stack[view])
+                if vignetting:
+                    stack[view] = stack[view] * np.outer(*(along[view] for along in self._shading)) + 0.5
         self._steady_sums = lru_cache(4)(
             lambda key: self._sums(np.frombuffer(key, np.float32).reshape(1, -1, 3))
         )
@@ -50,21 +59,17 @@ class Imager:
             light = sums[0].copy()
         for sprite in scene.sprites:
             corners = np.array(sprite.corner(time)[::-1]) - self._offsets * sprite.disparity
-            _add_sprite(sprite.planes, corners, self._stacks[0], weights, self._sites, light)
+            middle = corners.mean(axis=0) + np.array(sprite.planes.shape[1:]) / 2
+            y, x = np.clip(middle, 0, np.array(scene.shape) - 1).astype(int)
+            shading = self._shading[0][:, y] * self._shading[1][:, x]
+            _add_sprite(sprite.planes, corners, self._stacks[0], weights, shading, self._sites, light)
         return light
 
     def _sums(self, weights: Array) -> list[Array]:
-        sums = []
-        for stack, layout in zip(self._stacks, self._layouts, strict=True):
-            total = _sum_views(stack, weights, layout)
-            for axis in (0, 1) if self._vignetting else ():
-                tilt = self._offsets[:, axis, None] / self._offsets.max() * np.float32(self._vignetting)
-                ramp = np.linspace(-1, 1, total.shape[axis], dtype=np.float32)
-                total += _sum_views(stack, weights * tilt, layout) * np.expand_dims(
-                    ramp * abs(ramp), 1 - axis
-                )
-            sums.append(total)
-        return sums
+        return [
+            _sum_views(stack, weights, layout)
+            for stack, layout in zip(self._stacks, self._layouts, strict=True)
+        ]
 
 
 def _mosaic(picture: Array, sites: Array, out: Array) -> None:
@@ -87,7 +92,7 @@ def _sum_views(stack: Array, weights: Array, sites: Array) -> Array:
 
 @kernel
 def _add_sprite(
-    planes: Array, corners: Array, stack: Array, weights: Array, sites: Array, out: Array
+    planes: Array, corners: Array, stack: Array, weights: Array, shading: Array, sites: Array, out: Array
 ) -> None:
     """In each view, swap the backdrop for the sprite where it covers it."""
     height, width = planes.shape[1:]
@@ -102,8 +107,8 @@ def _add_sprite(
             one, other = sites[y & 1, first & 1], sites[y & 1, 1 - (first & 1)]
             alpha[:], evens[:], odds[:] = 0, 0, 0
             add_shifted(planes[3], down, across, 1 / 65535, alpha)
-            add_shifted(planes[one], down, across, 1.0, evens)
-            add_shifted(planes[other], down, across, 1.0, odds)
+            add_shifted(planes[one], down, across, np.float64(shading[view]), evens)
+            add_shifted(planes[other], down, across, np.float64(shading[view]), odds)
             row, behind, skip = out[y, first:last], stack[view, y, first:last], first - left
             cover, a, b, even, odd = alpha[skip:], evens[skip:], odds[skip:], shares[one], shares[other]
             for x in range(len(row)):

@@ -1,5 +1,7 @@
 """From the pixels on the panel to the share of each view that reaches the sensor."""
 
+from functools import cached_property
+
 import numpy as np
 
 from lfrig.core.arrays import Array
@@ -31,6 +33,12 @@ class Optics:
             np.clip((along / faults.grid_px + 0.5) * grid, 0, grid - 1).astype(np.int64) for along in (x, y)
         )
         self._curves = faults.leakage + (1 - faults.leakage) * faults.grey_curves()
+
+    @cached_property
+    def image_and_inverse(self) -> Array:
+        """(view, rgb): what any image and its inverse pass together."""
+        ends = (np.full((PANEL.height, PANEL.width), level, np.uint8) for level in (0, 255))
+        return np.asarray(sum(self.weights(image).sum(axis=0) for image in ends))
 
     def weights(self, image: Array) -> Array:
         """(band, view, rgb). An open grid on an even panel adds up to one."""
