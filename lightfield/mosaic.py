@@ -12,15 +12,18 @@ _CONVERSIONS = {
     "GBRG": cv2.COLOR_BayerGBRG2RGB,
     "BGGR": cv2.COLOR_BayerBGGR2RGB,
 }
-# OpenCV demosaics only unsigned words, so noise below black is lifted by a pedestal meanwhile.
-_PEDESTAL, _SPAN = 12_000, 48_000
 
 
 def demosaic(mosaic: Array, bayer: Bayer) -> Floats:
-    """(y, x, rgb) by bilinear interpolation, from floats between −0.25 and 1.1."""
-    words = cv2.addWeighted(mosaic, _SPAN, mosaic, 0, _PEDESTAL, dtype=cv2.CV_16U)
+    """(y, x, rgb) by bilinear interpolation. The outermost pixels repeat their inner neighbours."""
+    if min(mosaic.shape) < 3:  # OpenCV would give black
+        return demosaic(np.pad(mosaic, 2, "reflect"), bayer)[2:-2, 2:-2]
+    # OpenCV demosaics only unsigned words, so the values are spread over those meanwhile.
+    low, high = cv2.minMaxLoc(mosaic)[:2]
+    step = max(high - low, 1e-3 * abs(low), 1e-9) / 65535
+    words = cv2.addWeighted(mosaic, 1 / step, mosaic, 0, -low / step, dtype=cv2.CV_16U)
     rgb = cv2.cvtColor(words, _CONVERSIONS[bayer])
-    return np.asarray(cv2.addWeighted(rgb, 1 / _SPAN, rgb, 0, -_PEDESTAL / _SPAN, dtype=cv2.CV_32F))
+    return np.asarray(cv2.addWeighted(rgb, step, rgb, 0, low, dtype=cv2.CV_32F))
 
 
 def red_site(bayer: Bayer) -> tuple[int, int]:

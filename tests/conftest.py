@@ -6,6 +6,7 @@ os.environ.update(
     PYLON_CAMEMU="1",
     WAKEPY_FAKE_SUCCESS="1",
     OPENBLAS_NUM_THREADS="1",
+    OMP_NUM_THREADS="1",  # torch's threads spin, which makes small steps crawl on a busy machine
 )
 
 import sys

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import lfrig
 from lfrig.app.cli import app
 from lfrig.models import accelerated
+from lfrig.models.card import ModelFile
 from lfrig.models.catalog import shipped_model, shipped_names
 from lfrig.models.definition.loading import load_definition
 from lfrig.models.evaluation import shift
@@ -52,6 +53,14 @@ def test_the_kernels_compute_the_definition(name):
             assert agreement(model, sensor, phase) > EQUAL_DB, (sensor, phase)
 
 
+@pytest.mark.parametrize(("sensor", "scale"), [("grey", 1), ("GRBG", 1), ("RGGB", 3.5)])
+def test_they_agree_on_a_model_that_holds_only_the_colour_solver(sensor, scale):
+    """As those of format 2 do."""
+    shipped = shipped_model("static-live")
+    model = ModelFile(shipped.card.model_copy(update={"passes": {"colour": 0}}), shipped.graph)
+    assert agreement(model, sensor, scale=scale) > EQUAL_DB
+
+
 @pytest.mark.parametrize("sensor", ["colour", "RGGB"])
 def test_they_also_agree_on_deep_dim_and_over_range_frames(sensor):
     model = shipped_model("static")
@@ -63,7 +72,9 @@ def test_they_also_agree_on_deep_dim_and_over_range_frames(sensor):
 def test_a_plain_graph_runs_in_bare_onnx_runtime_at_any_size(tmp_path):
     out = tmp_path / "plain.onnx"
     result = CliRunner().invoke(
-        app, ["models", "export", "dynamic-live", "--out", str(out), "--bayer", "gbrg"]
+        app,
+        ["models", "export", "dynamic-live", "--out", str(out), "--bayer", "gbrg"],
+        catch_exceptions=False,
     )
     assert result.exit_code == 0, result.output
     session, decoder = (

@@ -89,7 +89,10 @@ class Definition(nn.Module):
         if "mosaic" not in self.solvers:
             # Such a model was trained on bilinear interpolation.
             frames = Sensor.interpolate(frames) if bayer else frames.expand(-1, -1, 3, -1, -1)
-            return self._from_colour(frames[..., top : top + height, left : left + width], phase, leak)
+            frames = frames[..., top : top + height, left : left + width]
+            if bayer and min(height, width) > 2:  # as OpenCV ends a picture
+                frames = repeat_edges(frames[..., 1:-1, 1:-1], 1, 1, 1, 1)
+            return self._from_colour(frames, phase, leak)
         gain = self._gain(frames).clamp(max=1)
         shots = self.sensor_shots(
             frames * gain, phase, leak, Sensor(torch.full_like(phase, float(bayer is None)))
