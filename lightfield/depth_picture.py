@@ -60,8 +60,8 @@ def _paint(
     for y in range(first, last):
         values, sure, row = disparity[y], confidence[y], out[y]
         for x in range(len(entries)):
-            level = np.int32((values[x] - far) * scale + np.float32(0.5))
-            fade = np.int32(sure[x] * np.float32(_FADES / _FULL_COLOUR))
+            level = int((values[x] - far) * scale + np.float32(0.5))
+            fade = int(sure[x] * np.float32(_FADES / _FULL_COLOUR))
             entries[x] = min(max(fade, 0), _FADES - 1) * 256 + min(max(level, 0), 255)
         for x in range(len(entries)):
             entry = entries[x]

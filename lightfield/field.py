@@ -127,7 +127,7 @@ class LightField(ABC):
         if self.geometry is None:
             raise LfrigError(
                 "This light field has no geometry, so its distances are unknown. Give the lens's figures "
-                "(`field.geometry = lfrig.Geometry.from_lens(...)` in Python), or calibrate the geometry."
+                "with --lens (`field.geometry = lfrig.Geometry.from_lens(...)` in Python)."
             )
         require_type("geometry", self.geometry, Geometry, "an `lfrig.Geometry`")
         return self.geometry

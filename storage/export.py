@@ -35,14 +35,19 @@ _BY_SUFFIX = {
     ".mat": "mat",
     ".pfm": "disparity",
     ".png": "mosaic",
+    ".pdf": "figure",
+    ".svg": "figure",
+    ".ply": "ply",
+    ".ome.tif": "ome",
+    ".ome.tiff": "ome",
     ".csv": "times",
     ".mp4": "movie",
     ".gif": "movie",
     **dict.fromkeys(HDF5_SUFFIXES, "raw"),
 }
-_FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, ".npz", ".mkv", ".webp", ".exr", ".ply"}
+_FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, ".npz", ".mkv", ".webp", ".exr"}
 _LIKE_A_SUFFIX = re.compile(
-    r"(\.|(?<!\d)\.\d)[a-z][a-z0-9]{0,7}$"
+    r"\.ome\.tiff?$|(\.|(?<!\d)\.\d)[a-z][a-z0-9]{0,7}$"
 )  # unlike the ends of "1.5ms" and "2024.01.02"
 
 
@@ -58,7 +63,7 @@ def forms_for(source: Source) -> list[ExportForm]:
     """What it can be exported as, with an entry for each suffix."""
     suffixes: dict[str, tuple[str, ...]] = {}
     if source.frames:
-        suffixes |= {name: (form.suffix,) for name, form in FORMATS.items()}
+        suffixes |= {name: form.suffixes for name, form in FORMATS.items()}
         suffixes |= {"movie": MOVIE_SUFFIXES if source.is_video else (), "orbit": MOVIE_SUFFIXES}
     if source.recording is not None:
         suffixes |= {"times": (".csv",) if source.is_video else (), "raw": HDF5_SUFFIXES[:1]}
@@ -145,8 +150,8 @@ def write_export(
     elif form == "npy" and job.is_video:
         _require_suffix(suffix, form, (".npy",))
         export_forms.write_array(job)
-    elif FORMATS[form].suffix and (not job.is_video or suffix == FORMATS[form].suffix):
-        _require_suffix(suffix, form, (FORMATS[form].suffix,))
+    elif FORMATS[form].suffix and (not job.is_video or suffix in FORMATS[form].suffixes):
+        _require_suffix(suffix, form, FORMATS[form].suffixes)
         if len(job.frames) > 1:
             raise LfrigError(
                 f"A {suffix} file holds one frame. "

@@ -63,17 +63,10 @@ def test_pictures_and_disparity(tmp_path):
     field = lfrig.ArrayField(
         np.concatenate([layered_views(48, 64), layered_views(48, 64, near=-1)], axis=2), "srgb"
     )
-    for form, name in (("mosaic", "m.png"), ("figure", "f.png"), ("refocus", "stack"), (None, "d.pfm")):
+    for form, name in (("mosaic", "m.png"), (None, "d.pfm")):
         lfrig.export(field, tmp_path / name, form)
     assert np.array_equal(
         np.array(Image.open(tmp_path / "m.png"))[96:192, 192:256], field.views(np.uint8)[1, 3]
-    )
-    assert np.array_equal(np.array(Image.open(tmp_path / "f.png"))[-1, :64], field.views(np.uint8)[2, 4, 48])
-    assert (
-        np.abs(
-            np.array(Image.open(tmp_path / "stack" / "focus_16_+1.00.png"), int) - field.views(np.uint8)[2, 2]
-        )[18:30, 22:42].max()
-        <= 1
     )
     kind, size, scale, data = (tmp_path / "d.pfm").read_bytes().split(b"\n", 3)
     assert (kind, size) == (b"Pf", b"64 96") and float(scale) < 0

@@ -43,8 +43,8 @@ Format = Annotated[
     typer.Option(
         "--format",
         help=(
-            "png, tiff, hci, npy, mat, mosaic, refocus, disparity, figure, movie, orbit, times or raw. "
-            "By default --out decides."
+            "png, tiff, ome, hci, npy, mat, mosaic, refocus, figure, disparity, depth, ply, stereo, quilt, "
+            "movie, orbit, times or raw. By default --out decides."
         ),
     ),
 ]

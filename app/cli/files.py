@@ -11,6 +11,7 @@ from lfrig.app.cli.common import conclude, frame_range, progress_bar
 from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
+    from lfrig.lightfield.formats.writers import PictureStyle
     from lfrig.storage.sources import Source
 
 Input = Annotated[Path, typer.Argument(help="A capture, a recording, or a light field that lfrig imports.")]
@@ -26,6 +27,20 @@ Lens = Annotated[
         help="The lens's figures, such as 25,1.4,6.45,500, for distances in millimetres.",
     ),
 ]
+Focus = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="FIRST LAST", help="A refocus stack's disparities. By default the scene's own."),
+]
+At = Annotated[tuple[int, int] | None, typer.Option(metavar="X Y", help="Where a figure's EPIs cross.")]
+Crosshair = Annotated[bool, typer.Option(help="Mark that place in a figure.")]
+
+
+def _style(
+    brightness: float, focus: tuple[float, float] | None, at: tuple[int, int] | None, crosshair: bool
+) -> "PictureStyle":
+    from lfrig.lightfield.formats.writers import PictureStyle
+
+    return PictureStyle(brightness, at, show_crosshair=crosshair, focus_span_px=focus)
 
 
 def _with_lens(source: "Source", lens: str) -> "Source":
@@ -50,15 +65,13 @@ def _write(
     out: str,
     form: str | None,
     frames: str,
-    brightness: float,
+    style: "PictureStyle",
     lens: str | None,
     overwrite: bool,
 ) -> None:
-    from lfrig.lightfield.formats.writers import PictureStyle
     from lfrig.storage.export import write_export
 
     with closing(source), progress_bar() as progress:
-        style = PictureStyle(brightness)
         source = _with_lens(source, lens) if lens else source
         findings = write_export(source, out, form, frame_range(frames), style, overwrite, progress)
     conclude(f"Wrote {Path(out)}", findings)
@@ -80,6 +93,9 @@ def decode(
     form: common.Format = None,
     brightness: Brightness = 1.0,
     lens: Lens = None,
+    focus: Focus = None,
+    at: At = None,
+    crosshair: Crosshair = True,
     overwrite: common.Overwrite = False,
 ) -> None:
     """Decode coded frames into views."""
@@ -87,6 +103,7 @@ def decode(
     from lfrig.storage.foreign import open_coded_pictures
     from lfrig.storage.sources import is_lfrig_file, open_source
 
+    style = _style(brightness, focus, at, crosshair)
     if not any(map(is_lfrig_file, inputs)):
         source = open_coded_pictures(inputs, load_decoder(model or "static"), black, bayer, bits, gamma)
     elif len(inputs) > 1 or black or bayer or bits or gamma:
@@ -96,7 +113,7 @@ def decode(
         )
     else:
         source = open_source(inputs[0], model)
-    _write(source, out, form, frames, brightness, lens, overwrite)
+    _write(source, out, form, frames, style, lens, overwrite)
 
 
 def export(
@@ -107,6 +124,9 @@ def export(
     frames: common.Frames = ":",
     brightness: Brightness = 1.0,
     lens: Lens = None,
+    focus: Focus = None,
+    at: At = None,
+    crosshair: Crosshair = True,
     flip: common.Flip = None,
     grid: common.Grid = None,
     gamma: common.Gamma = None,
@@ -116,12 +136,13 @@ def export(
     """Write views, arrays, figures, movies, or a part of a recording as raw frames."""
     from lfrig.storage.sources import open_source
 
+    style = _style(brightness, focus, at, crosshair)
     _write(
         open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white),
         out,
         form,
         frames,
-        brightness,
+        style,
         lens,
         overwrite,
     )

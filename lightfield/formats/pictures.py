@@ -28,24 +28,6 @@ def mosaic(field: LightField, brightness: float = 1.0, width_px: int | None = No
     return np.vstack(rows)
 
 
-def view_with_epis(field: LightField, x: int, y: int, brightness: float = 1.0) -> Array:
-    """The central view, with the EPI of row `y` below it and that of column `x` beside it."""
-    stretch, gap = max(4, field.height // 60), max(2, field.height // 150)
-    view = field.picture(field.view(field.grid // 2, field.grid // 2), brightness)
-    below, beside = (
-        np.repeat(field.picture(epi, brightness), stretch, axis=0) for epi in (field.epi(y=y), field.epi(x=x))
-    )
-    figure = np.full((field.height + gap + len(below), field.width + gap + len(beside), 3), 255, np.uint8)
-    for part, top, left in (
-        (view, 0, 0),
-        (below, field.height + gap, 0),
-        (beside.swapaxes(0, 1), 0, field.width + gap),
-    ):
-        figure[top : top + part.shape[0], left : left + part.shape[1]] = part.reshape(*part.shape[:2], -1)
-    figure[y, : field.width : 2] = figure[: field.height : 2, x] = (255, 210, 0)
-    return figure
-
-
 def disparity_picture(disparity: Array) -> Array:
     """Blue is far, green is in focus, red is near."""
     levels = np.clip(127.5 + disparity * (127.5 / DISPARITY_RANGE_PX), 0, 255).astype(np.uint8)

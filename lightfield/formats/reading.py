@@ -17,7 +17,7 @@ from lfrig.core.parallel import CORES
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.field import ArrayField, LightField
-from lfrig.lightfield.formats import arrays, images
+from lfrig.lightfield.formats import arrays, hci, images
 from lfrig.lightfield.formats.axes import compare_axes
 from lfrig.lightfield.formats.folders import find_views
 from lfrig.lightfield.formats.sidecar import Sidecar, read_series_sidecar, read_sidecar
@@ -26,7 +26,15 @@ from lfrig.lightfield.grid import central_span
 
 FLIPS = {"none": (), "rows": (0,), "columns": (1,), "both": (0, 1)}
 ASSUMED_FRAMES_PER_S = 12
-_WHOLE_FORMATS = ("png", "tiff", "hci", "npy", "mat", "mosaic")  # the other exports keep only an aspect
+_WHOLE_FORMATS = (
+    "png",
+    "tiff",
+    "hci",
+    "npy",
+    "mat",
+    "mosaic",
+    "ome",
+)  # the other exports keep only an aspect
 
 
 @dataclass(frozen=True)
@@ -114,6 +122,8 @@ class Import:
         else:
             stored = _load(path, sidecar, self._grid, self._central, list(self.times_s).index(frame))
         field = self._interpret(stored)
+        if path.is_dir() and not sidecar:
+            field.geometry = hci.read_geometry(path, field)
         if sidecar:
             field.provenance, field.white_balance = dict(sidecar.provenance), sidecar.white_balance
             field.geometry = sidecar.geometry

@@ -19,7 +19,7 @@ from lfrig.lightfield.geometry import Geometry
 FOLDER_SIDECAR = "lfrig.json"
 _KEYS = ("format_version", "format", "source", "encoding", "white_balance", "provenance", "complete")
 _OPENING = re.compile(r'{\s*"format_version": \d+,\s*"format": "\w+",\s*"source"')
-_FRAME_NAME = re.compile(r"frame_(\d{6,})(\.\w+)?")
+_FRAME_NAME = re.compile(r"frame_(\d{6,})(\.[\w.]+)?")
 # Sidecars of lfrig 0.1 list no files, but each format had its own names.
 _UNLISTED_FILES = {
     "png": r"view_\d\d_\d\d\.png",

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import tifffile
 
+from lfrig.core.arguments import as_number
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.parallel import CORES
+from lfrig.lightfield.depth_picture import disparity_span
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.formats import pictures
+from lfrig.lightfield.formats import figure, hci, pictures, spatial
 from lfrig.lightfield.formats.images import write_image
 
-REFOCUS_STACK_PX = np.arange(-3, 3.1, 0.25)
+REFOCUS_PICTURES = 25
 MATLAB_MAX_BYTES = 2**31
 
 
@@ -25,6 +28,8 @@ class PictureStyle:
     brightness: float = 1.0
     crosshair: tuple[int, int] | None = None  # (x, y) of a figure's EPIs; the centre by default
     aperture: float | None = None
+    show_crosshair: bool = True
+    focus_span_px: tuple[float, float] | None = None  # the ends of a refocus stack; the scene's by default
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,11 @@ class Format:
     write: Callable[[LightField, Path, PictureStyle], None]
     bytes_per_value: float  # of the views array, to check the disk beforehand
     keeps_values: bool = False  # otherwise 8-bit sRGB
+    other_suffixes: tuple[str, ...] = ()
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return (self.suffix, *self.other_suffixes)
 
 
 def _each_view(
@@ -69,10 +79,26 @@ def _tiff_views(field: LightField, folder: Path, style: PictureStyle) -> None:
 
 def _hci(field: LightField, folder: Path, style: PictureStyle) -> None:
     _png_views(field, folder, style, lambda row, column: f"input_Cam{row * field.grid + column:03d}.png")
-    (folder / "parameters.cfg").write_text(
-        f"[intrinsics]\nimage_resolution_x_px = {field.width}\nimage_resolution_y_px = {field.height}\n\n"
-        f"[extrinsics]\nnum_cams_x = {field.grid}\nnum_cams_y = {field.grid}\n",
-        encoding="utf-8",
+    hci.write_parameters(field, folder)
+
+
+def _ome_tiff(field: LightField, path: Path, style: PictureStyle) -> None:
+    """OME's axes have fixed letters, so a note says what T and Z stand for."""
+    colour = len(field.shape) == 5
+    described = {
+        "axes": "TZYXS" if colour else "TZYX",
+        "Name": "light field",
+        "Description": f"T is the row of views and Z the column. The values are {field.encoding}.",
+        "MapAnnotation": {"T": "view row", "Z": "view column", "encoding": field.encoding},
+    }
+    tifffile.imwrite(
+        path,
+        (np.ascontiguousarray(field.sample([at], dtype=np.uint16)[0]) for at in np.ndindex(field.shape[:2])),
+        shape=field.shape,
+        dtype=np.uint16,
+        photometric="rgb" if colour else "minisblack",
+        ome=True,
+        metadata=described,
     )
 
 
@@ -92,14 +118,24 @@ def _matlab(field: LightField, path: Path, style: PictureStyle) -> None:
 
 
 def _refocus_stack(field: LightField, folder: Path, style: PictureStyle) -> None:
-    for index, disparity in enumerate(REFOCUS_STACK_PX):
+    span = style.focus_span_px or disparity_span(field.disparity(), field.confidence())
+    if np.shape(span) != (2,):
+        raise LfrigError("A refocus stack's range is two disparities, such as (-3, 3).")
+    first, last = (as_number("focus_span_px", end) for end in span)
+    for index, disparity in enumerate(np.linspace(first, last, REFOCUS_PICTURES)):
         picture = field.picture(field.refocus(disparity, style.aperture), style.brightness)
         write_image(folder / f"focus_{index:02d}_{disparity:+.2f}.png", picture)
 
 
 def _figure(field: LightField, path: Path, style: PictureStyle) -> None:
     x, y = style.crosshair or (field.width // 2, field.height // 2)
-    write_image(path, pictures.view_with_epis(field, x, y, style.brightness))
+    figure.write_figure(field, path, x, y, style.brightness, style.show_crosshair)
+
+
+def _lit(
+    write: Callable[[LightField, Path, float], None],
+) -> Callable[[LightField, Path, PictureStyle], None]:
+    return lambda field, path, style: write(field, path, style.brightness)
 
 
 FORMATS = {
@@ -118,5 +154,17 @@ FORMATS = {
     "disparity": Format(
         "Disparity, PFM", ".pfm", lambda field, path, style: write_image(path, field.disparity()), 0.16, True
     ),
-    "figure": Format("View with EPIs", ".png", _figure, 0.05),
+    "figure": Format("Figure: view with EPIs", ".png", _figure, 0.05, other_suffixes=(".pdf", ".svg")),
+    "depth": Format(
+        "Depth in mm and confidence, TIFF",
+        ".tif",
+        lambda field, path, style: spatial.write_depth(field, path),
+        0.32,
+        True,
+        (".tiff",),
+    ),
+    "ply": Format("Point cloud, PLY", ".ply", _lit(spatial.write_point_cloud), 0.64),
+    "stereo": Format("Stereo pair", ".png", _lit(spatial.write_stereo_pair), 0.08),
+    "quilt": Format("Looking Glass quilt", "", _lit(spatial.write_quilt), 0.5),
+    "ome": Format("Views, one OME-TIFF", ".ome.tif", _ome_tiff, 2, True, (".ome.tiff",)),
 }

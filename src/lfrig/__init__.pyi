@@ -7,6 +7,7 @@ from .lightfield.formats import read_light_field
 from .lightfield.geometry import Geometry
 from .models.catalog import load_decoder
 from .models.decoder import Decoder
+from .storage.comparing import compare
 from .storage.export import export
 from .storage.recording import Recording, open_recording
 from .storage.still import Capture
@@ -22,6 +23,7 @@ __all__ = [
     "LightField",
     "Recording",
     "Rig",
+    "compare",
     "export",
     "load_decoder",
     "open_recording",
