@@ -7,12 +7,13 @@ import time
 
 STARTED = time.perf_counter()
 
+import shutil
 import sys
 import threading
 from functools import partial
 from itertools import cycle
 
-from common import memory_mb, row, table
+from common import memory_mb, row, scratch, table
 
 # isort: split
 import numpy as np
@@ -38,6 +39,17 @@ def drawings(window, seconds, tick=None):
     connection = window.viewer.drawn.connect(lambda drawing: seen.append(drawing.state))
     spin(seconds, tick)
     window.viewer.drawn.disconnect(connection)
+    return len(seen) / seconds
+
+
+def glimpses(window, seconds):
+    seen = []
+    window.controller.toggle_aligning()
+    spin(1.5)
+    connection = window.pages.align.view.presented.connect(lambda glimpse: seen.append(None))
+    spin(seconds)
+    window.pages.align.view.presented.disconnect(connection)
+    window.controller.toggle_aligning()
     return len(seen) / seconds
 
 
@@ -68,6 +80,11 @@ def interact(window):
     row("capture, frames/s", engine.snapshot.video.frames_per_s)
     row("exposure to screen, ms: median, 95%", *(1000 * np.percentile(delays[3:], [50, 95])).round())
     row("longest stall, ms", round(1000 * np.diff(ticks).max()))
+    for mode in ("Disparity", "Raw"):
+        viewer.change(mode=mode)
+        spin(2)
+        row(f"live updates/s, {mode} tab", drawings(window, 4))
+    row("align mode, updates/s", glimpses(window, 4))
     sweep = cycle(np.linspace(0, 1, 37))
     moves = {
         "viewpoint": lambda: viewer.change(viewpoint=(next(sweep), 0.3)),
@@ -118,6 +135,20 @@ def look_at_recording(window, frames):
     return taken | {"seek": until_drawn(window, lambda: window.review.timeline.setValue(frames - 3))}
 
 
+def list_files(window, count):
+    """Seconds until the library shows `count` captures."""
+    window.preferences.folder = folder = scratch("library")
+    folder.mkdir()
+    original = capture_file((96, 128))
+    for number in range(count):
+        shutil.copy(original, folder / f"capture-{number:04d}.h5")
+    start = time.perf_counter()
+    window.menus.library.trigger()
+    while window.library.files.rowCount() < count:
+        spin(0.002)
+    return time.perf_counter() - start
+
+
 def soak(window, minutes):
     """200 stops, starts and decoder changes."""
     engine, models, samples = window.station.engine, cycle(["static-live", "dynamic-live"]), []
@@ -141,6 +172,8 @@ if __name__ == "__main__":
     part, _, minutes = "".join(sys.argv[1:]).partition("=")
     application, main = open_window(None if part == "files" else RigChoice(simulate=True))
     if part == "files":
+        row("library of 1000 files, s", list_files(main, 1000))
+        main.menus.library.trigger()
         look_at_capture(main, (64, 64))
         table({name: look_at_capture(main, shape) for name, shape in SHAPES.items()})
         table({name: look_at_recording(main, frames) for name, frames in LENGTHS.items()})

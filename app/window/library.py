@@ -68,6 +68,8 @@ class Library(QWidget):
                 self._watcher.removePath(watched)
             if folder.is_dir():
                 self._watcher.addPath(str(folder))
+            if not self._summaries:
+                self.count.setText("Listing…")
             self.worker.run_latest(partial(summarise_folder, folder, self.worker.progress), self._show)
 
     def hold(self, held: bool) -> None:
