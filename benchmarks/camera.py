@@ -14,11 +14,11 @@ import numpy as np
 from quality import read_scenes
 
 import lfrig
+from lfrig.capture.comparison import view_with_epis
 from lfrig.drivers.simulated import Scene
 from lfrig.lightfield import textures
 from lfrig.lightfield.colour import to_linear, to_srgb
 from lfrig.lightfield.formats.images import write_image
-from lfrig.lightfield.formats.pictures import view_with_epis
 from lfrig.lightfield.grid import view_offsets
 from lfrig.lightfield.layers import TEXELS_PER_PX, Layer, over_region, render_layers
 from lfrig.models.catalog import shipped_names

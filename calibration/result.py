@@ -233,8 +233,12 @@ class Calibration(Record, arbitrary_types_allowed=True):
             changes.setdefault("region_gains", None)  # they belong to the places where they were measured
             changes.setdefault("shading", None)
             changes.setdefault("outcomes", self.outcomes_but("regions"))
-            if self.geometry and self.grid and isinstance(grid, Grid):
-                changes.setdefault("geometry", _widened(self.geometry, grid.side_px / self.grid.side_px))
+            # Typed figures are for the grid that fits the pupil, which the default one need not be.
+            if self.geometry and ((self.grid and grid) or self.geometry.focal_mm is None):
+                before, now = (
+                    each.side_px if isinstance(each, Grid) else DEFAULT_GRID_PX for each in (self.grid, grid)
+                )
+                changes.setdefault("geometry", _widened(self.geometry, now / before))
         return Calibration.model_validate(dict(self) | changes)
 
     def with_outcome(self, step: str, outcome: Outcome) -> "Calibration":

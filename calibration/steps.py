@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from lfrig.calibration import flicker, levels, orientation, pupil, response, sensor, settling
+from lfrig.calibration import flicker, lens, levels, orientation, pupil, response, sensor, settling
 from lfrig.calibration.probe import Outcome, Probe
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
@@ -31,7 +31,12 @@ class Step:
     procedure: Callable[[Probe], Outcome]
 
 
+# Not in the whole run: only distances need it, and it holds only until the lens is refocused.
+GEOMETRY = Step("geometry", "Geometry", lens.FIRST_PROMPT, 40, lens.geometry)
+
+
 def all_steps(patterns: Array) -> list[Step]:
+    """Of the whole run."""
     cap, white, depth, scene = TARGETS.values()
     return [
         Step("dark", "Dark and hot pixels", cap, 24, sensor.dark),
@@ -50,12 +55,14 @@ def all_steps(patterns: Array) -> list[Step]:
 
 
 def choose_steps(patterns: Array, names: Sequence[str] | None) -> list[Step]:
-    steps = all_steps(patterns)
-    if unknown := set(names or ()) - {step.name for step in steps}:
+    if names is None:
+        return all_steps(patterns)
+    steps = [*all_steps(patterns), GEOMETRY]
+    if unknown := set(names) - {step.name for step in steps}:
         raise LfrigError(
             f"There is no step {min(unknown)}. Choose from: {', '.join(step.name for step in steps)}."
         )
-    return [step for step in steps if names is None or step.name in names]
+    return [step for step in steps if step.name in names]
 
 
 def run_steps(probe: Probe, steps: Sequence[Step], progress: Progress) -> Iterator[tuple[Step, Outcome]]:

@@ -8,7 +8,6 @@ from lfrig.capture.rig import Rig
 from lfrig.core.arrays import Array
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.formats.pictures import view_with_epis
 from lfrig.models.evaluation import psnr
 from lfrig.storage.still import Capture
 
@@ -39,6 +38,24 @@ def compare_captures(coded: Capture, pinholes: Capture) -> Outcome:
             [view_with_epis(field, field.width // 2, field.height // 2) for field in (decoded, direct)]
         ),
     )
+
+
+def view_with_epis(field: LightField, x: int, y: int) -> Array:
+    """The central view, with the EPI of row `y` below it and that of column `x` beside it."""
+    stretch, gap = max(4, field.height // 60), max(2, field.height // 150)
+    view = field.picture(field.view(field.grid // 2, field.grid // 2))
+    below, beside = (
+        np.repeat(field.picture(epi), stretch, axis=0) for epi in (field.epi(y=y), field.epi(x=x))
+    )
+    figure = np.full((field.height + gap + len(below), field.width + gap + len(beside), 3), 255, np.uint8)
+    for part, top, left in (
+        (view, 0, 0),
+        (below, field.height + gap, 0),
+        (beside.swapaxes(0, 1), 0, field.width + gap),
+    ):
+        figure[top : top + part.shape[0], left : left + part.shape[1]] = part.reshape(*part.shape[:2], -1)
+    figure[y, : field.width : 2] = figure[: field.height : 2, x] = (255, 210, 0)
+    return figure
 
 
 def _smooth_grey(field: LightField) -> Array:

@@ -8,7 +8,7 @@ from typing import Literal
 from lfrig.core.arrays import Array
 from lfrig.core.errors import CancelledError
 
-Topic = Literal["cap", "white", "depth", "scene", "nearer", "near-or-far", "turn"]
+Topic = Literal["cap", "white", "depth", "scene", "nearer", "near-or-far", "turn", "board"]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
     from lfrig.lightfield.formats.writers import PictureStyle
+    from lfrig.lightfield.geometry import Geometry
     from lfrig.storage.sources import Source
 
 Input = Annotated[Path, typer.Argument(help="A capture, a recording, or a light field that lfrig imports.")]
@@ -43,7 +44,7 @@ def _style(
     return PictureStyle(brightness, at, show_crosshair=crosshair, focus_span_px=focus)
 
 
-def _with_lens(source: "Source", lens: str) -> "Source":
+def parse_lens(lens: str, grid: int = 5) -> "Geometry":
     from lfrig.lightfield.geometry import Geometry
 
     try:
@@ -53,11 +54,15 @@ def _with_lens(source: "Source", lens: str) -> "Source":
             "--lens takes the focal length in mm, the f-number, the pixel pitch in µm and the distance in "
             f"focus in mm, such as 25,1.4,6.45,500; not {lens}."
         ) from None
+    return Geometry.from_lens(focal_mm, f_number, pixel_um, focus_mm, grid)
+
+
+def _with_lens(source: "Source", lens: str) -> "Source":
     if source.recording is not None:
         grid = source.recording.context.patterns.shape[-1]
     else:
         grid = source.light_field(source.frames[0]).grid
-    return source.with_geometry(Geometry.from_lens(focal_mm, f_number, pixel_um, focus_mm, grid))
+    return source.with_geometry(parse_lens(lens, grid))
 
 
 def _write(

@@ -8,6 +8,7 @@ import typer
 
 from lfrig.app.cli import common
 from lfrig.app.cli.common import conclude, print_json, print_table, progress_bar, warn
+from lfrig.app.cli.files import parse_lens
 from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
@@ -168,11 +169,30 @@ def calibrate(
     compare: Annotated[
         bool, typer.Option("--compare", help="Only compare a decoded capture with 25 pinholes.")
     ] = False,
+    board: Annotated[
+        Path | None, typer.Option(help="Only write the board that `--step geometry` needs, as .pdf or .png.")
+    ] = None,
+    lens: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FOCAL_MM,F_NUMBER,PIXEL_UM,FOCUS_MM",
+            help="Only keep the lens's figures, such as 25,1.4,6.45,500, in place of `--step geometry`.",
+        ),
+    ] = None,
+    overwrite: common.Overwrite = False,
     as_json: common.Json = False,
 ) -> None:
     """Measure the rig, and save the result for later captures."""
+    from lfrig.capture.board_file import write_board
     from lfrig.capture.comparison import compare_with_pinholes
 
+    if sum(map(bool, (step, quick, compare, board, lens))) > 1:
+        raise LfrigError("Give only one of --step, --quick, --compare, --board and --lens.")
+    if board:
+        write_board(board, overwrite)
+        typer.echo(f"Saved {board}. Print it at 100%.")
+        return
+    geometry = parse_lens(lens) if lens else None
     rows: list[dict[str, str]] = []
 
     def report(name: str, outcome: "Outcome") -> None:
@@ -185,7 +205,10 @@ def calibrate(
         report(done.name, outcome)
 
     with _open(simulate, scene, misaligned, None) as rig:
-        if quick:
+        if geometry:
+            rig.set_geometry(geometry)
+            typer.echo(f"Captures now carry this lens, in focus at {geometry.focus_mm:.0f} mm.", err=as_json)
+        elif quick:
             report("quick", rig.quick_check())
         elif compare:
             report("compare", compare_with_pinholes(rig))

@@ -8,10 +8,12 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 from lfrig.core.prompts import Prompt
+from lfrig.drivers.board import POSES
 from lfrig.drivers.clock import BenchClock, Clock
 from lfrig.drivers.simulated.devices import SimulatedCamera, SimulatedPanel
 from lfrig.drivers.simulated.faults import PANEL, Faults, Mishaps
 from lfrig.drivers.simulated.imaging import Imager
+from lfrig.drivers.simulated.lens import PAPERS_LENS, board_scene
 from lfrig.drivers.simulated.optics import BANDS, Optics
 from lfrig.drivers.simulated.scene import Scene
 from lfrig.drivers.simulated.sensor import Sensor
@@ -41,6 +43,7 @@ class Bench:
         self.bayer = None if self.scene.grey else bayer
         self.rng = np.random.default_rng(seed)
         self.lamp, self.mishaps, self.plugged_in = 1.3, Mishaps(), True
+        self.lens = PAPERS_LENS.for_grid(self.scene.grid)  # the ground truth of the geometry step
         self._before_lens: Scene | None = self.scene
         self._scene_time, self._playing_since = 0.0, math.inf
         self._shown: deque[tuple[float, Array]] = deque(maxlen=16)
@@ -81,6 +84,9 @@ class Bench:
             self.place(Scene.flat(self.scene.shape, self.scene.grid, 0.9))
         elif prompt.topic == "depth":
             self.place(Scene.depth_target(self.scene.shape, self.scene.grid))
+        elif prompt.topic == "board":
+            pose = next(pose for pose in POSES if pose.text in prompt.text)
+            self.place(board_scene(self.lens, self.scene.shape, pose))
         elif prompt.topic != "turn":
             self.place(None if prompt.topic == "cap" else self.scene)
         return 0
