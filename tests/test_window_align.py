@@ -71,7 +71,9 @@ def test_aligning_shows_each_opening_and_focuses_exposes_and_frames(window, qtbo
     assert window.notices.error.text() == ""
 
 
-def test_the_guided_run_can_be_cancelled_carried_on_adjusted_and_looked_back_on(launch, until):
+def test_the_guided_run_can_be_cancelled_carried_on_adjusted_and_looked_back_on(
+    launch, until, name_file, tmp_path
+):
     window = launch(misaligned=4)
     until(lambda: "NOT CALIBRATED" in window.chips.texts)
     assert "video is slow" in window.notices.warning.text()
@@ -107,7 +109,12 @@ def test_the_guided_run_can_be_cancelled_carried_on_adjusted_and_looked_back_on(
     dialog = window.controller.calibrate()
     until(lambda: dialog.history.count() == 2)
     assert "1 poor step, in use" in dialog.history.currentText() and not dialog.use.isEnabled()
-    assert set(dialog.list.verdicts.values()) == {"good"}
+    assert list(dialog.list.verdicts.values()) == ["good"] * 12 + [""]
+    dialog.list.select("geometry")
+    name_file(tmp_path / "board.png")
+    assert dialog.board.isVisible() and dialog.repeat.text() == "Run this step"
+    dialog.board.click()
+    assert (tmp_path / "board.png").exists() and "true size" in dialog.outcome.remedy.text()
     dialog.list.select("pupil")
     assert f"{good.pupil.diameter_px:.0f} px across" in dialog.outcome.headline.text()
     assert f"{good.outcomes['pupil'].measured:%Y-%m-%d %H:%M}" in dialog.outcome.date.text()
@@ -129,6 +136,7 @@ def test_the_guided_run_can_be_cancelled_carried_on_adjusted_and_looked_back_on(
     grid.numbers[2].setValue(500)
     assert np.isnan(grid.throughput).all()
     until(lambda: not np.isnan(grid.throughput).all())
+    assert np.isnan(grid.throughput[-1, -1]), "it was measured through the old grid"
     grid.save()
     until(lambda: now(window).rig.calibration.grid.side_px == 500)
     assert now(window).rig.calibration.grid.centre_px[0] == pytest.approx(x + 5)

@@ -3,6 +3,7 @@
 import av
 import numpy as np
 import pytest
+import tifffile
 from helpers import layered_views
 from PIL import Image
 from PySide6.QtCore import QPoint
@@ -13,6 +14,7 @@ import lfrig
 from lfrig.app.window import tab_pictures, wording
 from lfrig.app.window.canvas import Canvas
 from lfrig.app.window.drawing import CLIPPED, IN_FOCUS, Subject, ViewState, draw, readout
+from lfrig.app.window.lens import LensDialog
 from lfrig.app.window.viewer import MODES
 from lfrig.lightfield.depth_picture import DISPARITY_COLOURS
 
@@ -149,6 +151,39 @@ def test_the_rigs_lens_goes_into_captures_and_is_asked_about_after_focusing(wind
     qtbot.mouseClick(window.notices.answers[-1], LEFT)
     until(lambda: now(window).rig.calibration.geometry is None)
     assert window.notices.question.text() == ""
+
+
+def test_exports_take_a_lens_a_range_of_depths_and_a_hidden_crosshair(view, until, tmp_path):
+    window = view(tmp_path / "scene")
+
+    def export(dialog, name):
+        dialog.path.setText(name)
+        dialog.accept()
+        until(lambda: not window.outputs.worker.busy)
+        assert window.notices.error.text() == ""
+        return tmp_path / "data" / name
+
+    dialog = window.outputs.export()
+    dialog.choose_form("depth")
+    assert dialog.distances.isVisible() and "need the lens" in dialog.distances.text()
+    dialog.lens.click()
+    dialog.findChild(LensDialog).accept()
+    depth_mm = tifffile.imread(export(dialog, "depth.tif"), key=0)
+    assert depth_mm[48, 64] == pytest.approx(thin_lens_mm(1), rel=0.01)
+
+    dialog = window.outputs.export()
+    dialog.choose_form("refocus")
+    dialog.own_depths.click()
+    dialog.far.setValue(4)
+    dialog.near.setValue(5)
+    names = sorted(path.stem for path in export(dialog, "stack").glob("*.png"))
+    assert names[0].endswith("+4.00") and names[-1].endswith("+5.00")
+
+    window.menus.crosshair.trigger()
+    dialog = window.outputs.export()
+    choose(dialog.kind, "SVG")
+    assert dialog.path.text().endswith("-figure.svg") and not dialog.order.style.show_crosshair
+    assert "<svg" in export(dialog, "figure.svg").read_text(encoding="utf-8")
 
 
 def test_the_depths_that_a_decoder_covers():

@@ -14,7 +14,6 @@ from lfrig.app.window.pages import Pages
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
 from lfrig.app.window.widgets import open_once
-from lfrig.capture.measuring import possible_steps
 from lfrig.lightfield.geometry import Geometry
 from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.sources import Source
@@ -101,9 +100,7 @@ class Browser(QObject):
         if self.source is None or self.source.recording is None:
             return None
         calibration = self.source.recording.context.calibration
-        return open_once(
-            StoredCalibrationDialog(possible_steps(calibration.panel), calibration, self._parent)
-        )
+        return open_once(StoredCalibrationDialog(calibration, self._parent))
 
     def _choose_decoder(self, model: ModelChoice | None) -> None:
         if self.source:

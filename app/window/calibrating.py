@@ -3,9 +3,19 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QComboBox, QDialog, QHBoxLayout, QProgressBar, QTabWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QHBoxLayout,
+    QProgressBar,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from lfrig.app.log import explain
 from lfrig.app.window.glimpse_view import GlimpseView
@@ -16,11 +26,12 @@ from lfrig.app.window.widgets import button, having, row
 from lfrig.app.window.workers import Callback
 from lfrig.calibration.outcome import Outcome
 from lfrig.calibration.result import Calibration
-from lfrig.calibration.steps import Step
+from lfrig.calibration.steps import GEOMETRY, Step
 from lfrig.capture import Apparatus, RigStatus, StillRequest
+from lfrig.capture.board_file import write_board
 from lfrig.capture.comparison import compare_captures
 from lfrig.capture.measuring import possible_steps
-from lfrig.core.errors import CancelledError
+from lfrig.core.errors import CancelledError, LfrigError
 from lfrig.core.prompts import Prompt
 
 MOST_CHOICES = 3
@@ -55,15 +66,16 @@ class CalibrationDialog(QDialog):
         self._asked: list[str] = []  # of the running command
         self._running = False
         self.list, self.outcome, self.camera = (
-            StepList(possible_steps(rig.panel)),
+            StepList(rig.panel),
             OutcomeView(),
             GlimpseView(),
         )
         self.history = QComboBox(placeholderText="No calibration yet")
         self.use = button("Use this one", self._use_chosen, "From now on, in place of the one in use")
         self._progress = having(QProgressBar(), visible=False)
-        self.start = button("Calibrate", self._run_all, "Every step, in about a minute")
+        self.start = button("Calibrate", self._run_all, "Every step but Geometry, in one to two minutes")
         self.repeat = button("Repeat this step", lambda: self._run([self.list.step.name]))
+        self.board = button("Save the board…", self._save_board, "The page to print for this step")
         self.quick = button(
             "Quick check",
             lambda: self._check("Quick check", Apparatus.quick_check),
@@ -114,7 +126,7 @@ class CalibrationDialog(QDialog):
         right.addLayout(buttons)
         buttons.addLayout(row(self.quick, self.compare))
         buttons.addStretch()
-        buttons.addLayout(row(*self.choices, self.cancel, self.repeat, self.start))
+        buttons.addLayout(row(*self.choices, self.cancel, self.board, self.repeat, self.start))
         self.outcome.beside.addWidget(self.camera, 1)
         self.tabs.addTab(page, "Guided run")
         self.tabs.addTab(self.grid, "Grid by hand")
@@ -129,9 +141,27 @@ class CalibrationDialog(QDialog):
         self._show_step()
         self._enable_history()
 
+    def _save_board(self) -> None:
+        name, _ = QFileDialog.getSaveFileName(
+            self, "Save the board", "lfrig-board.pdf", "Pages (*.pdf *.png)"
+        )
+        if not name:
+            return
+        try:
+            write_board(Path(name), overwrite=True)  # the file dialog has asked
+        except (LfrigError, OSError) as error:
+            self.outcome.remedy.setText(explain(error))
+        else:
+            self.outcome.remedy.setText(
+                f"Wrote {name}. Print it at its true size, and fix it to something flat."
+            )
+
     def _show_step(self) -> None:
+        step = self.list.step
+        self.board.setVisible(step is GEOMETRY and not self._running)
+        self.repeat.setText("Repeat this step" if step.name in self._shown.outcomes else "Run this step")
         if not self.camera.isVisible():  # a prompt stays until it is answered
-            self.outcome.display_step(self.list.step, self._shown)
+            self.outcome.display_step(step, self._shown)
 
     def _list_history(self) -> None:
         def listed(calibrations: list[Calibration]) -> None:
@@ -252,6 +282,7 @@ class CalibrationDialog(QDialog):
         for choice in self.choices:
             choice.hide()
         self.camera.hide()
+        self.board.setVisible(self.list.step is GEOMETRY and not running)
         self.cancel.setVisible(running)
         self._progress.setVisible(running)
         self._show_progress("", 0, 0)

@@ -189,7 +189,8 @@ class Controls(QWidget):
             self.plan.setText(f"{take.path.name}\n{recording_counts(take)}")
         elif rig:
             request = self.recording_request()
-            self.plan.setText(recording_plan(rig, self._preferences.folder, request.seconds, request.frames))
+            plan = recording_plan(rig, self._preferences.folder, request.seconds, request.frames)
+            self.plan.setText(f"{plan}\n{rig.slow_link}".strip())
         for widget in (self._pattern, self._pattern_name):
             widget.setVisible(not snapshot.aligning)
         if video and video.frame:

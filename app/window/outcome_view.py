@@ -1,7 +1,5 @@
 """What calibration steps found: the list of their verdicts, and each one's numbers and plot."""
 
-from collections.abc import Sequence
-
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
@@ -12,8 +10,10 @@ from lfrig.app.window.grid_editor import throughput_pixmap
 from lfrig.app.window.widgets import having, pixmap, plain_label, row
 from lfrig.calibration.outcome import Outcome
 from lfrig.calibration.result import Calibration
-from lfrig.calibration.steps import Step
+from lfrig.calibration.steps import GEOMETRY, Step
+from lfrig.capture.measuring import possible_steps
 from lfrig.core.arrays import Array
+from lfrig.lightfield.instrument import PanelInfo
 
 MARKS = {
     "good": ("check-circle", theme.GOOD),
@@ -21,7 +21,8 @@ MARKS = {
     "failed": ("close-circle", theme.ALARM),
     "": ("circle-outline", theme.ICON),
 }
-PENS = {"red": theme.RED, "green": "#30a46c", "edge found": theme.AMBER}
+PENS = {"red": theme.RED, "green": "#30a46c", "closes": theme.AMBER}
+MEASURED_POINTS = ("edge found", "corners")  # beside the curve that was fitted to them
 
 
 class OutcomeView(QWidget):
@@ -37,6 +38,7 @@ class OutcomeView(QWidget):
         for side in ("bottom", "left"):
             # Before there is any label or range: an axis keeps the scale that it had when this is called.
             self.plot.getAxis(side).enableAutoSIPrefix(False)
+        self._legend = self.plot.addLegend(offset=(-10, 10))
         self._picture = _Picture()
         self._stack = QStackedWidget()
         self._stack.addWidget(self._picture)
@@ -79,16 +81,19 @@ class OutcomeView(QWidget):
         self.plot.setLabels(bottom=outcome.axes[0], left=outcome.axes[1])
         self.plot.setAspectLocked(on_panel)
         self.plot.invertY(on_panel)
+        self._legend.setVisible(len(outcome.curves) > 1)
         for name, (x, y) in outcome.curves.items():
-            colour = PENS.get(name, theme.ACCENT)
+            points = name in MEASURED_POINTS
+            colour = theme.AMBER if points else PENS.get(name, theme.ACCENT)
             self.plot.plot(
                 x,
                 y,
-                pen=None if name == "edge found" else pg.mkPen(colour, width=2),
-                symbol="o" if len(x) < 40 else None,
+                pen=None if points else pg.mkPen(colour, width=2),
+                symbol="o" if points or len(x) < 40 else None,
                 symbolSize=6,
                 symbolBrush=colour,
                 symbolPen=None,
+                name=name,
             )
         self.plot.enableAutoRange()  # the last plot may have been zoomed
 
@@ -115,9 +120,11 @@ class _Picture(QLabel):
 
 
 class StepList(QListWidget):
-    def __init__(self, steps: Sequence[Step]) -> None:
+    """Those of the whole run that a rig with that panel allows, and then the geometry."""
+
+    def __init__(self, panel: PanelInfo | None) -> None:
         super().__init__()
-        self.steps = steps
+        self.steps = steps = [*possible_steps(panel), *([GEOMETRY] if panel else [])]
         self.verdicts = dict.fromkeys((step.name for step in steps), "")
         self.setFixedWidth(210)
         self.setSpacing(3)
@@ -144,11 +151,11 @@ class StepList(QListWidget):
 class StoredCalibrationDialog(QDialog):
     """The calibration that a file was taken with."""
 
-    def __init__(self, steps: Sequence[Step], calibration: Calibration, parent: QWidget) -> None:
+    def __init__(self, calibration: Calibration, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"This file's calibration, of {calibration.created:%Y-%m-%d %H:%M}")
         self.resize(900, 520)
-        self.list, self.outcome = StepList(steps), OutcomeView()
+        self.list, self.outcome = StepList(calibration.panel), OutcomeView()
         self.setLayout(row(self.list, self.outcome, stretched=self.outcome))
         self.list.show_verdicts(calibration)
         self.list.currentRowChanged.connect(lambda: self.outcome.display_step(self.list.step, calibration))

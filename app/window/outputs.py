@@ -44,9 +44,10 @@ class Outputs(QObject):
             state.brightness,
             state.pixel((field.height, field.width)) if field else None,
             state.aperture_steps(field) if field else None,
+            show_crosshair=state.show_crosshair,
         )
         frames = timeline.span if timeline.is_marked else range(timeline.value(), timeline.value() + 1)
-        dialog = ExportDialog(source, frames, style, self._stem(), self._parent)
+        dialog = ExportDialog(source, frames, field, style, self._stem(), self._parent)
         dialog.accepted.connect(lambda: self._export(source, dialog.order))
         return open_once(dialog)
 
@@ -116,6 +117,7 @@ class Outputs(QObject):
                     order.out,
                     order.form,
                     frames=order.frames,
+                    geometry=order.geometry,
                     style=order.style,
                     overwrite=overwrite,
                     progress=self.worker.progress,

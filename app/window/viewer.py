@@ -162,7 +162,7 @@ class Viewer(QWidget):
     def _fit_focus(self) -> None:
         if self.state.mode == "Refocus" and not self._focus_fitted and (field := self.subject.field):
             self._focus_fitted = True
-            self.focuser.run(
+            self.ranger.run(
                 lambda: disparity_span(field.disparity(), field.confidence()),
                 lambda span: self.bar.fit_focus(*span),
             )
