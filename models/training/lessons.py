@@ -161,7 +161,11 @@ def _stagings(name: SolverName, recipe: Recipe) -> list[tuple[Staging, int]]:
         reaches = tuple(value / 2 for value in (*near[5::2], *deep, *deep[:3]))
         return [(Staging(size * 5 // 32 * 8, reaches, SHALLOW_PX / 2, flawed=0.1), max(1, batch * 5 // 8))]
     size = -(-size // 16) * 16
+    # A live network leaves deep places to the coarse solver. A refiner can add their fine detail.
+    near_count, deep_count = batch * 3 // 4, batch // 8
+    if recipe.network == "refined":
+        near_count, deep_count, deep = batch * 5 // 8, batch // 4, (*deep, *deep[:2], reach * 0.3)
     return [
-        (Staging(size, near, SHALLOW_PX, motion, crowded=True, flawed=0.55), max(1, batch * 3 // 4)),
-        (Staging(size * 3 // 32 * 16, deep, SHALLOW_PX, motion), max(1, batch // 8)),
+        (Staging(size, near, SHALLOW_PX, motion, crowded=True, flawed=0.55), max(1, near_count)),
+        (Staging(size * 3 // 32 * 16, deep, SHALLOW_PX, motion), max(1, deep_count)),
     ]
