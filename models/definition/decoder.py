@@ -124,7 +124,7 @@ class Definition(nn.Module):
     def sensor_shots(self, frames: Tensor, phase: Tensor, leak: Tensor | float, sensor: Sensor) -> Shots:
         """From mosaics or grey frames of whole cells."""
         notes = torch.zeros_like(frames[:, 0, :, ::2, ::2])
-        off_site, mismatch = notes, notes
+        off_site, mismatch = notes.repeat(1, 2, 1, 1), notes
         if self.recipe.timing == "v-shape":
             before, after = frames[:, :1], frames[:, 2:]
             early, late = (to_root(block_means(frame[:, 0])) for frame in (before, after))
@@ -132,11 +132,13 @@ class Definition(nn.Module):
             outer, difference = align(sensor.fill(before)[:, 0], sensor.fill(after)[:, 0], flow)
             frames = torch.cat([sensor.sample(outer[:, None]), frames[:, 1:2]], 1)
             # Odd shifts land on other colours, so the moved frame is then only an interpolation.
-            off_site = spread((flow * (math.pi / 2)).sin().square().sum(1, keepdim=True))
+            off_site = spread((flow * (math.pi / 2)).sin().square())
             level = functional.avg_pool2d(frames[:, 0], 2).abs() + layout.ROOT_TOE**2
             mismatch = functional.avg_pool2d(difference.abs(), 2) / level.sqrt() * layout.DIFFERENCE_GAIN
-        mono = notes + sensor.mono[:, None, None, None]
-        notes = torch.cat([notes + self._order(phase), mono, off_site, mismatch], 1)
+        # One note serves twice: it is 1 for a grey sensor, and else tells odd rows from odd columns.
+        mono, (off_column, off_row) = sensor.mono[:, None, None, None], off_site.split(1, 1)
+        sites = mono - (1 - mono) * off_row
+        notes = torch.cat([notes + self._order(phase), sites, off_column + off_row, mismatch], 1)
         return Shots(sensor.fill(to_root(self._unit_frames(frames, phase, leak))), notes, sensor)
 
     def colour_shots(self, frames: Tensor, phase: Tensor, leak: Tensor | float) -> Shots:

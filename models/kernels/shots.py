@@ -62,13 +62,10 @@ def sensor_shots(
         outer, mismatch = motion.align(
             fill_window(frames[0], mono), fill_window(frames[2], mono), flow, sites=True
         )
-        off_site = np.square(np.sin(flow * np.float32(np.pi / 2)))
-        cv2.resize(
-            off_site[..., 0] + off_site[..., 1],
-            (width // 2, height // 2),
-            notes[2],
-            interpolation=cv2.INTER_NEAREST,
-        )
+        off_column, off_row = cv2.split(np.square(np.sin(flow * np.float32(np.pi / 2))))
+        cv2.resize(off_column + off_row, (width // 2, height // 2), notes[2], interpolation=cv2.INTER_NEAREST)
+        if not mono:
+            cv2.resize(-off_row, (width // 2, height // 2), notes[1], interpolation=cv2.INTER_NEAREST)
         over_rows(
             lambda a, b: _note_mismatch(outer, mismatch, np.float32(gain), notes[3], a, b),
             height // 2,

@@ -99,14 +99,16 @@ class _Stage:
         depths = depths.clip(-self.reach, self.reach)
         speed = self.staging.motion_px * rng.choice([0, 0.1, 0.25, 0.25, 0.5, 1], (count, 1))
         shared, together = rng.uniform(-1, 1, (count, 2)) * speed, self._chance(0.6)[:, None]
+        # Whole odd shifts are the hardest for a mosaic: every sample then lands on another colour.
+        whole_pixels = self._chance(0.4)[:, None]
         extra = rng.choice(["none", "gloss", "lamps"], p=[0.74, 0.16, 0.1])
         dimming = np.exp(rng.uniform(-5, 1, count).clip(max=0)) if extra == "lamps" else np.ones(count)
 
         def dress() -> tuple[Tensor, Array]:
             own = rng.uniform(-1, 1, (count, 2)) * speed * self._chance(0.7)[:, None]
-            return self._cut(self.atlas.surfaces) ** GAMMA * self._per_scene(dimming), np.where(
-                together, shared, own
-            )
+            velocity = np.where(together, shared, own)
+            colour = self._cut(self.atlas.surfaces) ** GAMMA * self._per_scene(dimming)
+            return colour, np.where(whole_pixels, velocity.round(), velocity)
 
         depth, (colour, velocity) = depths[0], dress()
         picture = self._see(self._encoded(colour), depth, velocity)
