@@ -77,6 +77,10 @@ class Deliveries:
         self.clocked = self._misfit_s(trigger, exposure) == 0
         self._last = None if exposure.timestamp_s is None else (trigger, exposure.timestamp_s)
 
+    def forget_all_but(self, exposure: Exposure) -> None:
+        """Where ids begin anew at each start, those of leftover frames will come again."""
+        self._seen = deque([exposure.frame_id], maxlen=REMEMBERED_IDS)
+
     def _by_clock(self, trigger: Trigger, deadline_s: float) -> Delivery:
         for _ in range(MOST_READS):
             delivery = self.next_new(deadline_s)

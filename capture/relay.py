@@ -4,9 +4,14 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from numbers import Integral
 from typing import TypeVar
 
 from lfrig.capture.events import Event, Measured, Progressed, Prompted, VideoFailed
+from lfrig.capture.measuring import Report
+from lfrig.core.arguments import require_callable
+from lfrig.core.errors import LfrigError
+from lfrig.core.prompts import Ask, Progress, Prompt
 
 Result = TypeVar("Result")
 POLL_S = 0.1  # on Windows a wait without an end is deaf to Ctrl-C
@@ -59,3 +64,30 @@ class Relay:
                 future.exception()  # waits, so that the next command finds the rig at rest
             raise
         return future.result()
+
+
+def calling_back(
+    answer: Callable[[int], None], ask: Ask, progress: Progress, report: Report
+) -> Callable[[Event], None]:
+    """Turns events into calls of a script's own functions. `answer` gets what `ask` chose."""
+    for name, callback in (("ask", ask), ("progress", progress), ("report", report)):
+        require_callable(name, callback)
+
+    def handle(event: Event) -> None:
+        if isinstance(event, Progressed):
+            progress(event.what, event.done, event.total)
+        elif isinstance(event, Measured):
+            report(event.step, event.outcome)
+        elif isinstance(event, Prompted):
+            answer(_chosen(event.prompt, ask(event.prompt)))
+
+    return handle
+
+
+def _chosen(prompt: Prompt, answer: object) -> int:
+    """Whatever answers a mere instruction, such as the result of `input`, means that it was followed."""
+    if len(prompt.choices) == 1:
+        return 0
+    if not isinstance(answer, Integral) or not 0 <= int(answer) < len(prompt.choices):
+        raise LfrigError(f"`ask` must return the index of one of {prompt.choices}, not {answer!r}.")
+    return int(answer)

@@ -6,7 +6,6 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from numbers import Integral
 from typing import TypeVar
 
 from typing_extensions import Self, Unpack
@@ -15,20 +14,19 @@ from lfrig.calibration.outcome import Outcome
 from lfrig.calibration.result import Calibration
 from lfrig.capture.apparatus import Apparatus
 from lfrig.capture.engine import Engine
-from lfrig.capture.events import Event, Measured, Progressed, Prompted
 from lfrig.capture.measuring import Report, no_report
 from lfrig.capture.profile import Profile
-from lfrig.capture.relay import POLL_S, Relay
+from lfrig.capture.relay import Relay, calling_back
 from lfrig.capture.requests import CameraChanges, RecordingRequest, StillRequest
 from lfrig.capture.scheduler import NO_VIDEO
 from lfrig.capture.simulation import BenchSite, SceneChoice
 from lfrig.capture.site import Site
 from lfrig.capture.snapshot import RigStatus, Take
-from lfrig.capture.watching import newest_fields
+from lfrig.capture.watching import ended_take, newest_fields
 from lfrig.core.arguments import as_flag, as_path, require_callable, require_type, wrong_argument
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.core.prompts import Ask, Progress, Prompt, no_progress
+from lfrig.core.prompts import Ask, Progress, no_progress
 from lfrig.drivers.clock import Clock
 from lfrig.drivers.simulated import Bench, Faults
 from lfrig.lightfield.field import LightField
@@ -219,7 +217,7 @@ class Rig:
             earlier = self._engine.snapshot.take
             try:
                 self._serve(lambda: self._engine.record(request))
-                take = self._watch(watch)
+                take = ended_take(self._engine, watch)
             except BaseException as error:
                 # Ctrl-C is how a recording without an end is meant to end.
                 meant = isinstance(error, KeyboardInterrupt) and seconds is None and frames is None
@@ -227,7 +225,7 @@ class Rig:
                 self._engine.stop_recording(reason, complete=meant).exception()
                 if self._engine.snapshot.take is earlier:
                     raise
-                take = self._watch(lambda take: None)
+                take = ended_take(self._engine, lambda take: None)
                 if not meant:
                     raise
         watch(take)
@@ -337,42 +335,11 @@ class Rig:
         progress: Progress = no_progress,
         report: Report = no_report,
     ) -> Result:
-        operator = self.ask if ask is None else ask
-        for name, callback in (("ask", operator), ("progress", progress), ("report", report)):
-            require_callable(name, callback)
-
-        def handle(event: Event) -> None:
-            if isinstance(event, Progressed):
-                progress(event.what, event.done, event.total)
-            elif isinstance(event, Measured):
-                report(event.step, event.outcome)
-            elif isinstance(event, Prompted):
-                self._engine.answer(_chosen(event.prompt, operator(event.prompt)))
-
+        handle = calling_back(self._engine.answer, self.ask if ask is None else ask, progress, report)
         return self._relay.serve(send, handle, self._engine.cancel)
-
-    def _watch(self, watch: Callable[[Take], object]) -> Take:
-        """Until the recording's file is closed."""
-        while True:
-            self._engine.wait_for(lambda snapshot: not snapshot.recording, POLL_S)
-            snapshot = self._engine.snapshot
-            assert snapshot.take
-            if not snapshot.recording:
-                return snapshot.take
-            if snapshot.take.captured:
-                watch(snapshot.take)
 
 
 class SimulatedRig(Rig):
     """What `Rig.simulated` returns. `bench.faults` is the ground truth."""
 
     bench: Bench
-
-
-def _chosen(prompt: Prompt, answer: object) -> int:
-    """Whatever answers a mere instruction, such as the result of `input`, means that it was followed."""
-    if len(prompt.choices) == 1:
-        return 0
-    if not isinstance(answer, Integral) or not 0 <= int(answer) < len(prompt.choices):
-        raise LfrigError(f"`ask` must return the index of one of {prompt.choices}, not {answer!r}.")
-    return int(answer)

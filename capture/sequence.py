@@ -53,7 +53,9 @@ class SequenceScheduler:
         return Video(lead_in, (frame for frame in frames if frame is None or frame.pattern != BLACK))
 
     def take_through(self, image: Array, wait_ms: float) -> Frame:
-        return next(self._numbered())[0]
+        frames = self._numbered()
+        next(frames)  # it may be left over from before the start
+        return next(frames)[0]
 
     def _numbered(self) -> Iterator[tuple[Frame, bool]]:
         """Frames whose slots count the panel's triggers, each with whether that count is sure."""

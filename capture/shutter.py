@@ -201,6 +201,7 @@ class Shutter:
             raise
         except FrameError:
             delivery = self._prime_again(deliveries, trigger)
+        deliveries.forget_all_but(delivery.exposure)
         self._ignores_exposure |= delivery.arrived_s < self._trigger.called_s + 0.9 * self.state.busy_s
         transfer_s = max(0.0, delivery.arrived_s - self._end_s)
         if self._failures > 1 and abs(transfer_s - self.transfer_s) > EARLY_S:  # the link has changed

@@ -1,10 +1,10 @@
-"""The engine's live view, as a script loops over it."""
+"""The engine's video, as a script follows it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from lfrig.capture.engine import Engine
 from lfrig.capture.relay import POLL_S, Relay
-from lfrig.capture.snapshot import Decoded, Snapshot, State
+from lfrig.capture.snapshot import Decoded, Snapshot, State, Take
 from lfrig.core.errors import LfrigError
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.lightfield.field import LightField
@@ -34,3 +34,15 @@ def newest_fields(engine: Engine, relay: Relay) -> Iterator[LightField]:
                 "The frames do not match their patterns, so none can be decoded. "
                 "Check that the panel is on, and calibrate again."
             )
+
+
+def ended_take(engine: Engine, watch: Callable[[Take], object]) -> Take:
+    """Waits until the recording's file is closed. `watch` gets the counts meanwhile."""
+    while True:
+        engine.wait_for(lambda snapshot: not snapshot.recording, POLL_S)
+        snapshot = engine.snapshot
+        assert snapshot.take
+        if not snapshot.recording:
+            return snapshot.take
+        if snapshot.take.captured:
+            watch(snapshot.take)

@@ -83,6 +83,7 @@ class Settings:
         self.restore()
         for _ in self._each("TriggerSelector"):  # one that another program left on would block every frame
             self._set("TriggerMode", "Off")
+        self._set("TriggerSelector", "FrameStart")
         self._set_fastest_and_deepest()
         pixel_format, depth = self._pixel_format(wanted.bits)
         self._set("PixelFormat", pixel_format)

@@ -25,6 +25,19 @@ def test_each_mishap_costs_at_most_five_light_fields(faults):
     assert max(map(sum, costs.values())) <= 5.001 and costs["dropped"][0] == 3, costs
 
 
+def test_a_leftover_frame_does_not_shadow_ids_that_begin_anew(scene, tmp_path):
+    with lfrig.Rig.simulated(scene, faults=Faults(leftover_frame=True), clock=VirtualClock()) as rig:
+        camera, start = rig.bench.camera, rig.bench.camera.start
+
+        def start_anew():
+            camera._exposed = 8
+            start()
+            camera._exposed = 0
+
+        camera.start = start_anew
+        assert rig.record(tmp_path / "a.h5", frames=20, model="dynamic-live").lost == 0
+
+
 def test_one_extra_frame_spoils_no_later_one(rig, tmp_path):
     trigger, count = rig.bench.camera.trigger, iter(range(1000))
     rig.bench.camera.trigger = lambda: [trigger() for _ in range(2 if next(count) == 20 else 1)]
