@@ -192,7 +192,7 @@ class Controls(QWidget):
             plan = recording_plan(rig, self._preferences.folder, request.seconds, request.frames)
             self.plan.setText(f"{plan}\n{rig.slow_link}".strip())
         for widget in (self._pattern, self._pattern_name):
-            widget.setVisible(not snapshot.aligning)
+            widget.setVisible(not snapshot.aligning and bool(self._pattern_name.text()))
         if video and video.frame:
             shown = 1 - video.frame.pattern
             pattern = video.context.patterns[shown]

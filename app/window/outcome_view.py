@@ -38,7 +38,7 @@ class OutcomeView(QWidget):
         for side in ("bottom", "left"):
             # Before there is any label or range: an axis keeps the scale that it had when this is called.
             self.plot.getAxis(side).enableAutoSIPrefix(False)
-        self._legend = self.plot.addLegend(offset=(-10, 10))
+        self._legend = self.plot.addLegend(offset=(-10, -10))
         self._picture = _Picture()
         self._stack = QStackedWidget()
         self._stack.addWidget(self._picture)
