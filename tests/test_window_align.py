@@ -60,6 +60,8 @@ def test_aligning_shows_each_opening_and_focuses_exposes_and_frames(window, qtbo
         ((16, 16), (48, 48), (48, 32, 32, 32)),
     ):
         assert not page.use_area.isEnabled()
+        until(lambda: page.view.box.viewRect().height() == pytest.approx(len(page.view.glimpse.counts), 0.01))
+        until(lambda: page.view.box.viewRect().width() == pytest.approx(page.view.drawing.shape[1], 0.01))
         drag(page.view.viewport(), on_screen(page.view, *corner), on_screen(page.view, *far_corner))
         assert page.drawn_roi() == roi
         qtbot.mouseClick(page.use_area, LEFT)

@@ -191,8 +191,8 @@ class Controls(QWidget):
             request = self.recording_request()
             plan = recording_plan(rig, self._preferences.folder, request.seconds, request.frames)
             self.plan.setText(f"{plan}\n{rig.slow_link}".strip())
-        for widget in (self._pattern, self._pattern_name):
-            widget.setVisible(not snapshot.aligning and bool(self._pattern_name.text()))
+        for label in (self._pattern, self._pattern_name):
+            label.setVisible(not snapshot.aligning and bool(self._pattern_name.text()))
         if video and video.frame:
             shown = 1 - video.frame.pattern
             pattern = video.context.patterns[shown]
