@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -11,6 +12,7 @@ from lfrig.core.arguments import require_callable, require_type
 from lfrig.core.arrays import Array
 from lfrig.core.errors import DamagedError, LfrigError, NoLightFieldError
 from lfrig.core.findings import Finding, merged
+from lfrig.core.parallel import over_rows
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import convert, to_linear, to_srgb
 from lfrig.lightfield.field import LightField
@@ -67,16 +69,11 @@ def compare(first: LightField, second: LightField, progress: Progress = no_progr
     """
     require_callable("progress", progress)
     one, other = comparable(first, second)
-    grid, similarities = one.grid, []
-    errors, products, powers = np.empty((3, grid, grid))
-    for done, at in enumerate(np.ndindex(grid, grid)):
+    grid = one.grid
+    errors, products, powers, similarities = means = np.empty((4, grid, grid))
+    for done, (row, column) in enumerate(np.ndindex(grid, grid)):
         progress("Comparing", done, grid**2)
-        a, b = (np.ascontiguousarray(field.view(*at)) for field in (one, other))
-        difference = b - a
-        errors[at], products[at], powers[at] = (
-            np.mean(values, dtype=np.float64) for values in (difference**2, a * difference, a**2)
-        )
-        similarities.append(ssim(a[None, None], b[None, None].clip(0, 1)))
+        means[:, row, column] = _view_means(one.view(row, column), other.view(row, column))
     shortfall = products.mean() / powers.mean() if powers.any() else 0.0
     return Comparison(
         _decibels(errors.mean()),
@@ -154,6 +151,26 @@ class _Converted(LightField):
                 )
             planes = to_srgb(light) if self.encoding == "srgb" else light
         return convert(planes.astype(np.float32, copy=False), dtype)
+
+
+def _view_means(first: Array, second: Array) -> Array:
+    """Of (second − first)², first × (second − first), first², and SSIM. Each colour gets a core."""
+    pair = np.atleast_3d(first), np.atleast_3d(second)
+    means = np.empty((pair[0].shape[2], 4))
+
+    def work(start: int, stop: int) -> None:
+        for colour in range(start, stop):
+            a, b = (np.ascontiguousarray(view[..., colour]) for view in pair)
+            error, own, others = (cv2.norm(values, cv2.NORM_L2SQR) / a.size for values in (b - a, a, b))
+            means[colour] = (
+                error,
+                (others - own - error) / 2,
+                own,
+                ssim(a[None, None], b[None, None].clip(0, 1)),
+            )
+
+    over_rows(work, len(means), first.size // len(means))
+    return np.asarray(means.mean(axis=0))
 
 
 def _conversions(first: LightField, second: LightField) -> list[Finding]:
