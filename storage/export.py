@@ -4,6 +4,7 @@ import mimetypes
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from lfrig.core.arguments import as_flag, as_path, require_callable, require_type
 from lfrig.core.errors import LfrigError
@@ -45,10 +46,8 @@ _BY_SUFFIX = {
     ".gif": "movie",
     **dict.fromkeys(HDF5_SUFFIXES, "raw"),
 }
-_FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, ".npz", ".mkv", ".webp", ".exr"}
-_LIKE_A_SUFFIX = re.compile(
-    r"\.ome\.tiff?$|(\.|(?<!\d)\.\d)[a-z][a-z0-9]{0,7}$"
-)  # unlike the ends of "1.5ms" and "2024.01.02"
+_FILE_SUFFIXES = {*mimetypes.types_map, *_BY_SUFFIX, ".npz", ".mkv", ".webp", ".exr", ".7z", ".3gp", ".3mf"}
+_LIKE_A_SUFFIX = re.compile(r"\.(ome\.tiff?|[a-z][a-z0-9]{0,7})$")
 
 
 @dataclass(frozen=True)
@@ -131,8 +130,7 @@ def write_export(
     path = as_path("out", out)
     check_frames(frames)
     meant_as_folder = os.fspath(out).endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112
-    ending = _LIKE_A_SUFFIX.search(path.name.lower())
-    suffix = ending[0] if ending else ""
+    suffix = _suffix_of(path)
     if meant_as_folder and suffix not in _BY_SUFFIX:
         suffix = ""
     form = _choose_format(suffix, form, source)
@@ -168,6 +166,13 @@ def write_export(
     else:
         export_forms.write_one(job)
     return job.findings
+
+
+def _suffix_of(path: Path) -> str:
+    """In lower case. Empty if the name ends in what is no kind of file, as "1.5ms" and "2024.01.02" do."""
+    if ending := _LIKE_A_SUFFIX.search(path.name.lower()):
+        return ending[0]
+    return path.suffix.lower() if path.suffix.lower() in _FILE_SUFFIXES else ""
 
 
 def _choose_format(suffix: str, form: str | None, source: Source) -> str:

@@ -185,7 +185,7 @@ class Recording:
             "format_version": self.raw.format_version,
             "frames": len(self),
             "lost_frames": self.raw.lost,
-            "light_fields": len(self.decodable),
+            "light_fields": len(self.frames_for()),
             "wrong_pattern_windows": int(np.sum(self.verdicts == Verdict.WRONG_PATTERN)),
             "uneven_windows": int(np.sum(self.verdicts == Verdict.UNEVEN)),
             "complete": self.complete,

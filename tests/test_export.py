@@ -255,7 +255,7 @@ def test_a_name_that_is_not_a_folders_is_refused(tmp_path):
         ("x.BMP", None),
         ("x.lfp", None),
         ("x.7z", None),
-        ("x.3mf", None),
+        ("take1.3gp", None),
         ("x.tif", "tiff"),
         ("x.png", "png"),
     ):

@@ -90,6 +90,7 @@ def test_info_lists_folders_and_files(folder, tmp_path, scene):
         ("take.h5", 6, 1)
     ]
 
+    assert "holds no captures" in lfrig_command("info", tmp_path).output
     lfrig.export(scene.central(3), tmp_path / "views")
     shutil.copy(folder / "a.H5", tmp_path / "views")
     assert json.loads(lfrig_command("info", tmp_path / "views", "--json").stdout)["kind"] == "light field"

@@ -63,7 +63,17 @@ def _inside(path: Path) -> list[Path]:
     """The captures and recordings in a folder, unless that is itself an export."""
     from lfrig.storage.library import raw_files
 
-    return raw_files(path) if path.is_dir() and not (path / "lfrig.json").exists() else []
+    if not path.is_dir() or (path / "lfrig.json").exists():
+        return []
+    if files := raw_files(path):
+        return files
+    from lfrig.lightfield.formats.images import list_images  # slow to import
+
+    if not list_images(path):
+        raise LfrigError(
+            f"{path} holds no captures, recordings or views. Choose the folder that they are in."
+        )
+    return []
 
 
 def _facts(path: Path, options: dict[str, Any]) -> dict[str, Any]:
