@@ -26,6 +26,7 @@ LAMP_WOBBLE = 0.005  # the same between frames of one pattern, where gloss plays
 PARTLY_CHANGED, UNRELATED = 0.03, 0.25  # shares of the picture
 MOVING_PX = 0.3
 _SURPLUS = 1.025  # of a full pixel: less than this is as likely to be noise
+_TOO_CLIPPED_TO_TELL = 0.25  # of the picture. The rest may be shadow, lit mostly by the blur of what clips
 _LEAST_REACH_PX = 2.0  # how far parallax may move things from frame to frame, even where none is seen
 _TOO_SMALL_FOR_DEEP_TILES_PX = range(64, 768)
 _STILL_TILES, _VIDEO_TILES = 8, 6  # along a side, at each size
@@ -238,6 +239,8 @@ class _Inspector:
 
     def _equally_bright(self, levels: Array) -> list[tuple[int, int]]:
         """Pairs of shots that are, although their patterns are not."""
+        if self._greys.clipped.mean() > _TOO_CLIPPED_TO_TELL:
+            return []
         expected = np.log(self._means[list(self.order)])
         return [
             (first, second)
