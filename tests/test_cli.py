@@ -114,7 +114,8 @@ def test_training_on_own_scenes_and_to_a_calibration(run, tmp_path):
     path = save_calibration(
         lfrig.Calibration(created="2020-01-01T00:00", region_gains=gains.tolist(), orientation=4), tmp_path
     )
-    run(f"train scene --out mine.onnx --from static-live --calibration {path.name} --steps 2 --patch-px 16")
+    briefly = "--steps 2 --patch-px 16 --patches 8 --batch 2"
+    run(f"train scene --out mine.onnx --from static-live --calibration {path.name} {briefly}")
     mine = lfrig.load_decoder("mine.onnx")
     assert np.array_equal(mine.patterns, lfrig.load_decoder("static").patterns) and mine.recipe.scenes == (
         "scene",
@@ -175,7 +176,7 @@ def test_help_imports_nothing_heavy_and_errors_have_no_traceback():
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
     )
-    failed = lfrig_process("info", "nothing.h5")
+    failed = lfrig_process("--simulate", "info", "nothing.h5")
     assert failed.returncode == 1 and failed.stderr.count("\n") == 1
 
 
@@ -198,7 +199,10 @@ def test_ctrl_c_closes_a_recording(tmp_path, limit, complete):
     # A shell that starts tests in the background has them ignore Ctrl-C, and children inherit that.
     heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
-        while process.poll() is None and not (path.exists() and path.stat().st_size > 1_500_000):
+        while process.poll() is None and not path.exists():
+            time.sleep(0.05)
+        with_some_frames = path.stat().st_size + 300_000
+        while process.poll() is None and path.stat().st_size < with_some_frames:
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()

@@ -10,10 +10,19 @@ from helpers import layered_views, parallax
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ["app", "calibration", "capture", "core", "drivers", "lightfield", "models", "storage"]
-WITHOUT_TORCH = (
-    "import sys; sys.modules.update(torch=None, skimage=None); import lfrig.app.cli as cli; "
-    "assert 'site' in cli.__file__; cli.main()"
-)
+# In one process, since without a cache each would compile the kernels again.
+WITHOUT_TORCH = """
+import sys
+sys.modules.update(torch=None, skimage=None)
+import lfrig.app.cli as cli
+assert "site" in cli.__file__
+for command in sys.argv[1:]:
+    sys.argv = ["lfrig", *command.split()]
+    try:
+        cli.main()
+    except SystemExit as ended:
+        assert not ended.code, ended.code
+"""
 
 
 def test_the_wheel_holds_the_whole_tree_and_runs_read_only_without_torch(tmp_path):
@@ -44,15 +53,15 @@ def test_the_wheel_holds_the_whole_tree_and_runs_read_only_without_torch(tmp_pat
     homes = dict.fromkeys(("HOME", "LFRIG_HOME", "XDG_CACHE_HOME"), str(tmp_path / "no home" / "here"))
     (tmp_path / "lfrig").mkdir()  # as the app makes in the documents folder
     np.save(tmp_path / "scene.npy", layered_views(64, 64))
-    for command in (
+    commands = (
         "capture x.h5 --scene scene.npy --model static-live",
         "info x.h5",
         "decode x.h5 --model static-live --out x.npy",
-    ):
-        subprocess.run(
-            [sys.executable, "-c", WITHOUT_TORCH, *command.split()],
-            cwd=tmp_path,
-            check=True,
-            env=os.environ | homes | {"PYTHONPATH": str(tmp_path / "site")},
-        )
+    )
+    subprocess.run(
+        [sys.executable, "-c", WITHOUT_TORCH, *commands],
+        cwd=tmp_path,
+        check=True,
+        env=os.environ | homes | {"PYTHONPATH": str(tmp_path / "site")},
+    )
     assert parallax(np.load(tmp_path / "x.npy")) == (1, 1)
