@@ -44,6 +44,7 @@ ROOT_TOE = 0.03  # the root curve is straight below about its square, so noise i
 NUDGE_PX = 0.25  # the change of disparity from which the refiner learns the error's slope
 CARRIED_GAIN = 4.0
 
+COARSE_LEVELS = 3  # at an eighth, a quarter and half of the frames' size
 # Between these disparities a solver hands over to the level that sees the scene half as large.
 HANDOVER_PX = (2.0, 4.0)
 # Between these, the solver for full colour hands over to the one for mosaics.
@@ -106,7 +107,7 @@ class Layout:
 LAYOUTS: dict[SolverName, Layout] = {
     "colour": Layout(colours=3, in_pyramid=False, alignment_px=8),
     "coarse": Layout(colours=3, in_pyramid=True, alignment_px=4),
-    "mosaic": Layout(colours=1, in_pyramid=True, alignment_px=16, retreat=0.85),
+    "mosaic": Layout(colours=1, in_pyramid=True, alignment_px=4 << COARSE_LEVELS, retreat=0.85),
 }
 
 

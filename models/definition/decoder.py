@@ -21,6 +21,7 @@ from lfrig.models.definition.pictures import (
     ramp,
     repeat_edges,
     shortfall,
+    shrinking,
     spread,
     to_root,
 )
@@ -36,7 +37,7 @@ Solution = dict[str, Tensor]
 class Definition(nn.Module):
     """Patterns, with the networks that decode them.
 
-    A sensor's frames go through a pyramid: `coarse` at a quarter and at half size, then `mosaic`. Frames in
+    A sensor's frames go through a pyramid: `coarse` from an eighth to half size, then `mosaic`. Frames in
     full colour go to `colour`, which hands deep places over to the pyramid. A model may lack either way,
     or hold the papers' network instead.
     """
@@ -158,9 +159,11 @@ class Definition(nn.Module):
 
     def prior(self, frames: Tensor) -> Tensor:
         """Planes at half the frames' size."""
-        half = halve(frames)
-        quarter = self.solve("coarse", coarse_shots(halve(half), coarsest=True)).planes
-        return self.solve("coarse", coarse_shots(half, coarsest=False), quarter).planes
+        coarsest, *finer = coarse_levels(halve(frames))
+        planes = self.solve("coarse", coarsest).planes
+        for shots in finer:
+            planes = self.solve("coarse", shots, planes).planes
+        return planes
 
     def _pyramid(self, shots: Shots) -> Solution:
         return _named("pyramid", self.solve("mosaic", shots, self.prior(shots.frames)))
@@ -191,7 +194,8 @@ class Definition(nn.Module):
 
     def _deep_share(self, roots: Tensor) -> Tensor:
         """How much of each pixel lies beyond the colour solver, by a quick look at quarter size."""
-        planes = self.solver("coarse").estimate(coarse_shots(halve(halve(roots)), coarsest=True), None).planes
+        coarse, (eighth, quarter, _) = self.solver("coarse"), coarse_levels(halve(roots))
+        planes = coarse.estimate(quarter, coarse.estimate(eighth, None).planes).planes
         disparity = repeat_edges(planes[:, layout.FIRST_FLOW, None] * 4, *[layout.DEPTH_LOOK_PX // 2] * 4)
         return enlarge(
             ramp(functional.avg_pool2d(disparity, layout.DEPTH_LOOK_PX, 1), layout.COLOUR_HANDOVER_PX), 4
@@ -222,9 +226,13 @@ class Definition(nn.Module):
         )
 
 
-def coarse_shots(frames: Tensor, coarsest: bool) -> Shots:
-    blank = torch.zeros_like(frames[:, 0, :1, ::2, ::2])
-    return Shots(frames, torch.cat([blank + float(coarsest), blank, blank, blank], 1))
+def coarse_levels(half: Tensor) -> list[Shots]:
+    """From frames at half size, the coarsest first. A note tells that one from the others."""
+    levels = []
+    for index, frames in enumerate(shrinking(half, layout.COARSE_LEVELS)):
+        blank = torch.zeros_like(frames[:, 0, :1, ::2, ::2])
+        levels.append(Shots(frames, torch.cat([blank + float(index == 0), blank, blank, blank], 1)))
+    return levels
 
 
 def in_cells(shots: Shots) -> Shots:

@@ -71,6 +71,11 @@ def halve(frames: Tensor) -> Tensor:
     return functional.avg_pool3d(frames, (1, 2, 2))
 
 
+def shrinking(frames: Tensor, count: int) -> list[Tensor]:
+    """The frames and their halves, the smallest first."""
+    return [*shrinking(halve(frames), count - 1), frames] if count > 1 else [frames]
+
+
 def enlarge(pictures: Tensor, factor: int = 2) -> Tensor:
     return functional.interpolate(pictures, scale_factor=float(factor), mode="bilinear")  # type: ignore[no-any-return]
 

@@ -112,11 +112,10 @@ class Pipeline:
     def _pyramid(
         self, shots: Shots, shape: Shape, gain: float, corner: tuple[int, int] = (0, 0)
     ) -> LightField:
-        coarse, half = self._solvers["coarse"], shooting.coarse_shots(shots.halved, coarsest=False)
-        quarter = as_prior(coarse.solve(shooting.coarse_shots(half.halved, coarsest=True)))
-        return self._solvers["mosaic"].field(
-            shots, as_prior(coarse.solve(half, quarter)), shape, gain, corner
-        )
+        prior = NO_PRIOR
+        for level in shooting.coarse_levels(shots.halved):
+            prior = as_prior(self._solvers["coarse"].solve(level, prior))
+        return self._solvers["mosaic"].field(shots, prior, shape, gain, corner)
 
     def _from_colour(
         self, frames: Sequence[Floats], phase: int, leak: float, gain: float, shape: Shape
@@ -146,8 +145,10 @@ class Pipeline:
         )
 
     def _deep_share(self, roots: Floats) -> Array:
-        quarter = shooting.coarse_shots(shooting.halve(shooting.halve(roots)), coarsest=True)
-        disparity = 2 * as_prior(self._solvers["coarse"].estimate(quarter)[0])[layout.FIRST_FLOW]
+        prior = NO_PRIOR
+        for level in shooting.coarse_levels(shooting.halve(shooting.halve(roots)), layout.COARSE_LEVELS - 1):
+            prior = as_prior(self._solvers["coarse"].estimate(level, prior)[0])
+        disparity = 2 * prior[layout.FIRST_FLOW]
         size = np.abs(cv2.blur(disparity, (layout.DEPTH_LOOK_PX,) * 2, borderType=cv2.BORDER_REPLICATE))
         low, high = layout.COLOUR_HANDOVER_PX
         share: Array = np.clip((size - low) / (high - low), 0, 1)

@@ -125,10 +125,12 @@ def sampled_shots(roots: Floats) -> Shots:
     return _completed(mosaics, np.zeros((NOTES, height // 2, width // 2), np.float32))
 
 
-def coarse_shots(frames: Floats, coarsest: bool) -> Shots:
+def coarse_levels(frames: Floats, count: int = layout.COARSE_LEVELS) -> list[Shots]:
+    """The frames and their halves, the coarsest first."""
     notes = np.zeros((NOTES, frames.shape[2] // 2, frames.shape[3] // 2), np.float32)
-    notes[0] = coarsest
-    return _completed(frames, notes)
+    notes[0] = count == 1
+    shots = _completed(frames, notes)
+    return [*coarse_levels(shots.halved, count - 1), shots] if count > 1 else [shots]
 
 
 def halve(frames: Floats) -> Floats:

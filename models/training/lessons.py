@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from lfrig.lightfield.textures import log_uniform
-from lfrig.models.definition.decoder import Definition, coarse_shots, in_cells
-from lfrig.models.definition.pictures import halve, to_root
+from lfrig.models.definition.decoder import Definition, coarse_levels, in_cells
+from lfrig.models.definition.pictures import shrinking, to_root
 from lfrig.models.definition.solver import Estimate, Shots
-from lfrig.models.layout import SolverName
+from lfrig.models.layout import COARSE_LEVELS, LAYOUTS, SolverName
 from lfrig.models.recipe import Recipe
 from lfrig.models.training.batches import Batch, add_even_noise, count_electrons, photograph
 from lfrig.models.training.pool import Maker, Pool
@@ -59,7 +59,7 @@ class Lesson:
         solver, mixes = definition.solver(self.name), definition.mixes_of(self.name)
         problems = [self._problem(rng, pool.draw(rng, step)) for pool in self._pools]
         if self.name == "coarse":
-            problems, estimates = self._both_coarse_levels(problems[0])
+            problems, estimates = self._all_coarse_levels(problems[0])
         else:
             estimates = [solver.estimate(problem.shots, problem.prior) for problem in problems]
         if not solver.refiner:
@@ -88,9 +88,7 @@ class Lesson:
             frames = (
                 count_electrons(rng, batch.frames, full, pixels=1.7) / patterns.mean(1)[:, None, None, None]
             )
-            return Problem(
-                coarse_shots(to_root(frames), coarsest=False), None, _rooted_truth(batch), batch.views
-            )
+            return Problem(coarse_levels(to_root(frames))[-1], None, _rooted_truth(batch), batch.views)
         batch = photograph(rng, scenes, self.recipe, patterns, SCORED_VIEWS)
         counted = count_electrons(rng, batch.sensor.sample(batch.frames), full)
         shots = definition.sensor_shots(counted, batch.phase, 0, batch.sensor)
@@ -98,15 +96,18 @@ class Lesson:
             prior = definition.prior(shots.frames)
         return Problem(shots, prior, _rooted_truth(batch), batch.views)
 
-    def _both_coarse_levels(self, half: Problem) -> tuple[list[Problem], list[Estimate]]:
-        solver = self.definition.solver("coarse")
-        quarter = Problem(
-            coarse_shots(halve(half.shots.frames), coarsest=True), None, halve(half.truth), half.views
-        )
-        first = solver.estimate(quarter.shots, None)
-        with torch.set_grad_enabled(not solver.refiner):
-            prior = self.definition.solve("coarse", quarter.shots).planes if solver.refiner else first.planes
-        return [quarter, half], [first, solver.estimate(half.shots, prior)]
+    def _all_coarse_levels(self, half: Problem) -> tuple[list[Problem], list[Estimate]]:
+        solver, levels = self.definition.solver("coarse"), coarse_levels(half.shots.frames)
+        problems, estimates, prior = [], [], None
+        for shots, truth in zip(levels, shrinking(half.truth, COARSE_LEVELS), strict=True):
+            problems.append(Problem(shots, None, truth, half.views))
+            estimates.append(solver.estimate(shots, prior))
+            if solver.refiner and shots is not levels[-1]:
+                with torch.no_grad():
+                    prior = self.definition.solve("coarse", shots, prior).planes
+            else:
+                prior = estimates[-1].planes
+        return problems, estimates
 
     def _on_papers_protocol(self, rng: Generator, scenes: Tensor, views: int) -> Batch:
         """Mostly with sRGB values in place of light."""
@@ -149,6 +150,10 @@ def _block_errors(views: Tensor, truth: Tensor) -> Tensor:
     return functional.adaptive_avg_pool2d(errors, -(-errors.shape[-1] // JUDGED_PX)).flatten()
 
 
+def _aligned(size: int) -> int:
+    return size + -size % LAYOUTS["mosaic"].alignment_px
+
+
 def _stagings(name: SolverName, recipe: Recipe) -> list[tuple[Staging, int]]:
     """The kinds of scene in a batch, and how many of each."""
     size, batch, reach, motion = recipe.patch_px, recipe.batch, recipe.disparity_px * 1.05, recipe.motion_px
@@ -159,13 +164,17 @@ def _stagings(name: SolverName, recipe: Recipe) -> list[tuple[Staging, int]]:
         return [(Staging(size, near, SHALLOW_PX, motion, crowded=True, flawed=0.55), batch)]
     if name == "coarse":
         reaches = tuple(value / 2 for value in (*near[5::2], *deep, *deep[:3]))
-        return [(Staging(size * 5 // 32 * 8, reaches, SHALLOW_PX / 2, flawed=0.1), max(1, batch * 5 // 8))]
-    size = -(-size // 16) * 16
+        return [
+            (
+                Staging(_aligned(size * 5 // 2) // 2, reaches, SHALLOW_PX / 2, flawed=0.1),
+                max(1, batch * 5 // 8),
+            )
+        ]
     # A live network leaves deep places to the coarse solver. A refiner can add their fine detail.
     near_count, deep_count = batch * 3 // 4, batch // 8
     if recipe.network == "refined":
         near_count, deep_count, deep = batch * 5 // 8, batch // 4, (*deep, *deep[:2], reach * 0.3)
     return [
-        (Staging(size, near, SHALLOW_PX, motion, crowded=True, flawed=0.55), max(1, near_count)),
-        (Staging(size * 3 // 32 * 16, deep, SHALLOW_PX, motion), max(1, deep_count)),
+        (Staging(_aligned(size), near, SHALLOW_PX, motion, crowded=True, flawed=0.55), max(1, near_count)),
+        (Staging(_aligned(size * 3 // 2), deep, SHALLOW_PX, motion), max(1, deep_count)),
     ]

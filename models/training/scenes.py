@@ -96,6 +96,8 @@ class _Stage:
         depths -= (
             depths[rng.integers(layers)] * self._chance(0.3 if crowded else 0.15) * rng.uniform(0.7, 1, count)
         )
+        depths[0] -= self.reach * self._chance(0 if crowded else 0.06)  # a far wall
+        depths[-1] += self.reach * self._chance(0 if crowded else 0.04)
         depths = depths.clip(-self.reach, self.reach)
         speed = self.staging.motion_px * rng.choice([0, 0.1, 0.25, 0.25, 0.5, 1], (count, 1))
         shared, together = rng.uniform(-1, 1, (count, 2)) * speed, self._chance(0.6)[:, None]
