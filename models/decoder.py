@@ -91,6 +91,7 @@ class Decoder:
         if field is None:
             field = self._pipeline.decode(checked, phase, bayer, leak, shape)
         field.provenance["decoder"] = f"{self.name} ({self.model.digest})"
+        field.covered_px = None if self.model.imported else self.recipe.disparity_px
         return field
 
     def _checked(self, given: Array | Sequence[Array]) -> list[Floats]:

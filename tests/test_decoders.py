@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import numpy as np
@@ -26,6 +27,17 @@ SHAPES = {
     "static-4": (4, 5),
     "static-8x8": (2, 8),
     "dynamic-8x8": (3, 8),
+}
+PATTERN_DIGESTS = {
+    "dynamic-8x8": "0fe1e3025e85",
+    "dynamic-live": "a0d0b792d659",
+    "dynamic": "a0d0b792d659",
+    "rotated": "81a0d27a245c",
+    "single": "a61b27bbb8ba",
+    "static-4": "5bcbdf049681",
+    "static-8x8": "0fe1e3025e85",
+    "static-live": "a0d0b792d659",
+    "static": "a0d0b792d659",
 }
 
 
@@ -58,6 +70,11 @@ def test_each_decoder_recovers_the_scene(name):
             max(psnr(views, wrong) for wrong in (truth[::-1], truth[:, ::-1], truth.swapaxes(0, 1)))
             < RIGHT_DB - 5
         )
+
+
+@pytest.mark.parametrize(("name", "digest"), PATTERN_DIGESTS.items())
+def test_released_patterns_never_change(name, digest):
+    assert hashlib.sha256(shipped_model(name).card.distinct_patterns.tobytes()).hexdigest()[:12] == digest
 
 
 def test_patterns_are_shared_turned_and_unequally_bright():

@@ -49,6 +49,7 @@ def imported(tmp_path):
 
 
 def test_the_manuals_network_is_scored_captured_with_and_stored_in_its_files(tmp_path, monkeypatch, rig):
+    pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     save_views(tmp_path / "train", np.uint8(layered_views(32, 32) * 255))
     save_views(tmp_path / "test", np.uint8(layered_views(48, 56) * 255))

@@ -77,12 +77,12 @@ def shrinking(frames: Tensor, count: int) -> list[Tensor]:
 
 
 def enlarge(pictures: Tensor, factor: int = 2) -> Tensor:
-    return functional.interpolate(pictures, scale_factor=float(factor), mode="bilinear")  # type: ignore[no-any-return]
+    return functional.interpolate(pictures, scale_factor=float(factor), mode="bilinear")
 
 
 def spread(cells: Tensor, factor: int = 2) -> Tensor:
     """Give every pixel its cell's value."""
-    return functional.interpolate(cells, scale_factor=float(factor))  # type: ignore[no-any-return]
+    return functional.interpolate(cells, scale_factor=float(factor))
 
 
 def coordinates(pictures: Tensor) -> tuple[Tensor, Tensor]:

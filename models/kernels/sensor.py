@@ -15,7 +15,7 @@ Rows = tuple[Floats, Floats, Floats, Floats, Floats]
 
 @kernel
 def to_root(light: Light) -> Light:
-    return light / (np.sqrt(np.abs(light) + np.float32(ROOT_TOE**2)) + np.float32(ROOT_TOE))  # type: ignore[no-any-return]
+    return light / (np.sqrt(np.abs(light) + np.float32(ROOT_TOE**2)) + np.float32(ROOT_TOE))  # type: ignore[return-value,no-any-return]
 
 
 @kernel
