@@ -31,7 +31,7 @@ class VirtualClock(Clock):
         return self._now
 
     def sleep_until(self, moment: float) -> None:
-        self._now = max(self._now, moment)
+        self._now = max(self._now, float(moment))
 
 
 class BenchClock(VirtualClock):
