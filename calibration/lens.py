@@ -95,7 +95,7 @@ def find_corners(pictures: list[Array]) -> Corners:
     if np.median(strays) > STILL_PX + 0.1 * np.median(np.abs(disparities)):
         raise _PoseError("The board moved, or the orientation is wrong. Stand it on something.")
     kept = strays <= 3 * np.median(strays) + 0.1
-    on_board = np.asarray(board.getChessboardCorners()).reshape(-1, 3)[shared]
+    on_board = np.asarray(board.getChessboardCorners()).reshape(-1, 3)[np.array(shared, int)]
     return Corners(on_board[kept].astype(np.float32), centres[kept].astype(np.float32), disparities[kept])
 
 

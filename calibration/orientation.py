@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lfrig.calibration.probe import CalibrationError, Outcome, Probe
+from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.probe import CalibrationError, Probe
 from lfrig.core.arrays import Array
 from lfrig.core.prompts import Prompt
 from lfrig.lightfield.grid import reorient, view_offsets

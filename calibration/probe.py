@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.correction import SATURATED, TILES, Corrector, saturated_share
-from lfrig.calibration.outcome import Outcome as Outcome
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
 from lfrig.core.arrays import Array

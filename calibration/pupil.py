@@ -9,7 +9,8 @@ from functools import partial
 import cv2
 import numpy as np
 
-from lfrig.calibration.probe import CalibrationError, Outcome, Probe, middle
+from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.probe import CalibrationError, Probe, middle
 from lfrig.calibration.result import MOVED_PX, Calibration, Pupil
 from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import PanelInfo

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.dark import Dark
-from lfrig.calibration.probe import CalibrationError, Outcome, Probe, middle, require_steady, whole_periods
+from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.probe import CalibrationError, Probe, middle, require_steady, whole_periods
 from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import CameraState
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from lfrig.calibration import flicker, lens, levels, orientation, pupil, response, sensor, settling
-from lfrig.calibration.probe import Outcome, Probe
+from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.probe import Probe
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Progress, Prompt

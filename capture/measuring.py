@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from lfrig.calibration.probe import SHORTEST_MS, Outcome, Probe
+from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.probe import SHORTEST_MS, Probe
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.steps import Step, choose_steps
 from lfrig.capture.devices import Devices

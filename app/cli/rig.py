@@ -12,7 +12,7 @@ from lfrig.app.cli.files import parse_lens
 from lfrig.core.errors import LfrigError
 
 if TYPE_CHECKING:
-    from lfrig.calibration.probe import Outcome
+    from lfrig.calibration.outcome import Outcome
     from lfrig.calibration.steps import Step
     from lfrig.capture.rig import Rig
 

@@ -172,7 +172,8 @@ class Server(QObject):
         window.setScreen(screen)
         window.setGeometry(screen.geometry())
         window.frameSwapped.connect(self._swapped)
-        window.showFullScreen()
+        window.setWindowState(Qt.WindowState.WindowFullScreen)
+        window.setVisible(True)  # `showFullScreen` would also ask for the focus
         QTimer.singleShot(PLACING_MS, self._placed)
 
     def _placed(self) -> None:
