@@ -17,11 +17,16 @@ from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield import focus
 from lfrig.lightfield.colour import NEUTRAL, Encoding, convert, to_picture
+from lfrig.lightfield.depth.coded import CodedFrames
+from lfrig.lightfield.depth.fusing import fuse
+from lfrig.lightfield.depth.matching import match_views
+from lfrig.lightfield.depth.surfaces import Depth, seen_from
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.grid import central_span, view_offsets
 
 VIEW_TYPES = (np.float32, np.uint8, np.uint16)
 SURE = 0.5  # below this confidence, a disparity is a guess
+_AROUND_PX = 80  # that `disparity_at` matches, to either side
 
 
 class LightField(ABC):
@@ -36,6 +41,7 @@ class LightField(ABC):
         self.findings: tuple[Finding, ...] = ()
         self.geometry: Geometry | None = None
         self.covered_px: float | None = None  # the ± disparity that its decoder was trained for
+        self.coded: CodedFrames | None = None
 
     @abstractmethod
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
@@ -104,12 +110,11 @@ class LightField(ABC):
 
     def disparity(self) -> Array:
         """Float32 (H, W) from the centre, in pixels per view. Positive is nearer than focus."""
-        return self._disparity.copy()
+        return self._depth.disparity.copy()
 
     def confidence(self) -> Array:
-        """Float32 (H, W), 0..1: how likely `disparity()` is to be right. Below 0.5 it is a guess."""
-        grey = self.view(self.grid // 2, self.grid // 2).reshape(self.height, self.width, -1).mean(axis=2)
-        return focus.smoothness(self._disparity) * focus.texture(grey)
+        """Float32 (H, W), 0..1: the chance that `disparity()` is within 0.3 px. Below 0.5 it is a guess."""
+        return self._depth.confidence.copy()
 
     def depth_mm(self, least_confidence: float = SURE) -> Array:
         """Float32 (H, W): the distance from the lens along its axis, or NaN where it is unknown.
@@ -118,8 +123,8 @@ class LightField(ABC):
             least_confidence: Pixels with less are NaN. Zero keeps the guesses too.
         """
         least_confidence = as_number("least_confidence", least_confidence)
-        depth = self.require_geometry().distance_mm(self._disparity)
-        depth[self.confidence() < least_confidence] = np.nan
+        depth = self.require_geometry().distance_mm(self._depth.disparity)
+        depth[self._depth.confidence < least_confidence] = np.nan
         return depth
 
     def require_geometry(self) -> Geometry:
@@ -133,14 +138,19 @@ class LightField(ABC):
         return self.geometry
 
     def disparity_at(self, x: int, y: int) -> float:
-        """Quickly, from the neighbourhood alone."""
-        ys = range(max(0, y - 32), min(self.height, y + 33))
-        xs = range(max(0, x - 32), min(self.width, x + 33))
-        nearby = focus.estimate_disparity(
-            self._planes(np.eye(self.grid**2, dtype=np.float32), ys, xs, np.float32)
-        )
-        row, column = y - ys.start, x - xs.start
-        return float(np.median(nearby[max(0, row - 6) : row + 7, max(0, column - 6) : column + 7]))
+        """The median around that pixel. Until `disparity()` has been asked for, it is a quicker estimate."""
+        x, y = as_whole("x", x), as_whole("y", y)
+        if not (0 <= x < self.width and 0 <= y < self.height):
+            raise LfrigError(f"({x}, {y}) is outside the picture of {self.width}×{self.height} px.")
+        if "_depth" in vars(self):
+            around = self._depth.disparity
+        elif self.coded is not None and len(self.coded.patterns) > 1:
+            around = self._quick_depth.disparity
+        else:
+            ys = range(max(0, y - _AROUND_PX), min(self.height, y + _AROUND_PX))
+            xs = range(max(0, x - _AROUND_PX), min(self.width, x + _AROUND_PX))
+            around, x, y = self._matched(ys, xs).disparity, x - xs.start, y - ys.start
+        return float(np.median(around[max(0, y - 3) : y + 4, max(0, x - 3) : x + 4]))
 
     def central(self, grid: int) -> "LightField":
         """The middle `grid` × `grid` views."""
@@ -175,8 +185,45 @@ class LightField(ABC):
         return focus.stack_type(self.view(self.grid // 2, self.grid // 2))
 
     @cached_property
-    def _disparity(self) -> Array:
-        return focus.estimate_disparity(self._stack)
+    def _depth(self) -> Depth:
+        frames, whole = self.coded, (range(self.height), range(self.width))
+        if frames is None:
+            return self._matched(*whole)
+        if len(frames.patterns) == 1:  # one frame does not tell near from far, whatever its views show
+            matched = self._matched(*whole)
+            return Depth(matched.disparity, matched.confidence * np.float32(0.9 * SURE))
+        if frames.quick:
+            return self._quick_depth
+        return fuse(frames, self._central_planes(), self._matched(*whole).disparity, step=1)
+
+    @cached_property
+    def _quick_depth(self) -> Depth:
+        assert self.coded is not None
+        return fuse(self.coded, self._central_planes(), self._flow_disparity(), step=2)
+
+    def _flow_disparity(self) -> Array | None:
+        """A decoder's own disparity at every second pixel, where it is to hand."""
+        return None
+
+    def _central_planes(self) -> Array:
+        view = self.view(self.centre, self.centre)
+        return np.moveaxis(view, -1, 0) if view.ndim == 3 else view[None]
+
+    def _matched(self, ys: range, xs: range) -> Depth:
+        if self.grid == 1:
+            return Depth(*np.zeros((2, len(ys), len(xs)), np.float32))
+        middle = self.grid // 2
+
+        def view_at(offset: tuple[int, int]) -> Array:
+            view = self._window(middle + offset[0], middle + offset[1], ys, xs)
+            return np.sqrt(np.maximum(view, 0)) if self.encoding == "linear" else view
+
+        depth = match_views(view_at, self.grid)
+        return seen_from(depth, self.centre - middle) if self.centre != middle else depth
+
+    def _window(self, row: int, column: int, ys: range, xs: range) -> Array:
+        """Float32 (y, x[, rgb]) of one sampled view."""
+        return np.asarray(self.sample([(row, column)], ys, xs)[0])
 
     def _colours_last(self, planes: Array) -> Array:
         return np.moveaxis(planes, -3, -1) if len(self.shape) == 5 else planes[..., 0, :, :]
@@ -223,6 +270,9 @@ class ArrayField(LightField):
                 parts = [convert(window[index], np.float32) * weights[index] for index in nearest]
                 planes[:] = convert(np.sum(parts, axis=0), dtype)
         return out
+
+    def _window(self, row: int, column: int, ys: range, xs: range) -> Array:
+        return convert(self.stored[row, column, ys.start : ys.stop, xs.start : xs.stop], np.float32)
 
     def _stack_type(self) -> DTypeLike:
         return np.dtype(self.stored.dtype)

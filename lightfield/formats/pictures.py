@@ -8,8 +8,6 @@ import numpy as np
 from lfrig.core.arrays import Array
 from lfrig.lightfield.field import LightField
 
-DISPARITY_RANGE_PX = 3.0
-
 
 def mosaic(field: LightField, brightness: float = 1.0, width_px: int | None = None) -> Array:
     """All views side by side, shrunk to about `width_px` if that is given."""
@@ -26,12 +24,6 @@ def mosaic(field: LightField, brightness: float = 1.0, width_px: int | None = No
             np.hstack([cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for picture in pictures])
         )
     return np.vstack(rows)
-
-
-def disparity_picture(disparity: Array) -> Array:
-    """Blue is far, green is in focus, red is near."""
-    levels = np.clip(127.5 + disparity * (127.5 / DISPARITY_RANGE_PX), 0, 255).astype(np.uint8)
-    return cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
 
 
 def orbit_viewpoint(turns: float, span: float = 1.0) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from lfrig.core.output import is_half_replaced
 from lfrig.core.parallel import CORES
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import Encoding
+from lfrig.lightfield.depth.occlusion import depth_order
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.formats import arrays, hci, images
 from lfrig.lightfield.formats.axes import compare_axes
@@ -302,7 +303,7 @@ def _read_views(path: Path, pictures: Array, progress: Progress = no_progress) -
 
 
 def _with_right_axes(path: Path, views: Array, flip: str | None) -> tuple[Array, list[Finding]]:
-    axes = compare_axes(views)
+    axes, findings = compare_axes(views), []
     if axes is None:
         cause = f"The parallax in {path.name} does not show whether its rows and columns of views are right."
         remedy = "Check that near things move left as the column rises, and up as the row rises."
@@ -318,8 +319,18 @@ def _with_right_axes(path: Path, views: Array, flip: str | None) -> tuple[Array,
         )
     if axes.swapped:
         cause = f"The rows and columns of views in {path.name} were swapped, and have been put right."
-        return views.swapaxes(0, 1), [Finding("axes", "corrected", cause)]
-    return views, []
+        views, findings = views.swapaxes(0, 1), [Finding("axes", "corrected", cause)]
+    order = "right" if flip else depth_order(views)
+    if order == "inside out":
+        cause = f"Far things hid near ones in {path.name}, so both its axes of views have been reversed."
+        remedy = "--flip none keeps them as they are."
+        return views[::-1, ::-1], [*findings, Finding("axes", "corrected", cause, remedy)]
+    if order == "unknown":
+        cause = f"Nothing in {path.name} clearly hides anything else, so near and far could not be checked."
+        findings.append(
+            Finding("depth-order", "doubtful", cause, "If depth is inside out, give --flip both.")
+        )
+    return views, findings
 
 
 def _scaled(path: Path, views: Array, white: float | None, own: bool) -> Array:

@@ -1,0 +1,138 @@
+"""Disparity from the views themselves.
+
+A small copy of them finds the scene's range, and the depth of its plain areas. The full size is then matched
+in tiles, within that range.
+"""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lfrig.core.arrays import Array, Floats
+from lfrig.core.parallel import lean_kernel, over_rows
+from lfrig.lightfield.depth import surfaces
+from lfrig.lightfield.depth.areas import Areas, unevenness
+from lfrig.lightfield.depth.arms import PHASES, WHITE, Arms, ViewAt, Views, Window
+from lfrig.lightfield.depth.paths import Smoothness, aggregate
+from lfrig.lightfield.depth.surfaces import Depth
+
+SEARCHED_PX = 12
+_SHRINK = 4
+_SMALLEST_SURVEY = 24  # cells a side. A smaller picture is searched over the whole range
+_MOST_FINE_LABELS = 36  # a deeper scene gets labels twice as far apart
+_THIN_PX = 4
+_FAINT_PRECISION = 40  # 1 / px²
+_TILE_PX, _HALO_PX = 384, 12
+_SURVEY_SMOOTHNESS = Smoothness(step=1, jump=20, edge_jump=1, edge=0.02, carried=0.5)
+_SMOOTHNESS = _SURVEY_SMOOTHNESS._replace(step=2)
+_CAP = 0.034  # of white: a view that differs by more shows something else
+_PULL = 0.35  # nats per pixel, towards the survey's disparity
+_FAR_BIAS = 3.0  # an outline belongs to its near side, so a plain area takes after its farthest surroundings
+
+
+class _Survey(NamedTuple):
+    """At full size."""
+
+    disparity: Array
+    pull: Array
+    precision: Array
+
+
+def match_views(view_at: ViewAt, grid: int) -> Depth:
+    """As the view at `grid // 2` sees it. There must be two or more views a side."""
+    views = Views(view_at, grid)
+    arms = views.arms(1)
+    height, width = arms.planes[0, 0].shape[1:]
+    noise = _noise(arms.planes[0, 0][0])
+    survey, (far, near) = _survey(arms, noise)
+    if (near - far) * PHASES * views.widest_stride <= _MOST_FINE_LABELS:
+        arms = views.arms(views.widest_stride)
+    small = min(height, width) < _SMALLEST_SURVEY * _SHRINK
+    gap = 1 if small or (near - far) * PHASES <= _MOST_FINE_LABELS else 2
+    per_px = PHASES * arms.stride / gap
+    # Thin things are too small for the survey, and stand in front of what it saw.
+    near = max(near, min(near + _THIN_PX, far + _MOST_FINE_LABELS / per_px, SEARCHED_PX))
+    labels = np.arange(math.floor(far * per_px), math.ceil(near * per_px) + 1) * gap
+    depth = Depth(np.empty((height, width), np.float32), np.empty((height, width), np.float32))
+    tiles = list(itertools.product(_spans(height), _spans(width)))
+
+    def match(first: int, last: int) -> None:
+        for (ys, kept_ys), (xs, kept_xs) in tiles[first:last]:
+            for whole, part in zip(depth, _match_tile(arms, labels, (ys, xs), noise, survey), strict=True):
+                whole[ys, xs][kept_ys, kept_xs] = part[kept_ys, kept_xs]
+
+    over_rows(match, len(tiles), height * width // len(tiles))
+    return depth
+
+
+def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:
+    """Also the (far, near) disparities to search."""
+    height, width = arms.planes[0, 0].shape[1:]
+    rows, columns = max(1, height // _SHRINK), max(1, width // _SHRINK)
+    small, window = arms.shrunk(rows, columns), (slice(0, rows), slice(0, columns))
+    labels, guide = np.arange(-SEARCHED_PX - 1, SEARCHED_PX + 2), small.guide(window)
+    disparities = (labels * _SHRINK / PHASES).astype(np.float32)
+    costs = small.costs(labels, window, _CAP, unit=max(0.0005, 1.5 * noise / _SHRINK))
+    costs /= np.maximum(cv2.blur(costs.min(axis=1), (3, 3)), 1)[:, None]
+    choice = surfaces.choose(aggregate(costs, guide, _SURVEY_SMOOTHNESS), disparities, temperature=2)
+    disparity, precision = surfaces.polish(costs, disparities, choice, radius=4, gate_px=1)
+
+    areas = Areas(guide, reach=30, texture=0.5)
+    # Noise alone gives some precision, which must not count.
+    weights = (
+        1 / (1 + np.square(np.square(_FAINT_PRECISION / (precision + 1)))) + 1e-6
+    ) * areas.share_of_detail(5, 0.004)
+    farness = (disparity.mean() - disparity) * (_FAR_BIAS / max(1, disparity.std()))
+    farthest = areas.mean(disparity, weights * np.exp(farness.clip(-15, 15)))
+    # That has chosen the surface. Its cells then count alike, or print would stand out from its page.
+    filled = areas.mean(disparity, weights / (1 + np.square((disparity - farthest) / 0.4) ** 3) + 1e-14)
+    pull = _PULL / (1 + np.square(unevenness(filled) / 0.4))
+    survey = _Survey(*(cv2.resize(part, (width, height)) for part in (filled, pull, precision)))
+
+    seen, end = cv2.medianBlur(disparity, 3)[choice.spread_px < 1], SEARCHED_PX + 0.5
+    if min(rows, columns) < _SMALLEST_SURVEY or not len(seen):
+        return survey, (-end, end)
+    return survey, (max(-end, min(seen.min(), end) - 1), min(end, max(seen.max(), -end) + 1))
+
+
+def _match_tile(arms: Arms, labels: Array, window: Window, noise: float, survey: _Survey) -> Depth:
+    disparities, guide = (labels / PHASES / arms.stride).astype(np.float32), arms.guide(window)
+    unit = max(0.0035, 1.5 * noise)
+    costs = arms.costs(labels, window, max(_CAP, 4 * unit), unit)
+    _add_pull(costs, disparities, survey.disparity[window].copy(), survey.pull[window].copy())
+    choice = surfaces.choose(aggregate(costs, guide, _SMOOTHNESS), disparities, temperature=1.2)
+    disparity, precision = surfaces.polish(costs, disparities, choice, radius=3, gate_px=0.5)
+    confidence = surfaces.chance(
+        -8.1, (0.52, 3, precision), (-0.78, 0.1, unevenness(disparity)), (1.49, 3, survey.precision[window])
+    )
+    surfaces.settle_outlines(disparity, guide)
+    return Depth(disparity, confidence)
+
+
+def _spans(extent: int) -> list[tuple[slice, slice]]:
+    """Tiles along one axis: what is matched, and what is kept of that."""
+    count = math.ceil(extent / _TILE_PX)
+    spans = []
+    for start, stop in itertools.pairwise(extent * index // count for index in range(count + 1)):
+        first = max(0, start - _HALO_PX)
+        spans.append((slice(first, min(extent, stop + _HALO_PX)), slice(start - first, stop - first)))
+    return spans
+
+
+def _noise(brightness: Array) -> float:
+    """σ as a share of white, from the finest detail of the plainer parts."""
+    detail = cv2.sepFilter2D(brightness, cv2.CV_32F, *[np.array([1, -2, 1]) / 6**0.5] * 2)
+    return float(np.percentile(cv2.blur(np.abs(detail), (5, 5))[::4, ::4], 30)) / 0.7 / WHITE
+
+
+@lean_kernel
+def _add_pull(costs: Floats, disparities: Floats, expected: Floats, weights: Floats) -> None:
+    for y in range(len(costs)):
+        row, weight = expected[y], weights[y]
+        for label in range(len(disparities)):
+            cost, disparity = costs[y, label], disparities[label]
+            for x in range(len(cost)):
+                cost[x] += weight[x] * min(abs(disparity - row[x]), np.float32(1))

@@ -1,0 +1,105 @@
+"""Disparity and confidence of light fields whose views are given."""
+
+import numpy as np
+import pytest
+from helpers import layered_views, plane_views, texture
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lfrig
+
+
+def over(front, cover, behind, near, far):
+    """Views of the covered part of one picture before another."""
+    share = plane_views(np.dstack([cover] * 3).astype(np.float32), near)
+    return share * plane_views(front, near) + (1 - share) * plane_views(behind, far)
+
+
+def noisy(views, sigma=0.003):
+    return views + np.random.default_rng(0).normal(0, sigma, views.shape).astype(np.float32)
+
+
+@pytest.mark.parametrize(("grid", "disparity"), [(2, 3.3), (3, -11.8), (5, 11.6), (8, -2.4), (9, 0.37)])
+def test_any_grid_to_twelve_pixels(grid, disparity):
+    views = plane_views(texture(160, 160), disparity, grid)[:, :, 28:-28, 28:-28]
+    field = lfrig.ArrayField(noisy(views))
+    assert np.percentile(np.abs(field.disparity() - disparity), 90) < 0.15
+    assert np.mean(field.confidence()[24:-24, 24:-24] > 0.9) > 0.7  # where all views see it
+
+
+@pytest.mark.parametrize("grid", [4, 5])
+def test_outlines_are_sharp_and_seen_from_the_centre(grid):
+    field = lfrig.ArrayField(noisy(layered_views(96, 128, grid, near=4, far=-2)))
+    truth = np.full((96, 128), -2.0)
+    truth[24:-24, 32:-32] = 4
+    wrong, sure = np.abs(field.disparity() - truth) > 0.3, field.confidence() > 0.9
+    assert wrong.sum() < 2 * (48 + 64)  # less than one pixel all round
+    assert sure.mean() > 0.7 and wrong[sure].mean() < 0.01
+
+
+def test_a_plain_wall_takes_the_depth_of_its_print_and_not_of_what_hides_it():
+    wall, cover = np.full((128, 160, 3), 0.6, np.float32), np.zeros((128, 160))
+    wall[12:40:6, 10:50] = wall[12:40, 10:50:8] = 0.1
+    cover[50:110, 70:130] = 1
+    disparity = lfrig.ArrayField(noisy(over(texture(128, 160) / 2, cover, wall, 1.5, -2))).disparity()
+    assert np.median(np.abs(disparity + 2)[cover == 0]) < 0.3
+    assert np.median(disparity[cover == 1]) == pytest.approx(1.5, abs=0.05)
+
+
+def test_a_thin_thing_is_kept():
+    cover = np.zeros((112, 112))
+    cover[:, 55:58] = 1
+    views = over(np.full((112, 112, 3), 0.05, np.float32), cover, texture(112, 112), 2, -1)
+    across = np.median(lfrig.ArrayField(noisy(views)).disparity(), axis=0)
+    assert np.flatnonzero(across > 0.5).tolist() == [55, 56, 57]
+
+
+@pytest.mark.parametrize("sigma", [0, 0.01])
+def test_nothing_to_see_is_a_guess(sigma):
+    field = lfrig.ArrayField(noisy(np.full((5, 5, 64, 64, 3), 0.4, np.float32), sigma))
+    assert field.confidence().max() < 0.5
+
+
+def test_views_of_unequal_brightness_and_a_dark_surround():
+    views = layered_views(96, 128) * np.outer(*[[0.7, 0.9, 1, 0.95, 0.8]] * 2)[..., None, None, None]
+    lamp = np.pad(plane_views(texture(40, 40), 1), [(0, 0), (0, 0), (80, 80), (80, 80), (0, 0)])
+    assert lfrig.ArrayField(views).disparity()[32:64, 40:88] == pytest.approx(1, abs=0.15)
+    assert lfrig.ArrayField(lamp).disparity()[90:110, 90:110] == pytest.approx(1, abs=0.15)
+
+
+def test_tiles_leave_no_seam_and_one_place_can_be_asked_for():
+    field = lfrig.ArrayField(plane_views(texture(100, 420)[..., 0], -1.3))
+    assert field.disparity_at(419, 0) == pytest.approx(-1.3, abs=0.1)
+    assert field.disparity()[8:-8, 8:-8] == pytest.approx(-1.3, abs=0.2)
+    with pytest.raises(lfrig.LfrigError, match="outside"):
+        field.disparity_at(420, 0)
+
+
+@given(st.integers(1, 4), st.integers(1, 20), st.integers(1, 20), st.sampled_from([0, 1e-6, 1, 1e4]))
+def test_any_size_and_brightness_gives_finite_answers(grid, height, width, gain):
+    field = lfrig.ArrayField(gain * np.random.default_rng(0).normal(0.5, 0.5, (grid, grid, height, width)))
+    disparity, confidence = field.disparity(), field.confidence()
+    assert disparity.shape == confidence.shape == (height, width) and np.abs(disparity).max() < 14
+    assert (
+        disparity.dtype == confidence.dtype == np.float32 and 0 <= confidence.min() <= confidence.max() <= 1
+    )
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_both_axes_reversed_are_put_right_on_import(tmp_path, swapped):
+    views = layered_views(96, 128, near=0.5, far=-1.5)
+    np.save(tmp_path / "right.npy", views)
+    np.save(tmp_path / "turned.npy", views[::-1, ::-1].swapaxes(0, int(swapped)))
+    assert not lfrig.read_light_field(tmp_path / "right.npy").findings
+    turned = lfrig.read_light_field(tmp_path / "turned.npy")
+    assert np.array_equal(turned.views(), views) and turned.findings[-1].severity == "corrected"
+    assert np.array_equal(
+        lfrig.read_light_field(tmp_path / "turned.npy", flip="none").views(), views[::-1, ::-1]
+    )
+
+
+def test_an_import_in_which_nothing_is_hidden_says_that_it_was_not_checked(tmp_path):
+    views = plane_views(texture(64, 64), 1.5)
+    np.save(tmp_path / "plane.npy", views)
+    field = lfrig.read_light_field(tmp_path / "plane.npy")
+    assert np.array_equal(field.views(), views) and "could not be checked" in field.warnings[0]
