@@ -238,14 +238,19 @@ def test_a_killed_array_goes_on_from_what_was_synced(tmp_path, monkeypatch):
     assert steps == [1, 2] and visible(tmp_path / "killed") == visible(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("kind", ["capture", "recording"])
+@pytest.mark.parametrize("kind", ["capture", "recording", "trimmed"])
 def test_raw_frames_are_the_old_or_the_new_at_any_step(rig, tmp_path, monkeypatch, kind):
     still, steps, seen = rig.capture("dynamic-live", note="new"), Steps(monkeypatch), []
     path = rig.capture("dynamic-live", note="old").save(tmp_path / "work" / "a.h5")
 
+    take = rig.record(tmp_path / "take.h5", frames=5, model="dynamic-live", note="new")
+
     def write():
         if kind == "capture":
             still.save(path, overwrite=True)
+        elif kind == "trimmed":
+            with lfrig.open_recording(take.path) as recording:
+                lfrig.export(recording, path, frames=slice(2, 3), overwrite=True)
         else:
             rig.record(path, frames=4, model="dynamic-live", note="new", overwrite=True)
 
