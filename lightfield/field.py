@@ -58,12 +58,6 @@ class LightField(ABC):
 
     def views(self, dtype: DTypeLike = np.float32) -> Array:
         """Every view: float32, nominally 0..1, or clipped uint8 or uint16. The array may be strided."""
-        try:
-            known = np.dtype(dtype) in VIEW_TYPES
-        except (TypeError, ValueError, SyntaxError):
-            known = False
-        if not known:
-            raise wrong_argument("dtype", "float32, uint8 or uint16", dtype)
         return self.sample(view_offsets(self.grid) + self.centre, dtype=dtype).reshape(self.shape)
 
     def view(self, row: float, column: float) -> Array:
@@ -89,11 +83,20 @@ class LightField(ABC):
         dtype: DTypeLike = np.float32,
     ) -> Array:
         """(viewpoint, y, x[, rgb]): a window of the views from each (row, column)."""
+        try:
+            known = np.dtype(dtype) in VIEW_TYPES
+        except (TypeError, ValueError, SyntaxError):
+            known = False
+        if not known:
+            raise wrong_argument("dtype", "float32, uint8 or uint16", dtype)
         ys, xs = range(self.height) if ys is None else ys, range(self.width) if xs is None else xs
         for span, extent, axis in ((ys, self.height, "y"), (xs, self.width, "x")):
+            require_type(f"{axis}s", span, range, "a range")
             if not (0 <= span.start < span.stop <= extent and span.step == 1):
                 raise LfrigError(f"{axis} must run in steps of one, between 0 and {extent - 1}.")
-        points = np.asarray(viewpoints, np.float32)
+        points = as_array("viewpoints", viewpoints).astype(np.float32)
+        if points.ndim != 2 or points.shape[1] != 2 or not len(points):
+            raise wrong_argument("viewpoints", "a list of (row, column)", viewpoints)
         if not np.all((points >= 0) & (points <= self.grid - 1)):
             raise LfrigError(f"Rows and columns of views run from 0 to {self.grid - 1}.")
         tents = np.maximum(0, 1 - np.abs(points[..., None] - np.arange(self.grid, dtype=np.float32)))
@@ -154,6 +157,8 @@ class LightField(ABC):
 
     def central(self, grid: int) -> "LightField":
         """The middle `grid` × `grid` views."""
+        if as_whole("grid", grid) < 1:
+            raise wrong_argument("grid", "at least 1", grid)
         if grid > self.grid:
             raise LfrigError(f"The scene has {self.grid}×{self.grid} views, and {grid}×{grid} are needed.")
         if grid == self.grid:
@@ -216,13 +221,13 @@ class LightField(ABC):
 
         def view_at(offset: tuple[int, int]) -> Array:
             view = self._window(middle + offset[0], middle + offset[1], ys, xs)
-            return np.sqrt(np.maximum(view, 0)) if self.encoding == "linear" else view
+            return np.sqrt(np.maximum(view, 0, out=view), out=view) if self.encoding == "linear" else view
 
         depth = match_views(view_at, self.grid)
         return seen_from(depth, self.centre - middle) if self.centre != middle else depth
 
     def _window(self, row: int, column: int, ys: range, xs: range) -> Array:
-        """Float32 (y, x[, rgb]) of one sampled view."""
+        """Float32 (y, x[, rgb]) of one sampled view, as a new array."""
         return np.asarray(self.sample([(row, column)], ys, xs)[0])
 
     def _colours_last(self, planes: Array) -> Array:

@@ -15,7 +15,7 @@ def pictures_from(
 ) -> Iterator[Array]:
     """8-bit sRGB from each (row, column), at `scale` times the size. The nearest views are moved to it."""
     size = (max(1, round(field.width * scale)), max(1, round(field.height * scale)))
-    places = np.dstack(np.indices(size[::-1], np.float32)[::-1])
+    places = np.moveaxis(np.indices(size[::-1], np.float32)[::-1], 0, -1).copy()
     pictures: dict[tuple[int, int], Array] = {}
 
     def sampled(row: int, column: int) -> Array:

@@ -103,3 +103,21 @@ def test_an_import_in_which_nothing_is_hidden_says_that_it_was_not_checked(tmp_p
     np.save(tmp_path / "plane.npy", views)
     field = lfrig.read_light_field(tmp_path / "plane.npy")
     assert np.array_equal(field.views(), views) and "could not be checked" in field.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "name"),
+    [
+        ("sample", ["x"], "viewpoints"),
+        ("sample", [(0, 0)], "viewpoints"),
+        ("sample", [[(0, 0)], 1.5], "ys"),
+        ("sample", [[(0, 0)], None, None, "text"], "dtype"),
+        ("central", ["x"], "grid"),
+        ("central", [0], "grid"),
+        ("disparity_at", ["x", 1], "x"),
+        ("depth_mm", ["x"], "least_confidence"),
+    ],
+)
+def test_wrong_arguments_are_named(method, arguments, name):
+    with pytest.raises(lfrig.LfrigError, match=f"`{name}` must be"):
+        getattr(lfrig.ArrayField(np.zeros((3, 3, 4, 4))), method)(*arguments)

@@ -188,23 +188,31 @@ def _compare(
     for y in range(len(costs)):
         for label in range(len(places)):
             for arm in range(len(arms)):
-                total = arms[arm]
-                for x in range(len(total)):
-                    total[x] = 0
-                for view in range(2 * arm, 2 * arm + 2):
-                    copy, top, left = places[label, view, 0], places[label, view, 1], places[label, view, 2]
-                    _add_mismatch(shifted[-1], y, shifted[copy], y + top, left, cap, total)
+                first, second = places[label, 2 * arm], places[label, 2 * arm + 1]
+                one, other = shifted[first[0]], shifted[second[0]]
+                _mismatch(shifted[-1], one, other, first, second, y, cap, arms[arm])
             _combine(arms, weights, costs[y, label])
 
 
 @lean_kernel
-def _add_mismatch(centre: Array, y: int, view: Array, row: int, left: int, cap: np.int16, out: Array) -> None:
+def _mismatch(
+    centre: Array, one: Array, other: Array, first: Array, second: Array, y: int, cap: np.int16, out: Array
+) -> None:
+    """Of a row and the two views of an arm, whose places are `first` and `second`."""
     a, b, c = centre[0, y], centre[1, y], centre[2, y]
-    p, q, r = view[0, row, left:], view[1, row, left:], view[2, row, left:]
+    row, left = y + first[1], first[2]
+    p, q, r = one[0, row, left:], one[1, row, left:], one[2, row, left:]
+    row, left = y + second[1], second[2]
+    u, v, w = other[0, row, left:], other[1, row, left:], other[2, row, left:]
     for x in range(len(out)):
-        one, two, three = np.int16(a[x] - p[x]), np.int16(b[x] - q[x]), np.int16(c[x] - r[x])
-        total = np.uint16(np.int16(abs(one)) + np.int16(abs(two)) + np.int16(abs(three)))
-        out[x] += min(total, np.uint16(cap))
+        inner = np.uint16(_apart(a[x], p[x]) + _apart(b[x], q[x]) + _apart(c[x], r[x]))
+        outer = np.uint16(_apart(a[x], u[x]) + _apart(b[x], v[x]) + _apart(c[x], w[x]))
+        out[x] = min(inner, np.uint16(cap)) + min(outer, np.uint16(cap))
+
+
+@lean_kernel
+def _apart(first: np.int16, second: np.int16) -> np.int16:
+    return np.int16(abs(np.int16(first - second)))
 
 
 @lean_kernel

@@ -39,7 +39,7 @@ def fuse(frames: CodedFrames, centre: Floats, decoded: Floats | None, step: int)
     cells = fit_cells(
         pictures, frames.patterns, small_guide, None if decoded is None else _shrunk(decoded, small)
     )
-    areas = Areas(guide, _REACH_PX / step, texture=0.25, noise=0.002 + cells.noise / 2)
+    areas = Areas(guide, _REACH_PX / step, texture=0.25, noise=(0.002 + cells.noise / 2) * step / 2)
 
     # Cells count where they are sure, and not at a jump.
     depths = np.abs(cells.disparity)

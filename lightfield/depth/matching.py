@@ -23,7 +23,7 @@ SEARCHED_PX = 12
 _SHRINK = 4
 _SMALLEST_SURVEY = 24  # cells a side. A smaller picture is searched over the whole range
 _MOST_FINE_LABELS = 36  # a deeper scene gets labels twice as far apart
-_THIN_PX = 4
+_THIN_PX, _LABELS_WITH_THIN = 4, 28
 _FAINT_PRECISION = 40  # 1 / px²
 _TILE_PX, _HALO_PX = 384, 12
 _SURVEY_SMOOTHNESS = Smoothness(step=1, jump=20, edge_jump=1, edge=0.02, carried=0.5)
@@ -52,10 +52,7 @@ def match_views(view_at: ViewAt, grid: int) -> Depth:
         arms = views.arms(views.widest_stride)
     small = min(height, width) < _SMALLEST_SURVEY * _SHRINK
     gap = 1 if small or (near - far) * PHASES <= _MOST_FINE_LABELS else 2
-    per_px = PHASES * arms.stride / gap
-    # Thin things are too small for the survey, and stand in front of what it saw.
-    near = max(near, min(near + _THIN_PX, far + _MOST_FINE_LABELS / per_px, SEARCHED_PX))
-    labels = np.arange(math.floor(far * per_px), math.ceil(near * per_px) + 1) * gap
+    labels = _labels(far, near, PHASES * arms.stride // gap, small) * gap
     depth = Depth(np.empty((height, width), np.float32), np.empty((height, width), np.float32))
     tiles = list(itertools.product(_spans(height), _spans(width)))
 
@@ -66,6 +63,18 @@ def match_views(view_at: ViewAt, grid: int) -> Depth:
 
     over_rows(match, len(tiles), height * width // len(tiles))
     return depth
+
+
+def _labels(far: float, near: float, per_px: int, every: bool) -> Array:
+    """Whole numbers, `per_px` to a pixel of disparity. Beyond what the survey saw, every second one."""
+    first, last = math.floor(far * per_px), math.ceil(near * per_px)
+    # Thin things are too small for the survey, and stand in front of what it saw.
+    spare = min(
+        _THIN_PX * per_px, 2 * (_LABELS_WITH_THIN - last + first + per_px), SEARCHED_PX * per_px - last
+    )
+    labels = np.arange(first, last + max(0, spare) + 1)
+    seen = (labels >= first + 0.75 * per_px) & (labels <= last)
+    return labels[seen | every | (labels % 2 == 0)]
 
 
 def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:

@@ -68,14 +68,12 @@ def _both_ways(costs: Floats, jumps: Floats, step: np.float32, weight: np.float3
             for label in range(labels):
                 below, same, above = before[label], before[label + 1], before[label + 2]
                 cost, path, total = costs[y, label], after[label + 1], out[y, label]
-                for x in range(width):
-                    path[x] = min(min(same[x], ceiling[x]), min(below[x], above[x]) + step) - floor[x]
-                if upward:
+                if not upward:
                     for x in range(width):
-                        total[x] += weight * path[x]
-                else:
-                    for x in range(width):
-                        total[x] = cost[x] + weight * path[x]
+                        total[x] = cost[x]
                 for x in range(width):
-                    path[x] += cost[x]
+                    message = min(min(same[x], ceiling[x]), min(below[x], above[x]) + step) - floor[x]
+                    total[x] += weight * message
+                    path[x] = message + cost[x]
+                for x in range(width):
                     least[x] = min(least[x], path[x])
