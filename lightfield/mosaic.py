@@ -17,7 +17,7 @@ _CONVERSIONS = {
 def demosaic(mosaic: Array, bayer: Bayer) -> Floats:
     """(y, x, rgb) by bilinear interpolation. The outermost pixels repeat their inner neighbours."""
     if min(mosaic.shape) < 3:  # OpenCV would give black
-        return demosaic(np.pad(mosaic, 2, "reflect"), bayer)[2:-2, 2:-2]
+        return demosaic(np.pad(mosaic, 2, "reflect"), bayer)[2:-2, 2:-2].copy()
     # OpenCV demosaics only unsigned words, so the values are spread over those meanwhile.
     low, high = cv2.minMaxLoc(mosaic)[:2]
     step = max(high - low, 1e-3 * abs(low), 1e-9) / 65535

@@ -13,6 +13,7 @@ from lfrig.lightfield.instrument import Bayer
 from lfrig.models.accelerated import Accelerated
 from lfrig.models.card import ModelFile
 from lfrig.models.imported import ImportedGraph
+from lfrig.models.kernels.depth import coded_frames
 from lfrig.models.kernels.pipeline import Pipeline
 from lfrig.models.runtime import CPU, CUDA, Precision, best_provider
 
@@ -90,6 +91,7 @@ class Decoder:
         field = self._accelerated.decode(checked, phase, bayer, leak, shape) if self._accelerated else None
         if field is None:
             field = self._pipeline.decode(checked, phase, bayer, leak, shape)
+        field.coded = coded_frames(self.model, checked, phase, leak)
         field.provenance["decoder"] = f"{self.name} ({self.model.digest})"
         field.covered_px = None if self.model.imported else self.recipe.disparity_px
         return field

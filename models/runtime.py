@@ -32,6 +32,8 @@ UNIT = (-1.0, 1.0)
 TILE_SIDE = 720  # in a network's own pixels: its activations then take a few hundred MB
 COARSEST_CELLS = 4  # no network's grid is coarser
 
+log = logging.getLogger(__name__)
+
 
 def open_session(model: onnx.ModelProto, provider: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
@@ -63,9 +65,12 @@ def best_provider() -> str:
         session = open_session(graphs.to_model(graph), CUDA)
         session.run(None, {"probe.input": ones})
     except Exception as error:  # ONNX Runtime's errors share no base class
-        logging.getLogger(__name__).info("CUDA does not work: %s", error)
+        log.info("CUDA does not work: %s", error)
         return CPU
-    return str(session.get_providers()[0])
+    provider = str(session.get_providers()[0])
+    if provider != CUDA:
+        log.info("CUDA does not work: ONNX Runtime fell back. `lfrig doctor` gives the cause.")
+    return provider
 
 
 class Network:

@@ -10,6 +10,7 @@ from lfrig.core.parallel import kernel, over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.lightfield.colour import LEVELS
 from lfrig.lightfield.field import LightField
+from lfrig.models.kernels.depth import flow_disparity
 from lfrig.models.kernels.render import Warp, render
 
 _STRIP_VALUES = 400_000
@@ -31,6 +32,9 @@ class WarpedField(LightField):
         corner = (ys.start + self._corner[0], xs.start + self._corner[1])
         render(Warp(image, planes, *blended), out, corner, self.gain, self._rooted)
         return out
+
+    def _flow_disparity(self) -> Array | None:
+        return flow_disparity(self._warp, self._corner, self.height, self.width)
 
 
 class _CombinedField(LightField):
@@ -67,6 +71,9 @@ class TwinnedField(_CombinedField):
         values /= 2
         return values
 
+    def _flow_disparity(self) -> Array | None:
+        return self._first._flow_disparity()
+
 
 class BlendedField(_CombinedField):
     """One decode near focus, and a (y, x) share of another where the scene is deep."""
@@ -83,6 +90,12 @@ class BlendedField(_CombinedField):
         if share.any():
             values += (self._deep._planes(blend, ys, xs, np.float32) - values) * share
         return values
+
+    def _flow_disparity(self) -> Array | None:
+        near, deep = self._near._flow_disparity(), self._deep._flow_disparity()
+        if near is None or deep is None:
+            return None
+        return np.asarray(near + (deep - near) * self._share[: self.height : 2, : self.width : 2])
 
 
 def _empty_planes(field: LightField, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
