@@ -86,9 +86,10 @@ def fuse(frames: CodedFrames, centre: Floats, decoded: Floats | None, step: int)
         (0.8, 0.003, support),
     )
     height, width = centre.shape[1:]
-    return Depth(
-        *(cv2.resize(each, None, fx=step, fy=step)[:height, :width] for each in (disparity, confidence))
+    whole = (
+        np.asarray(cv2.resize(each, None, fx=step, fy=step), np.float32) for each in (disparity, confidence)
     )
+    return Depth(*(each[:height, :width] for each in whole))
 
 
 @lean_kernel
@@ -111,9 +112,10 @@ def _vote(
             edge = detail[x] / (detail[x] + faint)
             deep = (max(abs(rough[x]), abs(decoded[x])) / np.float32(_DEEP_PX)) ** 4
             sharp = edge * edge * np.sqrt((detail[x] + tiny) / (strongest[x] + tiny)) / (one + deep)
-            # Where the two agree, the frames are the more exact.
+            # Where the two agree, the frames are the more exact, if they are sure.
             apart = ((decoded[x] - rough[x]) / (np.float32(0.06) + np.float32(0.25) * abs(rough[x]))) ** 4
-            fine = decoded[x] + (rough[x] - decoded[x]) / (one + apart)
+            unsure = (spread[x] / (np.float32(0.15) + np.float32(0.08) * abs(rough[x]))) ** 2
+            fine = decoded[x] + (rough[x] - decoded[x]) / (one + apart + unsure)
             far_sharp = sharp * _favour(max(fine, rough[x] - np.float32(0.6)) * bias)
             far_counted = counted[x] * _favour((rough[x] + np.float32(0.7) * spread[x]) * bias)
             votes[0, y, x] = (sharp * fine + counted[x] * rough[x]) / (sharp + counted[x])

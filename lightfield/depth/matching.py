@@ -74,7 +74,7 @@ def _labels(far: float, near: float, per_px: int, every: bool) -> Array:
     )
     labels = np.arange(first, last + max(0, spare) + 1)
     seen = (labels >= first + 0.75 * per_px) & (labels <= last)
-    return labels[seen | every | (labels % 2 == 0)]
+    return np.asarray(labels[seen | every | (labels % 2 == 0)])
 
 
 def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:
