@@ -19,6 +19,7 @@ _PREFIX = ".lfrig-"
 _JOURNAL = "moves.json"
 _ON_WINDOWS = os.name == "nt"
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
+_LONGEST_WINDOWS_NAME = 255  # a longer one is reported as merely missing, until it is written
 _WINDOWS_FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]')
 # Windows' virus scanners and indexers hold fresh files for a moment.
 _RENAME_PAUSES_S = (0.05, 0.1, 0.2, 0.4, 0.8) if _ON_WINDOWS else ()
@@ -306,6 +307,8 @@ def _check_windows_name(path: Path) -> None:
             cause = f"keeps the name {device[1]} for a device"
         elif name != ".." and name.endswith((".", " ")):
             cause = "drops a dot or a space at the end of a name"
+        elif len(name.encode("utf-16-le", "surrogatepass")) > 2 * _LONGEST_WINDOWS_NAME:
+            cause = f"allows {_LONGEST_WINDOWS_NAME} characters in a name"
         else:
             continue
         raise LfrigError(f"{path} cannot be used: Windows {cause}. Choose another name.")

@@ -33,6 +33,7 @@ only_on_windows = pytest.mark.skipif(os.name != "nt", reason="needs Windows")
         ("con/a.h5", "name con"),
         ("take 12:30.h5", "no ':'"),
         ("why?.h5", "no '?'"),
+        ("x" * 256, "255 characters"),
         ("views.", "a dot or a space"),
         ("takes /a.h5", "a dot or a space"),
     ],
