@@ -57,7 +57,7 @@ def test_stacks_in_any_axis_order(tmp_path, flavour, axes, compression):
 
 def test_frames_kept_as_channels_or_behind_one_page(tmp_path):
     for count in (2, 3):
-        tifffile.imwrite(tmp_path / "c.tif", GREY[:count], imagej=True)
+        tifffile.imwrite(tmp_path / "c.tif", GREY[:count], imagej=True, metadata={"mode": "grayscale"})
         assert np.array_equal(read(tmp_path / "c.tif"), GREY[:count])
     tifffile.imwrite(tmp_path / "rgb.tif", arranged("TCYX")[0], imagej=True, metadata={"mode": "composite"})
     assert np.array_equal(read(tmp_path / "rgb.tif"), FRAMES[:1])
