@@ -1,6 +1,6 @@
 """PSNR of the shipped decoders on the papers' protocol.
 
-Usage: quality.py FOLDER_OF_5x5_SCENES FOLDER_OF_8x8_SCENES
+Usage: quality.py FOLDER_OF_5x5_SCENES FOLDER_OF_8x8_SCENES [NAME...]
 """
 
 import sys
@@ -37,7 +37,7 @@ def mean_score(decoder, scenes, *options):
 if __name__ == "__main__":
     scenes = {5: read_scenes(sys.argv[1]), 8: read_scenes(sys.argv[2], 8)}
     row("", *scenes[5], "mean", "still, at σ = 0.02")
-    for decoder in map(lfrig.load_decoder, shipped_names()):
+    for decoder in map(lfrig.load_decoder, sys.argv[3:] or shipped_names()):
         fields = scenes[decoder.recipe.grid].values()
         scores = [score(decoder, views) for views in fields]
         row(decoder.name, *scores, float(np.mean(scores)), mean_score(decoder, fields, 0.02, 0))
