@@ -31,11 +31,11 @@ def command(*words):
 def decode_alone(name, shape):
     """Seconds, with the core-seconds that the system took to supply memory, and the peak of that."""
     decoder = lfrig.load_decoder(name)
-    frames = np.random.default_rng(0).random((len(decoder.patterns), *shape, 3), np.float32)
+    frames = np.random.default_rng(0).random((len(decoder.patterns), *shape), np.float32)
     repeats = 5 if "live" in name else 1
-    decoder.decode(frames).views(np.uint8)
+    decoder.decode(frames, bayer="RGGB").views(np.uint8)
     before = os.times().system
-    taken = seconds(lambda: decoder.decode(frames).views(np.uint8), repeats, warm=False)
+    taken = seconds(lambda: decoder.decode(frames, bayer="RGGB").views(np.uint8), repeats, warm=False)
     system = (os.times().system - before) / repeats
     return f"{taken:.3g} s ({system:.2f}), {memory_mb('VmHWM') / 1000:.2f} GB"
 

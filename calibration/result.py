@@ -7,12 +7,14 @@ from typing import Annotated
 
 import h5py
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationError
+from typing_extensions import dataclass_transform
 
 from lfrig.calibration.dark import Dark, covers
 from lfrig.calibration.outcome import Outcome, outcomes_from_json, outcomes_to_json
 from lfrig.calibration.shading import Shading
 from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.hdf5 import read_array
@@ -72,7 +74,19 @@ class Timing(Record):
         return camera.shape[0] <= self.rows and camera.bits <= self.bits
 
 
-class Calibration(Record, arbitrary_types_allowed=True):
+@dataclass_transform(kw_only_default=True, field_specifiers=(Field,))
+class _NamesWrongArguments(type(Record)):  # type: ignore[misc]
+    """For a call from a script. Readers of files validate without it, and name the file instead."""
+
+    def __call__(cls, *arguments: object, **fields: object) -> object:
+        try:
+            return super().__call__(*arguments, **fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise LfrigError(f"`{first['loc'][0]}` of a calibration: {first['msg']}.") from None
+
+
+class Calibration(Record, metaclass=_NamesWrongArguments, arbitrary_types_allowed=True):
     """Whatever has not been measured is None, and a safe default stands in for it."""
 
     created: datetime | None = None

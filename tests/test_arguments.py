@@ -26,6 +26,7 @@ def cases(rig, recording, field, folder):
     simulated = partial(lfrig.Rig.simulated, clock=VirtualClock())
     return [
         (lfrig.Rig, {}, {"site": [*NONSENSE, None]}),
+        (lfrig.Calibration, {}, {"settle_ms": NOT_A_NUMBER, "white_balance": NONSENSE}),
         (lfrig.Rig.open, {}, {"profile": [*NONSENSE, "rig.json"]}),
         (
             simulated,
