@@ -16,11 +16,10 @@ from quality import read_scenes
 import lfrig
 from lfrig.capture.comparison import view_with_epis
 from lfrig.drivers.simulated import Scene
+from lfrig.drivers.simulated.scene import DEEP
 from lfrig.lightfield import textures
 from lfrig.lightfield.colour import to_linear, to_srgb
 from lfrig.lightfield.formats.images import write_image
-from lfrig.lightfield.grid import view_offsets
-from lfrig.lightfield.layers import TEXELS_PER_PX, Layer, over_region, render_layers
 from lfrig.models.catalog import shipped_names
 from lfrig.models.evaluation import Sensor, psnr, through_sensor
 
@@ -43,14 +42,16 @@ def mean_score(decoder, scenes, *options, **named):
     )
 
 
+def light_of(scene):
+    views = np.stack([scene.backdrop(view) for view in range(25)]) / np.float32(65535)
+    return views.reshape(5, 5, *views.shape[1:])
+
+
 def planes(disparity):
     """Textured, facing the camera, and nearer and further than focus in turn."""
     for index in range(6):
         picture = to_linear(cv2.pyrDown(textures.surface(np.random.default_rng(UNSEEN_SEED + index), 512)))
-        scene = Scene.slope(picture, 5, *[disparity * (-1) ** index] * 2)
-        yield np.stack([scene.backdrop(view) / np.float32(65535) for view in range(25)]).reshape(
-            5, 5, *picture.shape
-        )
+        yield light_of(Scene.slope(picture, 5, *[disparity * (-1) ** index] * 2))
 
 
 def lamp_mask(size, margin=0):
@@ -90,28 +91,12 @@ def conditions(decoder, scenes):
     return results
 
 
-def figure(path):
-    """A wall at −8 px per view, with things before it at 0 and +6."""
-    rng, size = np.random.default_rng(UNSEEN_SEED), 320
-    side, layers = (size + 48) * TEXELS_PER_PX, []
-    for disparity, paint, centre in (
-        (-8, textures.facets, None),
-        (0, textures.dead_leaves, 0.33),
-        (6, textures.panels, 0.68),
-    ):
-        cover = np.full((side, side), float(centre is None), np.float32)
-        if centre:
-            cv2.circle(cover, (int(side * centre), side // 2), side // 5, 1.0, -1)
-        rgba = np.dstack(
-            [to_linear(cv2.resize(paint(rng, side // 2), (side, side))) * cover[..., None], cover]
-        )
-        layers.append(
-            Layer(over_region(rgba, max(abs(disparity), 1) * TEXELS_PER_PX), np.full_like(cover, disparity))
-        )
-    light = render_layers(layers, view_offsets(5), size).reshape(5, 5, size, size, 3)
+def figure(path, shape=(390, 520)):
+    """The bench's deep street."""
+    light = light_of(Scene.procedural(shape, depth=DEEP))
     truth, ours = to_srgb(light), to_srgb(through_sensor(lfrig.load_decoder("static"), light, USUAL))
     fields = (lfrig.ArrayField(views, "srgb") for views in (ours, truth, 5 * abs(ours - truth)))
-    panels = [view_with_epis(field, size // 3, size // 2) for field in fields]
+    panels = [view_with_epis(field, shape[1] // 4, shape[0] * 2 // 3) for field in fields]
     write_image(
         path, np.hstack([np.pad(panel, ((0, 0), (6, 6), (0, 0)), constant_values=255) for panel in panels])
     )

@@ -168,8 +168,12 @@ def outline(rng: Generator, size: int) -> Array:
 
 
 def spots(rng: Generator, size: int) -> Array:
-    """The coverage of small lamps and glints: dots and short bars."""
+    """The coverage of small lamps and glints: dots, short bars, and upright tubes with hard edges."""
     canvas = np.zeros((size, size), np.uint8)
+    for _ in range(rng.integers(12)):
+        top, left = rng.integers(size, size=2)
+        height, width = rng.permutation([rng.integers(6, 24), rng.integers(30, 160)])
+        canvas[top : top + height, left : left + width] = 255
     for _ in range(int(log_uniform(rng, 4, 30))):
         start = rng.integers(size, size=2)
         end = start + rng.normal(0, 25, 2).astype(int) * (rng.random() < 0.35)

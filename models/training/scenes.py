@@ -103,7 +103,7 @@ class _Stage:
         shared, together = rng.uniform(-1, 1, (count, 2)) * speed, self._chance(0.6)[:, None]
         # Whole odd shifts are the hardest for a mosaic: every sample then lands on another colour.
         whole_pixels = self._chance(0.4)[:, None]
-        extra = rng.choice(["none", "gloss", "lamps"], p=[0.74, 0.16, 0.1])
+        extra = rng.choice(["none", "gloss", "lamps"], p=[0.67, 0.15, 0.18])
         dimming = np.exp(rng.uniform(-5, 1, count).clip(max=0)) if extra == "lamps" else np.ones(count)
 
         def dress() -> tuple[Tensor, Array]:
@@ -118,6 +118,8 @@ class _Stage:
             colour, velocity = dress()
             picture = self._cover(picture, colour, self._cut(self.atlas.outlines), depth, velocity)
         if extra == "lamps":  # small, bright and often past what the sensor holds
+            sharp = self._chance(0.5)  # their edges are what demosaicing gets most wrong
+            self.lens_blur, depth = self.lens_blur * ~sharp, depth * np.where(sharp, 0.1, 1)
             power = np.exp(rng.uniform(-0.7, 0, count) + rng.uniform(0, 2.5, count) * self._chance(0.5))
             colour = self._tensor(rng.uniform(0.5, 1, (count, 3, 1, 1))) * self._per_scene(power)
             picture = self._cover(picture, colour, self._cut(self.atlas.spots), depth, velocity)
