@@ -48,4 +48,4 @@ def load_definition(model: ModelFile) -> Definition:
         live = trunk_from(stage_weights(model, stage_name(solver, "live")))
         refiner = trunk_from(stage_weights(model, stage_name(solver, "refiner"))) if passes else None
         definition.solvers[solver] = Solver(LAYOUTS[solver], live, refiner, passes)
-    return definition.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return definition.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return,unused-ignore]
