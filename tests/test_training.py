@@ -79,7 +79,7 @@ def test_a_model_of_format_1_gives_only_its_patterns(tmp_path):
 
 
 def test_training_learns_from_nothing(tmp_path, scene):
-    options = {"steps": 120, "batch": 4, "patches": 40, "patch_px": 32, "width": 32, "blocks": 1}
+    options = {"steps": 260, "batch": 4, "patches": 40, "patch_px": 32, "width": 32, "blocks": 1}
     decoder, truth = train(tmp_path, solvers=["coarse", "mosaic"], **options), scene.views()
     views = decoder.decode(mosaic(encode(truth, decoder.patterns), "RGGB"), bayer="RGGB").views()
     assert psnr(views, truth) > psnr(truth.mean(axis=(0, 1)), truth) + 1
