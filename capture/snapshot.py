@@ -1,5 +1,6 @@
 """What the engine says about itself. Nothing here changes once it is made, so any thread may keep it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -10,6 +11,7 @@ from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.instrument import CameraSettings, CameraState, PanelInfo
+from lfrig.lightfield.portion import Portion
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.frames import Frame
 
@@ -62,6 +64,10 @@ class Decoded:
     field: LightField
     frames: tuple[Frame, ...]
     provider: str
+    portion: Portion | None = None  # of the frames, that `field` covers. None is all, at full resolution
+    took_s: float = 0.0  # to correct and decode
+    # The same frames once more, for another portion or with None whole. Any thread may call it.
+    again: "Callable[[Portion | None], Decoded] | None" = None
 
 
 @dataclass(frozen=True)
