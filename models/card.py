@@ -28,7 +28,7 @@ from lfrig.models.layout import (
 )
 from lfrig.models.recipe import Recipe
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 METADATA_KEY = "lfrig"
 MAX_BYTES = 500_000_000
 
@@ -40,6 +40,7 @@ class _Versioned(BaseModel):
 class MixWeights(BaseModel, allow_inf_nan=False):
     flow: list[list[list[float]]] = Field(description="(view, yx, flow plane)")
     residual: list[list[list[float]]] = Field(description="(view, rgb, residual plane)")
+    deblurring: list[list[list[float]]] = Field(default=[], description="(pattern, row, column) taps")
 
 
 class GraphInput(BaseModel):
@@ -129,6 +130,9 @@ class Card(_Versioned, allow_inf_nan=False):
                 or np.array(mixes.residual, ndmin=3)[..., :needed].shape != (views, 3, needed)
             ):
                 raise ValueError("its view weights do not match its network")
+            side = len(mixes.deblurring[0]) if mixes.deblurring else 0
+            if side and np.shape(mixes.deblurring) != (self.recipe.frames, side, side):
+                raise ValueError("its deblurring taps do not match its patterns")
         if any(len(self.plane_limits.get(stage, ())) != planes for stage, planes in self.stages.items()):
             raise ValueError("its planes do not match its network")
         return self

@@ -8,6 +8,10 @@ Its networks work on cells of 2×2 pixels, so a plane takes four channels. Their
 local mean colour (3), notes on the frames (NOTES), the local contrast (1), a summary of the coarser level's
 planes where there can be one (PRIOR_PLANES), the mean frame less its local mean, and the differences between
 frames. Those last two take four channels each for a mosaic, and twelve for colour.
+
+A model that has deblurring taps gives some networks a last input: what the filter that undoes the patterns'
+blur adds to the image, at the disparity found so far. The coarse live network reads it in grey, and the
+pyramid's refiners in colour.
 """
 
 from dataclasses import dataclass
@@ -33,6 +37,7 @@ CONTRAST_CELLS = 5
 DETAIL_GAIN = 5.0
 DIFFERENCE_GAIN = 16.0
 ERROR_GAIN = 40.0
+DEBLURRED_GAIN, DEBLURRED_ERROR_GAIN = 10.0, 15.0
 COLOUR_UNIT = 0.12
 FEATURE_LIMIT = 3.0
 CONTRAST_GAIN = 1.7
@@ -77,6 +82,8 @@ class Layout:
     in_pyramid: bool  # works on the root of light, and builds on a coarser level
     alignment_px: int  # frames are padded to a multiple of this
     retreat: float = 0.0  # how far its live network is turned down where the coarser level has taken over
+    deblurred_features: int = 0  # channels that its live network reads, given deblurring taps
+    deblurred_evidence: int = 0  # and that its refiner reads
 
     @property
     def mixes(self) -> str:
@@ -106,8 +113,10 @@ class Layout:
 
 LAYOUTS: dict[SolverName, Layout] = {
     "colour": Layout(colours=3, in_pyramid=False, alignment_px=8),
-    "coarse": Layout(colours=3, in_pyramid=True, alignment_px=4),
-    "mosaic": Layout(colours=1, in_pyramid=True, alignment_px=4 << COARSE_LEVELS, retreat=0.85),
+    "coarse": Layout(colours=3, in_pyramid=True, alignment_px=4, deblurred_features=4, deblurred_evidence=12),
+    "mosaic": Layout(
+        colours=1, in_pyramid=True, alignment_px=4 << COARSE_LEVELS, retreat=0.85, deblurred_evidence=12
+    ),
 }
 
 

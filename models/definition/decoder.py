@@ -25,8 +25,8 @@ from lfrig.models.definition.pictures import (
     spread,
     to_root,
 )
-from lfrig.models.definition.sensor import Sensor
-from lfrig.models.definition.solver import Estimate, Mixes, Shots, Solver
+from lfrig.models.definition.sensor import MovedSensor, Sensor
+from lfrig.models.definition.solver import Estimate, Mixes, Samples, Shots, Solver
 from lfrig.models.layout import LAYOUTS, TWIN_SHIFT_PX
 from lfrig.models.recipe import Recipe
 
@@ -125,12 +125,16 @@ class Definition(nn.Module):
     def sensor_shots(self, frames: Tensor, phase: Tensor, leak: Tensor | float, sensor: Sensor) -> Shots:
         """From mosaics or grey frames of whole cells."""
         notes = torch.zeros_like(frames[:, 0, :, ::2, ::2])
-        off_site, mismatch = notes.repeat(1, 2, 1, 1), notes
+        off_site, mismatch, samples = notes.repeat(1, 2, 1, 1), notes, None
         if self.recipe.timing == "v-shape":
             before, after = frames[:, :1], frames[:, 2:]
             early, late = (to_root(block_means(frame[:, 0])) for frame in (before, after))
             flow = estimate_flow(early, late, layout.SENSOR_ROUNDS)
             outer, difference = align(sensor.fill(before)[:, 0], sensor.fill(after)[:, 0], flow)
+            if self.solver("mosaic").refiner:
+                both = torch.cat([outer[:, None], sensor.fill(frames[:, 1:2])], 1)
+                moved = _moved_sensor(sensor, flow, phase)
+                samples = Samples(to_root(moved.sample(self._unit_frames(both, phase, leak))), moved)
             frames = torch.cat([sensor.sample(outer[:, None]), frames[:, 1:2]], 1)
             # Odd shifts land on other colours, so the moved frame is then only an interpolation.
             off_site = spread((flow * (math.pi / 2)).sin().square())
@@ -140,7 +144,7 @@ class Definition(nn.Module):
         mono, (off_column, off_row) = sensor.mono[:, None, None, None], off_site.split(1, 1)
         sites = mono - (1 - mono) * off_row
         notes = torch.cat([notes + self._order(phase), sites, off_column + off_row, mismatch], 1)
-        return Shots(sensor.fill(to_root(self._unit_frames(frames, phase, leak))), notes, sensor)
+        return Shots(sensor.fill(to_root(self._unit_frames(frames, phase, leak))), notes, sensor, samples)
 
     def colour_shots(self, frames: Tensor, phase: Tensor, leak: Tensor | float) -> Shots:
         mismatch = torch.zeros_like(frames[:, 0, :1])
@@ -156,6 +160,10 @@ class Definition(nn.Module):
 
     def solve(self, name: layout.SolverName, shots: Shots, prior: Tensor | None = None) -> Estimate:
         return self.solver(name)(shots, prior, self.passed(), self.mixes_of(name))  # type: ignore[no-any-return]
+
+    def estimate(self, name: layout.SolverName, shots: Shots, prior: Tensor | None = None) -> Estimate:
+        """By the live network alone."""
+        return self.solver(name).estimate(shots, prior, self.mixes_of(name))
 
     def prior(self, frames: Tensor) -> Tensor:
         """Planes at half the frames' size."""
@@ -194,8 +202,8 @@ class Definition(nn.Module):
 
     def _deep_share(self, roots: Tensor) -> Tensor:
         """How much of each pixel lies beyond the colour solver, by a quick look at quarter size."""
-        coarse, (eighth, quarter, _) = self.solver("coarse"), coarse_levels(halve(roots))
-        planes = coarse.estimate(quarter, coarse.estimate(eighth, None).planes).planes
+        eighth, quarter, _ = coarse_levels(halve(roots))
+        planes = self.estimate("coarse", quarter, self.estimate("coarse", eighth).planes).planes
         disparity = repeat_edges(planes[:, layout.FIRST_FLOW, None] * 4, *[layout.DEPTH_LOOK_PX // 2] * 4)
         return enlarge(
             ramp(functional.avg_pool2d(disparity, layout.DEPTH_LOOK_PX, 1), layout.COLOUR_HANDOVER_PX), 4
@@ -241,6 +249,13 @@ def in_cells(shots: Shots) -> Shots:
     order = repeat_edges(shots.notes[:, :1], 0, below, 0, beside)[..., ::2, ::2]
     mismatch = functional.pixel_unshuffle(functional.pad(shots.notes[:, 1:], [0, beside, 0, below]), 2)
     return Shots(repeat_edges(shots.frames, 0, below, 0, beside), torch.cat([order, mismatch[:, :3]], 1))
+
+
+def _moved_sensor(sensor: Sensor, flow: Tensor, phase: Tensor) -> MovedSensor:
+    """The two outer frames move equally far, so they land on the same filters. The middle one stays."""
+    odd = spread((flow * (math.pi / 2)).sin().square().round(), layout.BLOCK_PX)
+    is_outer = torch.stack([1 - phase, phase], 1)[:, :, None, None, None]
+    return MovedSensor(sensor.mono, odd[:, None] * is_outer)
 
 
 def _negative(shots: Shots) -> Shots:

@@ -43,7 +43,8 @@ def load_definition(model: ModelFile) -> Definition:
         definition.paper = PaperNetwork.shaped_as(weights)
         definition.paper.load_state_dict(weights)
     for name, mixes in card.mixes.items():
-        definition.mixes[name] = Mixes(torch.tensor(mixes.flow), torch.tensor(mixes.residual))
+        taps = torch.tensor(mixes.deblurring) if mixes.deblurring else None
+        definition.mixes[name] = Mixes(torch.tensor(mixes.flow), torch.tensor(mixes.residual), taps)
     for solver, passes in card.passes.items():
         live = trunk_from(stage_weights(model, stage_name(solver, "live")))
         refiner = trunk_from(stage_weights(model, stage_name(solver, "refiner"))) if passes else None

@@ -103,6 +103,23 @@ def look_up(pictures: Tensor, shifts: Tensor, window: Window | None = None) -> T
     return found.reshape(pictures.shape[0], pictures.shape[1], shifts.shape[1], -1, x.shape[0])
 
 
+def lattice_filter(frames: Tensor, spacing: Tensor, taps: Tensor) -> Tensor:
+    """(batch, channel, y, x): all frames through their (frame, row, column) taps, `spacing` pixels apart.
+
+    Going along rows first, and then down columns, takes a sixth of the lookups.
+    """
+    batch, _, channels, height, width = frames.shape
+    side = int(taps.shape[-1])
+    steps = ((side - 1) / 2 - torch.arange(side).to(spacing))[:, None, None] * spacing
+    still = torch.zeros_like(steps)
+    along = look_up(frames.transpose(1, 2).flatten(1, 2), torch.stack([steps, still], 2))
+    rows = mix(taps.transpose(0, 1).flatten(1), along.reshape(batch, channels, -1, height, width))
+    down = torch.stack([still, steps], 2).flatten(0, 1)[:, None]
+    return (
+        look_up(rows.transpose(1, 2).flatten(0, 1), down).reshape(batch, side, channels, height, width).sum(1)
+    )
+
+
 def mix(matrix: Tensor, pictures: Tensor) -> Tensor:
     """Each row of the matrix weighs the channels of (..., channel, y, x)."""
     mixed = matrix @ pictures.flatten(-2)

@@ -32,6 +32,7 @@ def _cell_filters() -> Tensor:
 
 
 _FILTERS = _cell_filters()
+_PIXEL_FILTERS = torch.tensor([_GREEN, _BESIDE, list(zip(*_BESIDE, strict=True)), _DIAGONAL])[:, None] / 16
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,7 @@ class Sensor:
 
     def sample(self, frames: Tensor) -> Tensor:
         """What each pixel counts of frames in full colour."""
-        y, x = coordinates(frames)
-        colour = y % 2 + x % 2
-        filters = torch.stack([colour == 0, colour == 1, colour == 2]).float()
+        filters = self._filters(frames)
         weights = filters + (1 / 3 - filters) * self._per_frame
         return (frames * weights).sum(2, keepdim=True)
 
@@ -52,6 +51,12 @@ class Sensor:
         colours = functional.pixel_shuffle(cells, 2)
         colours = colours.reshape(frames.shape[0], frames.shape[1], 3, frames.shape[3], frames.shape[4])
         return colours + (frames - colours) * self._per_frame
+
+    def _filters(self, frames: Tensor) -> Tensor:
+        """(..., rgb, y, x): 1 for the colour of each pixel's filter."""
+        y, x = coordinates(frames)
+        colour = y % 2 + x % 2
+        return torch.stack([colour == 0, colour == 1, colour == 2]).float()
 
     @property
     def _per_frame(self) -> Tensor:
@@ -66,3 +71,32 @@ class Sensor:
         square, cross = [[1, 2, 1], [2, 4, 2], [1, 2, 1]], [[0, 1, 0], [1, 4, 1], [0, 1, 0]]
         filters = mosaics.new_tensor([square, cross, square])[:, None] / 4
         return functional.conv2d(mirror(apart, 1, 1, 1, 1), filters, groups=3)[None]
+
+
+@dataclass(frozen=True)
+class MovedSensor(Sensor):
+    """The sensor as frames that were moved see it: an odd shift puts other filters on each pixel."""
+
+    odd: Tensor  # (batch, frame, xy, y, x): 1 where the shift is odd, else 0
+
+    def fill(self, frames: Tensor) -> Tensor:
+        red, in_red_row, in_blue_row, blue = self._sites(frames)
+        filtered = functional.conv2d(mirror(frames.flatten(0, 1), 2, 2, 2, 2), _PIXEL_FILTERS.to(frames))
+        filtered = filtered.reshape(frames.shape[0], frames.shape[1], 4, frames.shape[3], frames.shape[4])
+        green, beside, upright, diagonal = filtered.split(1, 2)
+        reds = red * frames + in_red_row * beside + in_blue_row * upright + blue * diagonal
+        greens = (red + blue) * green + (in_red_row + in_blue_row) * frames
+        blues = blue * frames + in_blue_row * beside + in_red_row * upright + red * diagonal
+        colours = torch.cat([reds, greens, blues], 2)
+        return colours + (frames - colours) * self._per_frame
+
+    def _filters(self, frames: Tensor) -> Tensor:
+        red, in_red_row, in_blue_row, blue = self._sites(frames)
+        return torch.cat([red, in_red_row + in_blue_row, blue], 2)
+
+    def _sites(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Where the filter is red, green in a red row, green in a blue row, and blue."""
+        y, x = coordinates(frames)
+        blue_column, blue_row = (x % 2 - self.odd[:, :, :1]).abs(), (y % 2 - self.odd[:, :, 1:]).abs()
+        blue = blue_row * blue_column
+        return (1 - blue_row) * (1 - blue_column), blue_column - blue, blue_row - blue, blue

@@ -1,5 +1,6 @@
 """One level of a decoder: frames to planes, and planes to views. `models.layout` names the channels."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from lfrig.models.definition.pictures import (
     Window,
     enlarge,
     from_root,
+    lattice_filter,
     look_up,
     mix,
     ramp,
@@ -28,6 +30,13 @@ from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, Layout
 _OPPONENT, _TO_RGB = torch.from_numpy(layout.OPPONENT), torch.from_numpy(layout.TO_RGB)
 
 
+class Samples(NamedTuple):
+    """What a sensor really counted, once motion is undone."""
+
+    values: Tensor  # (batch, pattern, 1, y, x)
+    sensor: Sensor
+
+
 @dataclass(frozen=True)
 class Shots:
     """One frame for each pattern, at one instant and at unit brightness."""
@@ -35,6 +44,15 @@ class Shots:
     frames: Tensor  # in full colour, interpolated where there is a sensor
     notes: Tensor  # per cell
     sensor: Sensor | None = None
+    samples: Samples | None = None  # for a refiner, where they are not those of `frames`
+
+    def lacking(self, again: Tensor) -> Tensor:
+        """What frames in full colour lack of these, as far as the samples show it."""
+        if self.samples:
+            values, sensor = self.samples
+            return sensor.fill(values - sensor.sample(again))
+        errors = self.frames - again
+        return self.sensor.fill(self.sensor.sample(errors)) if self.sensor else errors
 
 
 class Estimate(NamedTuple):
@@ -56,10 +74,21 @@ class Mixes(nn.Module):
     Each row of a `blend` places a viewpoint among the views. Without one, all views are meant.
     """
 
-    def __init__(self, flow: Tensor, residual: Tensor) -> None:
+    deblurring: Tensor | None  # (pattern, row, column) taps
+
+    def __init__(self, flow: Tensor, residual: Tensor, deblurring: Tensor | None = None) -> None:
         super().__init__()
         self.flow = nn.Parameter(flow)  # (view, yx, flow)
         self.residual = nn.Parameter(residual)  # (view, rgb, residual)
+        self.register_buffer("deblurring", deblurring, persistent=False)
+
+    @torch.no_grad()
+    def deblurred(self, frames: Tensor, planes: Tensor) -> Tensor:
+        """The one image whose copies, shifted by the first flow plane, add up to the frames."""
+        assert self.deblurring is not None
+        grid = math.isqrt(int(self.flow.shape[0]))
+        between_views = (self.flow[-1, 0, 0] - self.flow[0, 0, 0]) / (grid - 1)
+        return lattice_filter(frames, planes[:, FIRST_FLOW, None] * between_views, self.deblurring)
 
     def shifts(self, planes: Tensor, blend: Tensor | None = None) -> Tensor:
         """(batch, viewpoint, xy, y, x): where each pixel looks in the central image."""
@@ -95,21 +124,23 @@ class Solver(nn.Module):
         self.run: Callable[[Trunk, Tensor], Tensor] = lambda network, inputs: network(inputs)
 
     def forward(self, shots: Shots, prior: Tensor | None, patterns: Tensor, mixes: Mixes) -> Estimate:
-        estimate = self.estimate(shots, prior)
+        estimate = self.estimate(shots, prior, mixes)
         for _ in range(self.passes):
             estimate = self.refine(shots, estimate, patterns, mixes)
         return estimate
 
-    def estimate(self, shots: Shots, prior: Tensor | None) -> Estimate:
+    def estimate(self, shots: Shots, prior: Tensor | None, mixes: Mixes) -> Estimate:
         """`prior` is the planes of the level that is half as large."""
         if prior is not None:
             prior = prior[:, : layout.LIVE_PLANES] * _per_plane(prior, layout.LIVE_PLANES, 1, 2)
         features, contrast = self._features(shots, prior)
-        outputs = pixel_shuffle(self.run(self.live, features), 2)
+        prior, inputs = None if prior is None else enlarge(prior), features
+        if self.channels.deblurred_features and mixes.deblurring is not None:
+            inputs = torch.cat([features, _deblurred_features(shots, prior, contrast, mixes)], 1)
+        outputs = pixel_shuffle(self.run(self.live, inputs), 2)
         if prior is None:
             planes = _scale_colours(outputs[:, : layout.LIVE_PLANES], spread(contrast))
         else:
-            prior = enlarge(prior)
             handed_over = ramp(prior[:, FIRST_FLOW, None], layout.HANDOVER_PX)
             voice = 1 - self.channels.retreat * handed_over
             own, shares = outputs.split([layout.LIVE_PLANES, layout.SHARE_PLANES], 1)
@@ -167,14 +198,14 @@ class Solver(nn.Module):
         def photograph(views: Tensor) -> Tensor:
             return mix(weights, views).transpose(1, 2)
 
+        def lacking(views: Tensor) -> Tensor:
+            rooted = self.channels.in_pyramid
+            return shots.lacking(to_root(photograph(from_root(views))) if rooted else photograph(views))
+
         warped = look_up(image, shifts)
         nudge = mixes.flow[:, :, 0].flip(1)[:, :, None, None] * layout.NUDGE_PX
         slopes = photograph(look_up(image, shifts + nudge) - warped)
-        views = warped + mixes.residuals(estimate.planes)
-        again = to_root(photograph(from_root(views))) if self.channels.in_pyramid else photograph(views)
-        errors = shots.frames - again
-        if shots.sensor:
-            errors = shots.sensor.fill(shots.sensor.sample(errors))
+        errors = lacking(warped + mixes.residuals(estimate.planes))
         low, high = ((end - 0.5) / layout.CARRIED_GAIN for end in (layout.DARKEST, layout.BRIGHTEST))
         carried = [
             mix(row[None], look_up(error.clamp(low, high), -shifts))[:, :, 0]
@@ -199,7 +230,19 @@ class Solver(nn.Module):
             parts.append(estimate.features[:, header + index * per_frame : header + (index + 1) * per_frame])
             parts.append(pixel_unshuffle(errors[:, index] * layout.ERROR_GAIN, 2))
             parts.append(pixel_unshuffle(back[:, index] * (2 * layout.ERROR_GAIN), 2))
+        if mixes.deblurring is not None:
+            # The residual planes are left out, since they can explain away detail that the image lacks.
+            detail = mix(_OPPONENT.to(image), mixes.deblurred(lacking(warped), estimate.planes))
+            parts.append(pixel_unshuffle(detail * gain * layout.DEBLURRED_ERROR_GAIN, 2))
         return _limited(torch.cat(parts, 1))
+
+
+def _deblurred_features(shots: Shots, prior: Tensor | None, contrast: Tensor, mixes: Mixes) -> Tensor:
+    if prior is None:
+        return torch.zeros_like(contrast).repeat(1, 4, 1, 1)
+    grey = shots.frames.mean(2, keepdim=True)
+    detail = mixes.deblurred(grey, prior) - grey.mean(1)
+    return _limited(pixel_unshuffle(detail, 2) * layout.DEBLURRED_GAIN / contrast)
 
 
 def _basis(frames: Tensor) -> Tensor:

@@ -1,16 +1,27 @@
 """What a refining network is told about the current estimate, as `Solver._evidence` defines it."""
 
+from functools import partial
+
 import numpy as np
 
 from lfrig.core.arrays import Array, Bytes, Floats
 from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
-from lfrig.models.kernels.features import squashed, to_byte
+from lfrig.models.kernels.features import squashed, store_cells, to_byte
+from lfrig.models.kernels.lattice import lattice_filter
 from lfrig.models.kernels.planes import Planes, refinable
 from lfrig.models.kernels.render import Mixes, Warp, carry_back, central_image, photograph
-from lfrig.models.kernels.sensor import fill_row, sample_rows, to_root
-from lfrig.models.kernels.shots import Shots
-from lfrig.models.layout import ERROR_GAIN, FIRST_FLOW, FIRST_RESIDUAL, OPPONENT, REFINED_PLANES, Layout
+from lfrig.models.kernels.sensor import fill_row, fill_sites, moved_sites, sample_sites, to_root
+from lfrig.models.kernels.shots import Samples, Shots
+from lfrig.models.layout import (
+    DEBLURRED_ERROR_GAIN,
+    ERROR_GAIN,
+    FIRST_FLOW,
+    FIRST_RESIDUAL,
+    OPPONENT,
+    REFINED_PLANES,
+    Layout,
+)
 
 _GRADIENT = 4 * REFINED_PLANES
 _HEADER = _GRADIENT + 8
@@ -20,19 +31,32 @@ class Refinement:
     """The estimate for one set of frames, as the refining network improves it step by step."""
 
     def __init__(
-        self, shots: Shots, channels: Layout, features: Bytes, first: Planes, patterns: Floats, mixes: Mixes
+        self,
+        shots: Shots,
+        samples: Samples | None,
+        channels: Layout,
+        features: Bytes,
+        first: Planes,
+        patterns: Floats,
+        mixes: Mixes,
     ) -> None:
-        """`patterns` is (pattern, view)."""
+        """`patterns` is (pattern, view). Without `samples`, a sensor's are the frames themselves."""
         count, cells = len(patterns), features.shape[1:]
         self.planes = refinable(first)
         self._shots, self._mixes, self._rooted = shots, mixes, channels.in_pyramid
         self._weights = patterns / patterns.sum(axis=1, keepdims=True)
         self._work = recycled_empty((3, count, *shots.mean.shape), np.float32)
         self._image: Array = recycled_empty(shots.mean.shape[1:], np.uint64)
-        self._evidence = recycled_empty((channels.evidence(count), *cells), np.uint8)
+        self._samples = samples or Samples.unmoved(shots.frames)
+        deblurs = mixes.deblurring is not None
+        self._plain = recycled_empty((count if deblurs else 0, *shots.mean.shape), np.float32)
+        usual = channels.evidence(count)
+        self._evidence = recycled_empty((usual + deblurs * channels.deblurred_evidence, *cells), np.uint8)
+        self._deblurred = self._evidence[usual:].reshape(-1, 4, *cells)
         self._evidence[_HEADER : _HEADER + channels.header] = features[: channels.header]
-        self._per_pattern = self._evidence[_HEADER + channels.header :].reshape(count, -1, *cells)
-        self._per_pattern[:, : 4 * channels.colours] = features[channels.header :].reshape(count, -1, *cells)
+        self._per_pattern = self._evidence[_HEADER + channels.header : usual].reshape(count, -1, *cells)
+        signal = features[channels.header : channels.features(count)]
+        self._per_pattern[:, : 4 * channels.colours] = signal.reshape(count, -1, *cells)
 
     def add(self, change: Planes) -> None:
         cells = self.planes.cells
@@ -42,15 +66,13 @@ class Refinement:
         """(channel, cell y, cell x). Valid until the next call."""
         planes, shots, (errors, slopes, carried) = self.planes, self._shots, self._work
         height, width = self._image.shape
-        warp = Warp(central_image(shots.mean, planes, self._image), planes, *self._mixes)
-        photograph(warp, self._weights, self._rooted, errors, slopes)
-        if shots.frames.shape[1] == 3:
-            over_rows(lambda a, b: _subtract(shots.frames, self._rooted, errors, a, b), height, width)
-        else:
-            counted = carried.reshape(-1)[: shots.frames.size].reshape(shots.frames.shape)
-            over_rows(lambda a, b: sample_rows(errors, shots.mono, counted, a, b), height, width)
-            over_rows(lambda a, b: _subtract(shots.frames, self._rooted, counted, a, b), height, width)
-            over_rows(lambda a, b: _fill(counted, shots.mono, errors, a, b), height, width)
+        image = central_image(shots.mean, planes, self._image)
+        warp = Warp(image, planes, self._mixes.flow, self._mixes.residual)
+        photograph(warp, self._weights, self._rooted, errors, slopes, self._plain)
+        self._to_errors(errors)
+        if self._mixes.deblurring is not None:
+            self._to_errors(self._plain)
+            self._add_deblurred(self._mixes.deblurring)
         for error, weights, out in zip(errors, self._weights, carried, strict=True):
             carry_back(warp, error, weights, out)
         over_rows(
@@ -60,10 +82,26 @@ class Refinement:
         )
         return self._evidence
 
+    def _to_errors(self, light: Floats) -> None:
+        """Leave in place of the light what it lacks of the frames."""
+        shots, samples, (height, width) = self._shots, self._samples, self._image.shape
+        if shots.frames.shape[1] == 3:
+            over_rows(partial(_subtract, shots.frames, self._rooted, light), height, width)
+            return
+        lacking = recycled_empty(samples.values.shape, np.float32)
+        over_rows(partial(_subtract_samples, samples, light, shots.mono, lacking), height, width)
+        over_rows(partial(_fill, lacking, samples.odd, shots.mono, light), height, width)
+
+    def _add_deblurred(self, taps: Floats) -> None:
+        flows = self.planes.cells[4 * FIRST_FLOW : 4 * FIRST_FLOW + 4] * self._mixes.between_views
+        spacing = flows.reshape(2, 2, *flows.shape[1:]).transpose(2, 0, 3, 1).reshape(self._image.shape)
+        detail = np.einsum("ck,kyx->cyx", OPPONENT, lattice_filter(self._plain, spacing, taps))
+        for plane, out in zip(detail, self._deblurred, strict=True):
+            store_cells(plane, self.planes.contrast, np.float32(DEBLURRED_ERROR_GAIN), out)
+
 
 @lean_kernel
 def _subtract(frames: Floats, rooted: bool, light: Floats, first: int, last: int) -> None:
-    """Leave in place of the light what it lacks of the frames."""
     for index, colour in np.ndindex(frames.shape[:2]):
         taken, again = (
             frames[index, colour, first:last].reshape(-1),
@@ -74,11 +112,30 @@ def _subtract(frames: Floats, rooted: bool, light: Floats, first: int, last: int
 
 
 @kernel
-def _fill(mosaics: Floats, mono: bool, out: Floats, first: int, last: int) -> None:
-    filled = np.empty((3, out.shape[3]), np.float32)
+def _subtract_samples(
+    samples: Samples, light: Floats, mono: bool, out: Floats, first: int, last: int
+) -> None:
+    sites = np.empty(light.shape[3], np.uint8)
+    for index in range(len(light)):
+        for y in range(first, last):
+            red, green, blue = light[index, 0, y], light[index, 1, y], light[index, 2, y]
+            taken, row = samples.values[index, 0, y], out[index, 0, y]
+            moved_sites(samples.odd[index], y, sites)
+            sample_sites(red, green, blue, sites, mono, row)
+            for x in range(len(row)):
+                row[x] = taken[x] - to_root(row[x])
+
+
+@kernel
+def _fill(mosaics: Floats, odd: Bytes, mono: bool, out: Floats, first: int, last: int) -> None:
+    filled, sites = np.empty((3, out.shape[3]), np.float32), np.empty(out.shape[3], np.uint8)
     for index in range(len(mosaics)):
         for y in range(first, last):
-            fill_row(mosaics[index, 0], y, mono, filled)
+            if mono:
+                fill_row(mosaics[index, 0], y, mono, filled)
+            else:
+                moved_sites(odd[index], y, sites)
+                fill_sites(mosaics[index, 0], y, sites, filled)
             for colour in range(3):
                 source, row = filled[colour], out[index, colour, y]
                 for x in range(len(row)):

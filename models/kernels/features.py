@@ -8,6 +8,8 @@ from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.models import layout
 from lfrig.models.graphs import step_and_zero
+from lfrig.models.kernels.lattice import lattice_filter
+from lfrig.models.kernels.render import Mixes
 from lfrig.models.kernels.sensor import site_weights
 from lfrig.models.kernels.shots import Shots
 from lfrig.models.layout import CONTRAST_CHANNEL, FIRST_NOTE, HEADER_CHANNELS, OPPONENT, PRIOR_PLANES, Layout
@@ -15,7 +17,7 @@ from lfrig.models.layout import CONTRAST_CHANNEL, FIRST_NOTE, HEADER_CHANNELS, O
 STEP, ZERO = step_and_zero((-layout.FEATURE_LIMIT, layout.FEATURE_LIMIT))
 
 
-def extract_features(shots: Shots, prior: Floats, channels: Layout) -> tuple[Bytes, Floats]:
+def extract_features(shots: Shots, prior: Floats, channels: Layout, mixes: Mixes) -> tuple[Bytes, Floats]:
     """(channel, cell y, cell x), and the local contrast by which most were divided."""
     height, width = shots.notes.shape[1:]
     local = _local_means(shots.halved)
@@ -26,7 +28,10 @@ def extract_features(shots: Shots, prior: Floats, channels: Layout) -> tuple[Byt
     for _ in range(2):
         cv2.blur(contrast, (layout.CONTRAST_CELLS,) * 2, contrast, borderType=cv2.BORDER_REPLICATE)
     np.sqrt(contrast, out=contrast)
-    features = recycled_empty((channels.features(len(shots.frames)), height, width), np.uint8)
+    count = channels.features(len(shots.frames))
+    deblurred = 0 if mixes.deblurring is None else channels.deblurred_features
+    inputs = recycled_empty((count + deblurred, height, width), np.uint8)
+    features = inputs[:count]
     features[HEADER_CHANNELS : channels.header] = ZERO
     levelled = channels.first_levelled
     over_rows(
@@ -34,7 +39,31 @@ def extract_features(shots: Shots, prior: Floats, channels: Layout) -> tuple[Byt
         height,
         4 * width,
     )
-    return features, contrast
+    if deblurred:
+        _add_deblurred(shots.frames, prior, contrast, mixes, inputs[count:])
+    return inputs, contrast
+
+
+def _add_deblurred(frames: Floats, prior: Floats, contrast: Floats, mixes: Mixes, out: Bytes) -> None:
+    assert mixes.deblurring is not None
+    if not len(prior):
+        out[:] = ZERO
+        return
+    grey = np.einsum("nkyx,k->nyx", frames, OPPONENT[0])[:, None]
+    spacing = cv2.resize(prior[layout.FIRST_FLOW] * mixes.between_views, None, fx=2, fy=2)
+    detail = lattice_filter(grey, spacing, mixes.deblurring)[0] - grey.mean(axis=(0, 1))
+    store_cells(detail, contrast, np.float32(layout.DEBLURRED_GAIN), out)
+
+
+@lean_kernel
+def store_cells(plane: Floats, contrast: Floats, gain: np.float32, out: Bytes) -> None:
+    """A (y, x) plane, divided by the contrast, as four channels."""
+    for y in range(len(plane)):
+        row, scales = plane[y], contrast[y >> 1]
+        even, odd = out[2 * (y & 1), y >> 1], out[2 * (y & 1) + 1, y >> 1]
+        for x in range(len(scales)):
+            scale = gain / scales[x]
+            even[x], odd[x] = to_byte(row[2 * x] * scale), to_byte(row[2 * x + 1] * scale)
 
 
 def _local_means(halved: Floats) -> Floats:

@@ -19,7 +19,7 @@ from lfrig.models.kernels.features import extract_features
 from lfrig.models.kernels.fields import BlendedField, TwinnedField, WarpedField
 from lfrig.models.kernels.planes import NO_PRIOR, Planes, as_prior
 from lfrig.models.kernels.render import Mixes, Warp, central_image
-from lfrig.models.kernels.shots import Shots
+from lfrig.models.kernels.shots import Samples, Shots
 from lfrig.models.layout import LAYOUTS, SolverName, stage_name
 from lfrig.models.runtime import Network, Precision
 
@@ -29,36 +29,43 @@ Shape = tuple[int, ...]  # of a light field
 class Solver:
     def __init__(self, model: ModelFile, name: SolverName, precision: Precision) -> None:
         self._model, self._name, self._precision = model, name, precision
-        self.channels, self._passes = LAYOUTS[name], model.card.passes[name]
+        self.channels, self.passes = LAYOUTS[name], model.card.passes[name]
         stored = model.card.mixes[self.channels.mixes]
-        residuals = (layout.REFINED_PLANES if self._passes else layout.LIVE_PLANES) - layout.FIRST_RESIDUAL
+        residuals = (layout.REFINED_PLANES if self.passes else layout.LIVE_PLANES) - layout.FIRST_RESIDUAL
         residual = np.array(stored.residual, np.float32)[..., :residuals] * np.float32(layout.COLOUR_UNIT)
-        self.mixes = Mixes(np.array(stored.flow, np.float32), residual)
+        taps = np.array(stored.deblurring, np.float32) if stored.deblurring else None
+        self.mixes = Mixes(np.array(stored.flow, np.float32), residual, taps)
 
     def estimate(self, shots: Shots, prior: Floats = NO_PRIOR) -> tuple[Planes, Bytes]:
         """The live network's planes, and the features that it read."""
-        features, contrast = extract_features(shots, prior, self.channels)
+        features, contrast = extract_features(shots, prior, self.channels, self.mixes)
         cells = self._live(features, 4 * self.channels.live_outputs)
         steps, zero = self._live.steps, float(self._live.zero)
         return Planes(cells, contrast, steps, zero, prior, self.channels.retreat), features
 
-    def solve(self, shots: Shots, prior: Floats = NO_PRIOR) -> Planes:
+    def solve(self, shots: Shots, prior: Floats = NO_PRIOR, samples: Samples | None = None) -> Planes:
         planes, features = self.estimate(shots, prior)
-        if not self._passes:
+        if not self.passes:
             return planes
         refinement = Refinement(
-            shots, self.channels, features, planes, self._model.card.passed_patterns, self.mixes
+            shots, samples, self.channels, features, planes, self._model.card.passed_patterns, self.mixes
         )
-        for _ in range(self._passes):
+        for _ in range(self.passes):
             change = self._refiner(refinement.evidence(), 4 * layout.REFINED_PLANES)
             refinement.add(Planes(change, planes.contrast, self._refiner.steps, float(self._refiner.zero)))
         return refinement.planes
 
     def field(
-        self, shots: Shots, prior: Floats, shape: Shape, gain: float, corner: tuple[int, int] = (0, 0)
+        self,
+        shots: Shots,
+        prior: Floats,
+        shape: Shape,
+        gain: float,
+        corner: tuple[int, int] = (0, 0),
+        samples: Samples | None = None,
     ) -> WarpedField:
-        planes = self.solve(shots, prior)
-        warp = Warp(central_image(shots.mean, planes), planes, *self.mixes)
+        planes = self.solve(shots, prior, samples)
+        warp = Warp(central_image(shots.mean, planes), planes, self.mixes.flow, self.mixes.residual)
         return WarpedField(shape, warp, 1 / gain, self.channels.in_pyramid, corner)
 
     # Loaded at first use, since most programs need only one of a model's two ways.
@@ -106,16 +113,24 @@ class Pipeline:
             cv2.copyMakeBorder(frame, top, below, left, beside, cv2.BORDER_REFLECT_101) for frame in frames
         ]
         mixing = shooting.unit_mixing(self._means, gain, leak)
-        shots = shooting.sensor_shots(padded, mixing, self._recipe.timing, phase, gain, mono=bayer is None)
-        return self._pyramid(shots, shape, gain, (top, left))
+        mono, refined = bayer is None, bool(self._solvers["mosaic"].passes)
+        shots, samples = shooting.sensor_shots(
+            padded, mixing, self._recipe.timing, phase, gain, mono, refined
+        )
+        return self._pyramid(shots, shape, gain, (top, left), samples)
 
     def _pyramid(
-        self, shots: Shots, shape: Shape, gain: float, corner: tuple[int, int] = (0, 0)
+        self,
+        shots: Shots,
+        shape: Shape,
+        gain: float,
+        corner: tuple[int, int] = (0, 0),
+        samples: Samples | None = None,
     ) -> LightField:
         prior = NO_PRIOR
         for level in shooting.coarse_levels(shots.halved):
             prior = as_prior(self._solvers["coarse"].solve(level, prior))
-        return self._solvers["mosaic"].field(shots, prior, shape, gain, corner)
+        return self._solvers["mosaic"].field(shots, prior, shape, gain, corner, samples)
 
     def _from_colour(
         self, frames: Sequence[Floats], phase: int, leak: float, gain: float, shape: Shape

@@ -3,6 +3,7 @@
 Only the lookups in the central image are scalar; the loops around them are shaped to vectorise.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,12 @@ assert FLOWS == 3, "_locate names each flow, so that its loop vectorises"
 class Mixes(NamedTuple):
     flow: Floats  # (view, yx, flow)
     residual: Floats  # (view, rgb, residual)
+    deblurring: Floats | None = None  # (pattern, row, column) taps
+
+    @property
+    def between_views(self) -> np.float32:
+        """How far neighbouring views lie apart, per unit of the first flow plane."""
+        return np.float32((self.flow[-1, 0, 0] - self.flow[0, 0, 0]) / (math.isqrt(len(self.flow)) - 1))
 
 
 class Warp(NamedTuple):
@@ -63,15 +70,18 @@ def render(warp: Warp, out: Array, corner: tuple[int, int], gain: float, rooted:
     )
 
 
-def photograph(warp: Warp, weights: Floats, rooted: bool, light: Floats, slopes: Floats) -> None:
-    """Add up the views by each row of `weights`, never storing them. Both outputs are (row, rgb, y, x).
+def photograph(
+    warp: Warp, weights: Floats, rooted: bool, light: Floats, slopes: Floats, plain: Floats
+) -> None:
+    """Add up the views by each row of `weights`, never storing them. The outputs are (row, rgb, y, x).
 
-    `slopes` gets how the sums change when the disparity is nudged.
+    `slopes` gets how the sums change when the disparity is nudged. `plain`, unless it has no rows, gets the
+    light without the residuals.
     """
     height, width = warp.image.shape
     curve = _curve(rooted)
     over_rows(
-        lambda a, b: _photograph(warp, weights, curve, light, slopes, _scratch(warp, width), a, b),
+        lambda a, b: _photograph(warp, weights, curve, light, slopes, plain, _scratch(warp, width), a, b),
         height,
         width * 25,
     )
@@ -250,18 +260,23 @@ def _photograph(
     curve: Floats,
     light: Floats,
     slopes: Floats,
+    plain: Floats,
     scratch: _Scratch,
     first: int,
     last: int,
 ) -> None:
     colours, values, disparity = scratch.colours, scratch.colours.reshape(-1), scratch.planes[0]
-    square, scale = curve
+    (square, scale), unmended = curve, scratch.spare.reshape(-1)
     for y in range(first, last):
-        light[:, :, y], slopes[:, :, y] = 0, 0
+        light[:, :, y], slopes[:, :, y], plain[:, :, y] = 0, 0, 0
         plane_rows(warp.planes, FIRST_FLOW, y, 0, scratch.planes, scratch.spare)
         for view in range(len(warp.flow_mix)):
             _warp_row(warp.image, warp.flow_mix[view], y, 0, scratch)
             _add_view(colours, weights[:, view], -1, slopes, y)
+            if len(plain):
+                for x in range(len(values)):
+                    unmended[x] = values[x] * (abs(values[x]) * square + scale)
+                _add_view(scratch.spare, weights[:, view], 1, plain, y)
             _add_residuals(scratch.planes, warp.residual_mix[view], colours[0], colours[1], colours[2])
             for x in range(len(values)):
                 values[x] *= abs(values[x]) * square + scale

@@ -4,10 +4,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from lfrig.core.arrays import Floats
+from lfrig.core.arrays import Bytes, Floats
 from lfrig.core.parallel import kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
-from lfrig.models.layout import ROOT_TOE
+from lfrig.models.layout import BLOCK_PX, ROOT_TOE
 
 Light = TypeVar("Light", Floats, np.float32)
 Rows = tuple[Floats, Floats, Floats, Floats, Floats]
@@ -49,32 +49,73 @@ def _missing_colours(
 
 
 @lean_kernel
+def _edge_colours(rows: Rows, x: int, is_green: bool) -> tuple[np.float32, np.float32, np.float32]:
+    width = len(rows[0])
+    far_left, left = _mirrored(x - 2, width), _mirrored(x - 1, width)
+    right, far_right = _mirrored(x + 1, width), _mirrored(x + 2, width)
+    return _missing_colours(rows, far_left, left, x, right, far_right, is_green)
+
+
+@lean_kernel
+def _rows_around(mosaic: Floats, y: int) -> Rows:
+    height = len(mosaic)
+    return (
+        mosaic[_mirrored(y - 2, height)],
+        mosaic[_mirrored(y - 1, height)],
+        mosaic[y],
+        mosaic[_mirrored(y + 1, height)],
+        mosaic[_mirrored(y + 2, height)],
+    )
+
+
+@lean_kernel
 def fill_row(mosaic: Floats, y: int, mono: bool, out: Floats) -> None:
     """Row `y` in full colour, as (rgb, x)."""
-    height, width = mosaic.shape
+    width = mosaic.shape[1]
     row, odd_row = mosaic[y], y & 1
     own, green, other = out[2 * odd_row], out[1], out[2 - 2 * odd_row]
     if mono:
         for x in range(width):
             own[x] = green[x] = other[x] = row[x]
         return
-    rows = (
-        mosaic[_mirrored(y - 2, height)],
-        mosaic[_mirrored(y - 1, height)],
-        row,
-        mosaic[_mirrored(y + 1, height)],
-        mosaic[_mirrored(y + 2, height)],
-    )
+    rows = _rows_around(mosaic, y)
     for x in range(width - 4):
         own[x + 2], green[x + 2], other[x + 2] = _missing_colours(
             rows, x, x + 1, x + 2, x + 3, x + 4, (x & 1) != odd_row
         )
     for x in (0, 1, width - 2, width - 1):
-        far_left, left = _mirrored(x - 2, width), _mirrored(x - 1, width)
-        right, far_right = _mirrored(x + 1, width), _mirrored(x + 2, width)
-        own[x], green[x], other[x] = _missing_colours(
-            rows, far_left, left, x, right, far_right, (x & 1) != odd_row
-        )
+        own[x], green[x], other[x] = _edge_colours(rows, x, (x & 1) != odd_row)
+
+
+@lean_kernel
+def moved_sites(odd: Bytes, y: int, sites: Bytes) -> None:
+    """Each pixel's place in its cell, as 2 × row + column, from the (block y, block x) odd shifts."""
+    blocks = odd[y // BLOCK_PX]
+    for x in range(len(sites)):
+        sites[x] = blocks[x // BLOCK_PX] ^ (2 * (y & 1) + (x & 1))
+
+
+@lean_kernel
+def sample_sites(red: Floats, green: Floats, blue: Floats, sites: Bytes, mono: bool, out: Floats) -> None:
+    """What a row of pixels at those `moved_sites` counts."""
+    for x in range(len(out)):
+        r, g, b = red[x], green[x], blue[x]
+        own = r if sites[x] == 0 else b if sites[x] == 3 else g
+        out[x] = (r + g + b) * np.float32(1 / 3) if mono else own
+
+
+@lean_kernel
+def fill_sites(mosaic: Floats, y: int, sites: Bytes, out: Floats) -> None:
+    """As `fill_row`, for a colour sensor's pixels at `moved_sites`."""
+    width = mosaic.shape[1]
+    rows, (red, green, blue) = _rows_around(mosaic, y), (out[0], out[1], out[2])
+    for x in range(width - 4):
+        site = sites[x + 2]
+        own, green[x + 2], other = _missing_colours(rows, x, x + 1, x + 2, x + 3, x + 4, 0 < site < 3)
+        red[x + 2], blue[x + 2] = (own if site < 2 else other), (other if site < 2 else own)
+    for x in (0, 1, width - 2, width - 1):
+        own, green[x], other = _edge_colours(rows, x, 0 < sites[x] < 3)
+        red[x], blue[x] = (own, other) if sites[x] < 2 else (other, own)
 
 
 def fill_window(mosaic: Floats, mono: bool) -> Floats:

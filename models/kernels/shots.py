@@ -1,17 +1,18 @@
 """Frames to what a solver reads: one planar frame per pattern, at one instant and at unit brightness."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from lfrig.core.arrays import Floats
+from lfrig.core.arrays import Bytes, Floats
 from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.models import layout
 from lfrig.models.kernels import motion
-from lfrig.models.kernels.sensor import fill_row, fill_window, sample_rows, to_root
+from lfrig.models.kernels.sensor import fill_row, fill_window, moved_sites, sample_rows, sample_sites, to_root
 from lfrig.models.layout import LAYOUTS, NOTES, TWIN_SHIFT_PX
 from lfrig.models.recipe import Timing
 
@@ -22,6 +23,18 @@ class Shots(NamedTuple):
     halved: Floats  # (pattern, rgb, cell y, cell x)
     notes: Floats  # (note, cell y, cell x)
     mono: bool = False
+
+
+class Samples(NamedTuple):
+    """What a sensor really counted, once motion is undone."""
+
+    values: Floats  # (pattern, 1, y, x)
+    odd: Bytes  # (pattern, block y, block x): 2 for an odd shift down, plus 1 for an odd shift across
+
+    @classmethod
+    def unmoved(cls, frames: Floats) -> "Samples":
+        blocks = (extent // layout.BLOCK_PX for extent in frames.shape[2:])
+        return cls(frames, np.zeros((len(frames), *blocks), np.uint8))
 
 
 class ColourFrames(NamedTuple):
@@ -50,9 +63,16 @@ def shortfalls(shape: Sequence[int], solver: layout.SolverName) -> tuple[int, in
 
 
 def sensor_shots(
-    frames: Sequence[Floats], mixing: Floats, timing: Timing, phase: int, gain: float, mono: bool
-) -> Shots:
-    """From RGGB or grey frames that are padded already."""
+    frames: Sequence[Floats],
+    mixing: Floats,
+    timing: Timing,
+    phase: int,
+    gain: float,
+    mono: bool,
+    refined: bool,
+) -> tuple[Shots, Samples | None]:
+    """From RGGB or grey frames that are padded already. Frames that are moved and `refined` need samples."""
+    samples = None
     height, width = frames[0].shape
     notes = np.zeros((NOTES, height // 2, width // 2), np.float32)
     notes[0], notes[1] = _order(timing, phase), mono
@@ -60,9 +80,14 @@ def sensor_shots(
         before, after = (to_root(motion.block_means(frame) * np.float32(gain)) for frame in frames[::2])
         flow = motion.estimate_flow(before, after, layout.SENSOR_ROUNDS)
         outer, mismatch = motion.align(
-            fill_window(frames[0], mono), fill_window(frames[2], mono), flow, sites=True
+            fill_window(frames[0], mono), fill_window(frames[2], mono), flow, sites=not refined
         )
         off_column, off_row = cv2.split(np.square(np.sin(flow * np.float32(np.pi / 2))))
+        if refined:
+            odd = np.zeros((2, *off_row.shape), np.uint8)
+            odd[phase] = 2 * (off_row > 0.5) + (off_column > 0.5)
+            samples = _moved_samples([outer, fill_window(frames[1], mono)], odd, mixing, phase)
+            outer = _sampled(outer, np.zeros_like(odd[0]))
         cv2.resize(off_column + off_row, (width // 2, height // 2), notes[2], interpolation=cv2.INTER_NEAREST)
         if not mono:
             cv2.resize(-off_row, (width // 2, height // 2), notes[1], interpolation=cv2.INTER_NEAREST)
@@ -75,7 +100,33 @@ def sensor_shots(
     roots = recycled_empty((len(frames), 1, height, width), np.float32)
     ordered = tuple(frames[::-1] if phase else frames)
     over_rows(lambda a, b: _mix_roots(ordered, mixing, roots, a, b), height, width)
-    return _completed(roots, notes, mono)
+    return _completed(roots, notes, mono), samples
+
+
+def _moved_samples(outer_and_middle: list[Floats], odd: Bytes, mixing: Floats, phase: int) -> Samples:
+    """From (y, x, rgb) frames. The leak is taken off in the colour that each pattern's pixel counted."""
+    ordered = outer_and_middle[::-1] if phase else outer_and_middle
+    height, width = ordered[0].shape[:2]
+    values = recycled_empty((len(ordered), 1, height, width), np.float32)
+    for index in range(len(ordered)):
+        mosaics, weights = tuple(_sampled(frame, odd[index]) for frame in ordered), mixing[index : index + 1]
+        over_rows(partial(_mix_roots, mosaics, weights, values[index : index + 1]), height, width)
+    return Samples(values, odd)
+
+
+def _sampled(frame: Floats, odd: Bytes) -> Floats:
+    """The mosaic of a (y, x, rgb) frame."""
+    out = recycled_empty(frame.shape[:2], np.float32)
+    over_rows(partial(_sample_moved, frame, odd, out), *out.shape)
+    return out
+
+
+@kernel
+def _sample_moved(frame: Floats, odd: Bytes, out: Floats, first: int, last: int) -> None:
+    sites = np.empty(out.shape[1], np.uint8)
+    for y in range(first, last):
+        moved_sites(odd, y, sites)
+        sample_sites(frame[y, :, 0], frame[y, :, 1], frame[y, :, 2], sites, False, out[y])
 
 
 def colour_frames(
@@ -185,7 +236,7 @@ def _mix_row(frames: tuple[Floats, ...], weights: Floats, y: int, out: Floats) -
 @lean_kernel
 def _mix_roots(frames: tuple[Floats, ...], mixing: Floats, out: Floats, first: int, last: int) -> None:
     for y in range(first, last):
-        for index in range(len(frames)):
+        for index in range(len(out)):
             _mix_row(frames, mixing[index], y, out[index, 0, y])
             _take_roots(out[index, 0, y])
 

@@ -67,7 +67,8 @@ def export_model(
 
 
 def _stored(mixes: Mixes) -> MixWeights:
-    return MixWeights(flow=mixes.flow.tolist(), residual=mixes.residual.tolist())
+    taps = [] if mixes.deblurring is None else mixes.deblurring.tolist()
+    return MixWeights(flow=mixes.flow.tolist(), residual=mixes.residual.tolist(), deblurring=taps)
 
 
 def _networks(definition: Definition, name: SolverName) -> dict[str, Trunk]:

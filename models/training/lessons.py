@@ -61,7 +61,7 @@ class Lesson:
         if self.name == "coarse":
             problems, estimates = self._all_coarse_levels(problems[0])
         else:
-            estimates = [solver.estimate(problem.shots, problem.prior) for problem in problems]
+            estimates = [solver.estimate(problem.shots, problem.prior, mixes) for problem in problems]
         if not solver.refiner:
             yield self._loss(problems, estimates)
         for _ in range(solver.passes):
@@ -101,7 +101,7 @@ class Lesson:
         problems, estimates, prior = [], [], None
         for shots, truth in zip(levels, shrinking(half.truth, COARSE_LEVELS), strict=True):
             problems.append(Problem(shots, None, truth, half.views))
-            estimates.append(solver.estimate(shots, prior))
+            estimates.append(self.definition.estimate("coarse", shots, prior))
             if solver.refiner and shots is not levels[-1]:
                 with torch.no_grad():
                     prior = self.definition.solve("coarse", shots, prior).planes

@@ -19,6 +19,7 @@ from lfrig.models.definition.networks import Trunk
 from lfrig.models.graphs import Range
 from lfrig.models.layout import LAYOUTS, stage_name
 from lfrig.models.recipe import Recipe
+from lfrig.models.training.deblurring import fit_deblurring
 from lfrig.models.training.export import export_model
 from lfrig.models.training.lessons import Lesson
 from lfrig.models.training.optimiser import Optimiser
@@ -70,6 +71,7 @@ def train(
         if saved.get("identity") != identity:
             raise LfrigError(f"{checkpoint} belongs to a run with other options. Repeat those, or delete it.")
         definition.load_state_dict(saved["definition"])
+        fit_deblurring(definition)
         optimiser.restore(saved["optimiser"])
         step, seconds = saved["step"], saved["seconds"]
 
@@ -139,6 +141,8 @@ def _constrain_patterns(definition: Definition) -> None:
         # Each of the two has taken its own step, so their mean follows both gradients.
         first, second = definition.patterns.unflatten(1, (definition.recipe.grid, -1))
         definition.patterns.copy_(turned_pair((first + second.rot90(-1)).reshape(1, -1) / 2, len(first)))
+    if definition.patterns.requires_grad:
+        fit_deblurring(definition)
 
 
 def _scene_makers(

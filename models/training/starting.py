@@ -17,6 +17,7 @@ from lfrig.models.definition.networks import PaperNetwork, Trunk
 from lfrig.models.definition.solver import Mixes, Solver
 from lfrig.models.layout import LAYOUTS, SolverName, stage_name
 from lfrig.models.recipe import Recipe
+from lfrig.models.training.deblurring import fit_deblurring
 from lfrig.models.training.pattern_search import search_patterns
 
 Role = Literal["live", "refiner"]
@@ -38,6 +39,7 @@ def starting_point(recipe: Recipe, parents: Sequence[ModelFile], patterns: Array
         if name in held or name in recipe.solvers:
             definition.solvers[name] = _solver(name, recipe, newest_first)
             definition.mixes[LAYOUTS[name].mixes] = _mixes(LAYOUTS[name].mixes, recipe, newest_first)
+    fit_deblurring(definition)
     return definition
 
 
@@ -80,7 +82,10 @@ def _reshaped(weights: Weights, recipe: Recipe) -> Weights:
 def _weights(name: SolverName, role: Role, recipe: Recipe, parents: Sequence[ModelFile]) -> Weights:
     """A parent's network for this solver, or else for full colour, with its ends fitted."""
     channels = LAYOUTS[name]
-    inputs = channels.features(recipe.frames) if role == "live" else channels.evidence(recipe.frames)
+    if role == "live":
+        inputs, deblurred = channels.features(recipe.frames), channels.deblurred_features
+    else:
+        inputs, deblurred = channels.evidence(recipe.frames), channels.deblurred_evidence
     outputs = 4 * (channels.live_outputs if role == "live" else layout.REFINED_PLANES)
     sources: tuple[SolverName, ...] = (name, "colour")
     for source in sources:
@@ -91,22 +96,24 @@ def _weights(name: SolverName, role: Role, recipe: Recipe, parents: Sequence[Mod
                 weights["stem.weight"] = _stem_for_pyramid(weights["stem.weight"], name, role)
             elif parent.card.recipe.timing == "still" != recipe.timing:
                 _silence_motion_notes(weights["stem.weight"], name, role)
-            for key, axis, size in (
-                ("stem.weight", 1, inputs),
-                ("head.weight", 0, outputs),
-                ("head.bias", 0, outputs),
-            ):
-                fitted = weights[key].new_zeros(
-                    *weights[key].shape[:axis], size, *weights[key].shape[axis + 1 :]
-                )
-                _copy_shared({key: weights[key]}, {key: fitted})
-                weights[key] = fitted
-            return weights
+            stem = weights["stem.weight"]
+            has_taps = source == name and parent.card.mixes[channels.mixes].deblurring
+            before, last = stem.tensor_split([stem.shape[1] - (deblurred if has_taps else 0)], 1)
+            weights["stem.weight"] = torch.cat([_fitted(before, 1, inputs), _fitted(last, 1, deblurred)], 1)
+            return weights | {key: _fitted(weights[key], 0, outputs) for key in ("head.weight", "head.bias")}
+    inputs += deblurred
     if role == "live":
         return Trunk(
             inputs, outputs, recipe.width or WIDTH, recipe.inner_width or INNER_WIDTH, roomy=False
         ).state_dict()
     return Trunk(inputs, outputs, recipe.width or 64, recipe.inner_width or 96, roomy=True).state_dict()
+
+
+def _fitted(weights: Tensor, axis: int, size: int) -> Tensor:
+    """Cut, or filled up with zeros."""
+    fitted = weights.new_zeros(*weights.shape[:axis], size, *weights.shape[axis + 1 :])
+    _copy_shared({"": weights}, {"": fitted})
+    return fitted
 
 
 def _header_start(role: Role) -> int:
