@@ -18,7 +18,7 @@ from lfrig.core.errors import LfrigError
 from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.hdf5 import read_array
-from lfrig.lightfield.instrument import CameraState, PanelInfo, Record
+from lfrig.lightfield.instrument import CameraState, PanelInfo, FrozenModel
 
 SAFE_SETTLE_MS = 300.0
 USEFUL_HOLD_REFRESHES = 0.85  # just under the one refresh that most panels buffer
@@ -31,14 +31,14 @@ _DARK_ARRAYS = ("offset", "per_ms", "hot_pixels")
 Level = Annotated[int, Field(ge=0, le=255)]
 
 
-class Grid(Record):
+class Grid(FrozenModel):
     """Where the regions lie on the panel."""
 
     centre_px: tuple[float, float]
     side_px: float = Field(gt=8)
 
 
-class Pupil(Record):
+class Pupil(FrozenModel):
     centre_px: tuple[float, float]
     diameter_px: float
 
@@ -57,7 +57,7 @@ class Pupil(Record):
         return Grid(centre_px=self.centre_px, side_px=5 * round(side / 5))  # equal regions of whole pixels
 
 
-class Timing(Record):
+class Timing(FrozenModel):
     """What the settle step saw of the camera's rows and of the panel's swap."""
 
     rows: int  # of the frames that were timed
@@ -75,7 +75,7 @@ class Timing(Record):
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(Field,))
-class _NamesWrongArguments(type(Record)):  # type: ignore[misc]
+class _NamesWrongArguments(type(FrozenModel)):  # type: ignore[misc]
     """For a call from a script. Readers of files validate without it, and name the file instead."""
 
     def __call__(cls, *arguments: object, **fields: object) -> object:
@@ -86,7 +86,7 @@ class _NamesWrongArguments(type(Record)):  # type: ignore[misc]
             raise LfrigError(f"`{first['loc'][0]}` of a calibration: {first['msg']}.") from None
 
 
-class Calibration(Record, metaclass=_NamesWrongArguments, arbitrary_types_allowed=True):
+class Calibration(FrozenModel, metaclass=_NamesWrongArguments, arbitrary_types_allowed=True):
     """Whatever has not been measured is None, and a safe default stands in for it."""
 
     created: datetime | None = None

@@ -9,13 +9,13 @@ from lfrig.core.errors import LfrigError
 from lfrig.core.files import read_json, write_json
 from lfrig.core.home import home
 from lfrig.drivers.display import Screen
-from lfrig.lightfield.instrument import CameraSettings, Record
+from lfrig.lightfield.instrument import CameraSettings, FrozenModel
 
 CameraKind = Literal["spinnaker", "basler"]
 ApertureKind = Literal["display", "sequence", "hand", "ell14"]
 
 
-class Profile(Record, extra="forbid"):
+class Profile(FrozenModel, extra="forbid"):
     format_version: Literal[1] = 1
     camera: CameraKind
     serial: str

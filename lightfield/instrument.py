@@ -8,11 +8,16 @@ Bayer = Literal["RGGB", "GRBG", "GBRG", "BGGR"]
 Roi = tuple[int, int, int, int]  # left, top, width, height
 
 
-class Record(BaseModel):
+class FrozenModel(BaseModel):
+    """A pydantic model that cannot be changed, and whose numbers are finite."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class CameraSettings(Record, extra="forbid"):
+Record = FrozenModel
+
+
+class CameraSettings(FrozenModel, extra="forbid"):
     """What is asked of a camera."""
 
     exposure_ms: float = Field(default=40.0, gt=0, le=30_000)
@@ -24,7 +29,7 @@ class CameraSettings(Record, extra="forbid"):
     )
 
 
-class CameraState(Record):
+class CameraState(FrozenModel):
     """What a camera reports that it does."""
 
     serial: str
@@ -53,7 +58,7 @@ class CameraState(Record):
         return self.roi[2] * self.roi[3] * self.bits // 8
 
 
-class PanelInfo(Record):
+class PanelInfo(FrozenModel):
     identity: str
     width: int = 1280
     height: int = 1024

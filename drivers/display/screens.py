@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from lfrig.lightfield.instrument import PanelInfo, Record
+from lfrig.lightfield.instrument import PanelInfo, FrozenModel
 
 
-class Screen(Record):
+class Screen(FrozenModel):
     name: str
     model: str = ""
     serial: str = ""
