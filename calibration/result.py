@@ -18,7 +18,7 @@ from lfrig.core.errors import LfrigError
 from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.hdf5 import read_array
-from lfrig.lightfield.instrument import CameraState, PanelInfo, FrozenModel
+from lfrig.lightfield.instrument import CameraState, FrozenModel, PanelInfo
 
 SAFE_SETTLE_MS = 300.0
 USEFUL_HOLD_REFRESHES = 0.85  # just under the one refresh that most panels buffer

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lfrig.lightfield.instrument import PanelInfo, FrozenModel
+from lfrig.lightfield.instrument import FrozenModel, PanelInfo
 
 
 class Screen(FrozenModel):
