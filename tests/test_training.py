@@ -107,7 +107,7 @@ def test_nothing_of_a_step_is_left_on_the_processor(monkeypatch):
         lesson = Lesson(
             solver, definition, lambda staging, _: lambda r, n: render_scenes(r, atlas, staging, 5, n)
         )
-        assert [loss.device for loss in lesson.losses(rng, 0)] == [meta]
+        assert {loss.device for loss in lesson.losses(rng, 0)} == {meta}
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):

@@ -40,10 +40,16 @@ def train(
     width: Annotated[
         int | None, typer.Option(help="The trained networks' channels. Fewer are faster.")
     ] = None,
-    inner_width: Annotated[int | None, typer.Option(help="The channels of their blocks.")] = None,
-    blocks: Annotated[int | None, typer.Option(help="Their blocks: 2, or 1 for speed.")] = None,
-    passes: Annotated[int | None, typer.Option(help="Of the refining networks.")] = None,
-    rounding: Annotated[bool | None, typer.Option(help="Finish live networks (--from) for 8 bits.")] = None,
+    inner_width: Annotated[
+        int | None, typer.Option(help="The channels of the trained networks' blocks.")
+    ] = None,
+    blocks: Annotated[
+        int | None, typer.Option(help="Blocks in each trained network: 2, or 1 for speed.")
+    ] = None,
+    passes: Annotated[int | None, typer.Option(help="How many times each refiner runs.")] = None,
+    rounding: Annotated[
+        bool | None, typer.Option(help="Fine-tune the live networks of --from with values rounded to 8 bits.")
+    ] = None,
     twin: Annotated[
         bool | None, typer.Option(help="In full colour, also decode the negative and average.")
     ] = None,
@@ -62,7 +68,7 @@ def train(
     batch: Annotated[int | None, typer.Option(help="Patches in a batch.")] = None,
     patches: Annotated[int | None, typer.Option(help="Patches held at a time.")] = None,
     patch_px: Annotated[int | None, typer.Option(help="A patch's side.")] = None,
-    learning_rate: Annotated[float | None, typer.Option(help="At its peak.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
     seed: Annotated[int | None, typer.Option(help="For scenes, batches and first weights.")] = None,
     flip: common.Flip = None,
     overwrite: common.Overwrite = False,

@@ -126,7 +126,7 @@ class Solver(nn.Module):
     def forward(self, shots: Shots, prior: Tensor | None, patterns: Tensor, mixes: Mixes) -> Estimate:
         estimate = self.estimate(shots, prior, mixes)
         for _ in range(self.passes):
-            estimate = self.refine(shots, estimate, patterns, mixes)
+            estimate = self.refine(estimate, self.evidence(shots, estimate, patterns, mixes))
         return estimate
 
     def estimate(self, shots: Shots, prior: Tensor | None, mixes: Mixes) -> Estimate:
@@ -149,15 +149,12 @@ class Solver(nn.Module):
             planes = planes + _scale_colours(prior, colour_share, flow_share)
         return Estimate(shots.frames.mean(1), planes, features, contrast)
 
-    def refine(self, shots: Shots, estimate: Estimate, patterns: Tensor, mixes: Mixes) -> Estimate:
-        """One pass. No gradient flows back through it to the estimate."""
+    def refine(self, estimate: Estimate, evidence: Tensor) -> Estimate:
+        """One pass of the refiner."""
         assert self.refiner is not None
-        with torch.no_grad():
-            missing = layout.REFINED_PLANES - int(estimate.planes.shape[1])
-            estimate = estimate._replace(planes=functional.pad(estimate.planes, [0, 0, 0, 0, 0, missing]))
-            evidence = self._evidence(shots, estimate, patterns, mixes)
         change = pixel_shuffle(self.run(self.refiner, evidence), 2)
-        return estimate._replace(planes=estimate.planes + _scale_colours(change, spread(estimate.contrast)))
+        planes = _all_planes(estimate.planes) + _scale_colours(change, spread(estimate.contrast))
+        return estimate._replace(planes=planes)
 
     def _features(self, shots: Shots, prior: Tensor | None) -> tuple[Tensor, Tensor]:
         """Divided by their local contrast, since a disparity calls for the same filter at any contrast."""
@@ -186,12 +183,14 @@ class Solver(nn.Module):
             parts += [torch.zeros_like(contrast)] * len(layout.PRIOR_PLANES)
         return _limited(torch.cat([*parts, signal / contrast], 1)), contrast
 
-    def _evidence(self, shots: Shots, estimate: Estimate, patterns: Tensor, mixes: Mixes) -> Tensor:
+    @torch.no_grad()
+    def evidence(self, shots: Shots, estimate: Estimate, patterns: Tensor, mixes: Mixes) -> Tensor:
         """The gradient that an iterative solver would follow.
 
         The estimate is photographed again. What that lacks of the real frames is carried back to the central
         image, and to the disparity.
         """
+        estimate = estimate._replace(planes=_all_planes(estimate.planes))
         weights = patterns / patterns.sum(1, keepdim=True)
         image, shifts = estimate.image, mixes.shifts(estimate.planes)
 
@@ -243,6 +242,11 @@ def _deblurred_features(shots: Shots, prior: Tensor | None, contrast: Tensor, mi
     grey = shots.frames.mean(2, keepdim=True)
     detail = mixes.deblurred(grey, prior) - grey.mean(1)
     return _limited(pixel_unshuffle(detail, 2) * layout.DEBLURRED_GAIN / contrast)
+
+
+def _all_planes(planes: Tensor) -> Tensor:
+    """With zeros for those that only a refiner gives."""
+    return functional.pad(planes, [0, 0, 0, 0, 0, layout.REFINED_PLANES - int(planes.shape[1])])
 
 
 def _basis(frames: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What each solver is shown, and how its answer is judged."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,6 +23,8 @@ from lfrig.models.training.scenes import GAMMA, Staging
 SCORED_VIEWS = 5
 JUDGED_PX = 32  # the side of the squares whose errors are judged apart
 SHALLOW_PX = 3.25
+# Evidence costs more to work out than to learn from, so a refiner sees this many earlier batches per new one.
+REPLAYS: dict[SolverName, int] = {"colour": 1, "coarse": 1, "mosaic": 2}
 # A and B must differ in brightness by 5% so that a frame's pixels tell which one it is.
 BRIGHTNESS_GAP = 0.065
 
@@ -33,6 +36,14 @@ class Problem(NamedTuple):
     views: Tensor
 
 
+class Attempt(NamedTuple):
+    """All that one pass of a refiner starts from."""
+
+    problems: list[Problem]
+    estimates: list[Estimate]
+    evidence: list[Tensor]
+
+
 class Lesson:
     """`makers` gives a source of scenes for a staging, and a factor by which to shrink real ones."""
 
@@ -40,6 +51,7 @@ class Lesson:
         self, name: SolverName, definition: Definition, makers: Callable[[Staging, int], Maker]
     ) -> None:
         self.name, self.definition, self.recipe = name, definition, definition.recipe
+        self._attempts: deque[Attempt] = deque(maxlen=max(1, self.recipe.patches // self.recipe.batch))
         self._pools = [
             Pool(
                 makers(staging, 2 if name == "coarse" else 1),
@@ -51,7 +63,7 @@ class Lesson:
         ]
 
     def losses(self, rng: Generator, step: int) -> Iterator[Tensor]:
-        """One loss for each optimiser step. A refiner takes one per pass."""
+        """One loss for each optimiser step. A refiner takes one per pass, and one per replay."""
         definition = self.definition
         if definition.paper:
             yield self._paper_loss(rng, self._pools[0].draw(rng, step))
@@ -65,12 +77,20 @@ class Lesson:
         if not solver.refiner:
             yield self._loss(problems, estimates)
         for _ in range(solver.passes):
-            estimates = [
-                solver.refine(problem.shots, estimate, definition.passed(), mixes)
+            evidence = [
+                solver.evidence(problem.shots, estimate, definition.passed(), mixes)
                 for problem, estimate in zip(problems, estimates, strict=True)
             ]
+            self._attempts.append(Attempt(problems, estimates, evidence))
+            estimates = self._refined(self._attempts[-1])
             yield self._loss(problems, estimates)
             estimates = [estimate._replace(planes=estimate.planes.detach()) for estimate in estimates]
+            for index in rng.integers(len(self._attempts), size=REPLAYS[self.name]):
+                earlier = self._attempts[index]
+                yield self._loss(earlier.problems, self._refined(earlier))
+
+    def _refined(self, attempt: Attempt) -> list[Estimate]:
+        return list(map(self.definition.solver(self.name).refine, attempt.estimates, attempt.evidence))
 
     def _problem(self, rng: Generator, scenes: Tensor) -> Problem:
         definition = self.definition

@@ -17,7 +17,7 @@ KERNEL_SHARE = 0.5  # of the learning rate
 class Optimiser:
     def __init__(self, model: nn.Module, rate: float, dtype: torch.dtype) -> None:
         self._layers = [
-            _Layer(module, dtype)
+            _ConvolutionMatrix(module, dtype)
             for module in model.modules()
             if isinstance(module, nn.Conv2d) and module.weight.requires_grad
         ]
@@ -51,7 +51,7 @@ class Optimiser:
         self._model.zero_grad()
 
 
-class _Layer:
+class _ConvolutionMatrix:
     """A convolution as one matrix, its bias the last column."""
 
     def __init__(self, layer: nn.Conv2d, dtype: torch.dtype) -> None:

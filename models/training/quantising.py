@@ -43,13 +43,13 @@ def choose_ranges(traced: fx.GraphModule, names: Mapping[object, str], inputs: T
     """For each activation, the range that loses least between rounding and clipping."""
     ranges = {}
 
-    class Recorder(fx.Interpreter):
+    class RangeObserver(fx.Interpreter):
         def run_node(self, n: fx.Node) -> Tensor:
             value: Tensor = super().run_node(n)
             ranges[names[n]] = _best_range(value.flatten(1)[:, :: max(1, value.numel() // 300_000) | 1])
             return value
 
-    Recorder(traced).run(inputs)
+    RangeObserver(traced).run(inputs)
     return ranges
 
 

@@ -60,10 +60,10 @@ class Atlas:
 
 def render_scenes(rng: Generator, atlas: Atlas, staging: Staging, grid: int, count: int) -> Tensor:
     """Linear light, (scene, time, rgb, view, y, x). The scenes of one call have equally many layers."""
-    return _Stage(rng, atlas, staging, grid, count).render()
+    return _SceneBatch(rng, atlas, staging, grid, count).render()
 
 
-class _Stage:
+class _SceneBatch:
     def __init__(self, rng: Generator, atlas: Atlas, staging: Staging, grid: int, count: int) -> None:
         self.rng, self.atlas, self.staging, self.count = rng, atlas, staging, count
         self.noise = torch.Generator(atlas.device).manual_seed(int(rng.integers(1 << 62)))
