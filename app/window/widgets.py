@@ -32,8 +32,8 @@ Dialog = TypeVar("Dialog", bound=QDialog)
 def having(widget: Widget, **properties: object) -> Widget:
     """Set inherited Qt properties, which PySide's type stubs refuse in a constructor."""
     for name, value in properties.items():
-        if not widget.setProperty(name, value):
-            raise AttributeError(name)
+        # By its setter, since older versions of PySide refuse an enumeration in `setProperty`.
+        getattr(widget, f"set{name[0].upper()}{name[1:]}")(value)
     return widget
 
 
