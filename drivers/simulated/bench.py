@@ -16,7 +16,7 @@ from lfrig.drivers.simulated.imaging import Imager
 from lfrig.drivers.simulated.lens import PAPERS_LENS, board_scene
 from lfrig.drivers.simulated.optics import BANDS, Optics
 from lfrig.drivers.simulated.scene import Scene
-from lfrig.drivers.simulated.sensor import Sensor
+from lfrig.drivers.simulated.sensor import SimulatedSensor
 from lfrig.lightfield.instrument import Bayer, CameraState, colour_sites
 
 REFERENCE_EXPOSURE_MS = 40.0
@@ -49,7 +49,7 @@ class Bench:
         self._shown: deque[tuple[float, Array]] = deque(maxlen=16)
         self._imagers: dict[int, Imager] = {}
         self.faults = faults or Faults()
-        self.sensor = Sensor(self.scene.shape, self.faults, self.rng)
+        self.sensor = SimulatedSensor(self.scene.shape, self.faults, self.rng)
         self.panel, self.camera = SimulatedPanel(self), SimulatedCamera(self)
 
     @property

@@ -36,7 +36,7 @@ class Faults:
     pupil_centre_px: tuple[float, float] = (PANEL.width / 2, PANEL.height / 2)
     pupil_diameter_px: float = 750 * math.sqrt(2)
     pupil_softness_px: float = 3.0
-    orientation: int = 0  # see `lightfield.arrays.reorient`
+    orientation: int = 0  # see `lightfield.grid.reorient`
     gammas: tuple[float, float, float] = (1.0, 1.0, 1.0)
     inverted: bool = False
     phase: PhaseResponse | None = None  # in place of `gammas` and `inverted`

@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.parallel import kernel
+from lfrig.core.parallel import kernel, lean_kernel, over_rows
 from lfrig.drivers.simulated.scene import Scene
-from lfrig.lightfield.focus import add_shifted
 from lfrig.lightfield.grid import view_offsets
 
 _WHITE = np.float32(65535)
@@ -30,12 +29,8 @@ class Imager:
         # A mosaic cannot be shifted, so a panning backdrop is kept in whole colours.
         self._layouts = [np.full((2, 2), colour) for colour in range(3)] if any(scene.pan_px_s) else [sites]
         self._stacks = np.empty((len(self._layouts), scene.grid**2, *scene.shape), np.uint16)
-        for view in range(scene.grid**2):
-            picture = scene.backdrop(view)
-            for stack, layout in zip(self._stacks, self._layouts, strict=True):
-                _mosaic(picture, layout, stack[view])
-                if vignetting:
-                    stack[view] = stack[view] * np.outer(*(along[view] for along in self._shading)) + 0.5
+        self._vignetted = bool(vignetting)
+        over_rows(self._store_views, scene.grid**2, math.prod(scene.shape))
         self._steady_sums = lru_cache(4)(
             lambda key: self._sums(np.frombuffer(key, np.float32).reshape(1, -1, 3))
         )
@@ -64,6 +59,14 @@ class Imager:
             shading = self._shading[0][:, y] * self._shading[1][:, x]
             _add_sprite(sprite.planes, corners, self._stacks[0], weights, shading, self._sites, light)
         return light
+
+    def _store_views(self, first: int, last: int) -> None:
+        for view in range(first, last):
+            picture = self._scene.backdrop(view)
+            for stack, layout in zip(self._stacks, self._layouts, strict=True):
+                _mosaic(picture, layout, stack[view])
+                if self._vignetted:
+                    stack[view] = stack[view] * np.outer(*(along[view] for along in self._shading)) + 0.5
 
     def _sums(self, weights: Array) -> list[Array]:
         return [
@@ -94,23 +97,41 @@ def _sum_views(stack: Array, weights: Array, sites: Array) -> Array:
 def _add_sprite(
     planes: Array, corners: Array, stack: Array, weights: Array, shading: Array, sites: Array, out: Array
 ) -> None:
-    """In each view, swap the backdrop for the sprite where it covers it."""
-    height, width = planes.shape[1:]
-    alpha, evens, odds = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
-    for view in range(len(stack)):
-        top, left = math.floor(corners[view, 0]), math.floor(corners[view, 1])
-        first, last = max(0, left), min(out.shape[1], left + width)
-        for y in range(max(0, top), min(len(out), top + height) if first < last else 0):
-            shares = weights[min(y, len(weights) - 1), view]
-            down = y - corners[view, 0]
-            across = left - corners[view, 1]
-            one, other = sites[y & 1, first & 1], sites[y & 1, 1 - (first & 1)]
-            alpha[:], evens[:], odds[:] = 0, 0, 0
-            add_shifted(planes[3], down, across, 1 / 65535, alpha)
-            add_shifted(planes[one], down, across, np.float64(shading[view]), evens)
-            add_shifted(planes[other], down, across, np.float64(shading[view]), odds)
-            row, behind, skip = out[y, first:last], stack[view, y, first:last], first - left
-            cover, a, b, even, odd = alpha[skip:], evens[skip:], odds[skip:], shares[one], shares[other]
-            for x in range(len(row)):
-                hidden, p, q = cover[x] * behind[x], a[x], b[x]
-                row[x] += odd * (q - hidden) if x & 1 else even * (p - hidden)
+    """In each view, swap the backdrop for the sprite where it covers it.
+
+    Each pixel lies between four of the sprite's, whose clear first row and column are left out.
+    """
+    grid, (height, width) = round(math.sqrt(len(stack))), planes.shape[1:]
+    lines = np.empty((4, width), np.float32)
+    for first_view in range(0, len(stack), grid):  # a row of views shares its vertical shift
+        top = math.floor(corners[first_view, 0])
+        down = np.float32(corners[first_view, 0] - top)
+        for y in range(max(0, top + 1), min(len(out), top + height)):
+            for plane in range(4):
+                line, upper, lower = lines[plane], planes[plane, y - top - 1], planes[plane, y - top]
+                for x in range(width):
+                    line[x] = lower[x] + down * (upper[x] - lower[x])
+            for view in range(first_view, first_view + grid):
+                shares, shade = weights[min(y, len(weights) - 1), view], np.float32(shading[view])
+                _add_line(lines, corners[view, 1], stack[view, y], shares, shade, sites[y & 1], out[y])
+
+
+@lean_kernel
+def _add_line(
+    lines: Array, corner: float, backdrop: Array, shares: Array, shade: np.float32, colours: Array, out: Array
+) -> None:
+    """`lines` is one row of a sprite's (rgba, x), which starts at `corner` of the sensor's row `out`."""
+    left = math.floor(corner)
+    first, last = max(0, left + 1), min(len(out), left + lines.shape[1])
+    if first >= last:
+        return
+    near, far = np.float32(left + 1 - corner), np.float32(corner - left)
+    even, odd = colours[first & 1], colours[1 - (first & 1)]
+    even_share, odd_share, start = shares[even], shares[odd], first - left - 1
+    alphas, evens, odds = lines[3, start:], lines[even, start:], lines[odd, start:]
+    row, behind, per_word = out[first:last], backdrop[first:last], np.float32(1) / _WHITE
+    for x in range(len(row)):
+        hidden = (far * alphas[x] + near * alphas[x + 1]) * np.float32(behind[x]) * per_word
+        on_even = even_share * (shade * (far * evens[x] + near * evens[x + 1]) - hidden)
+        on_odd = odd_share * (shade * (far * odds[x] + near * odds[x + 1]) - hidden)
+        row[x] += on_even + np.float32(np.int32(x) & np.int32(1)) * (on_odd - on_even)  # a branch is slower

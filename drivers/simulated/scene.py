@@ -8,7 +8,7 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 from lfrig.drivers.simulated.scenery import Flat, view_of
-from lfrig.drivers.simulated.street import ball, balloons, hot_air_balloon, street_flats, street_stage
+from lfrig.drivers.simulated.street import ball, balloons, hot_air_balloon, street_flats, street_perspective
 from lfrig.lightfield import textures
 from lfrig.lightfield.colour import convert, to_linear
 from lfrig.lightfield.field import LightField
@@ -94,17 +94,17 @@ class Scene:
 
         Its disparities run from −2 to +2 px per view, times `depth`.
         """
-        stage, offsets = street_stage(shape, grid, seed, depth), view_offsets(grid)
-        flats = street_flats(stage)
+        perspective, offsets = street_perspective(shape, grid, seed, depth), view_offsets(grid)
+        flats = street_flats(perspective)
 
         def disparity_at(x: int, y: int) -> float:
             return next(flat for flat in reversed(flats) if flat.covers(x, y)).disparity_at(x, y)
 
         width = shape[1]
         sprites = (
-            _drifting(hot_air_balloon(stage).flat(), (width / 40, width / 200), 0),
-            _drifting(ball(stage).flat(), (width / 20, 0), 2),
-            _drifting(balloons(stage).flat(), (width / 30, width / 30), 4),
+            _drifting(hot_air_balloon(perspective).flat(), (width / 40, width / 200), 0),
+            _drifting(ball(perspective).flat(), (width / 20, 0), 2),
+            _drifting(balloons(perspective).flat(), (width / 30, width / 30), 4),
         )
         return cls(
             shape, grid, lambda view: view_of(flats, shape, offsets[view]), sprites, disparity_at=disparity_at

@@ -1,4 +1,4 @@
-"""Stage scenery: flat painted sheets that stand anywhere in a world measured in metres, and their views."""
+"""Scenery: flat painted sheets that stand anywhere in a world measured in metres, and their views."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _CIRCLE = np.stack([np.cos(_TURN), np.sin(_TURN)], axis=1)
 
 
 @dataclass(frozen=True)
-class Stage:
+class Perspective:
     """How the world is seen. X runs right, Y up from the ground, and Z away from the lens."""
 
     shape: tuple[int, int]
@@ -109,15 +109,15 @@ def view_of(flats: Sequence[Flat], shape: tuple[int, int], offset: Array) -> Arr
 class Sheet:
     """A plane to paint on, in metres along its two axes. Colours are linear RGB, from 0 to 1."""
 
-    def __init__(self, stage: Stage, origin: ArrayLike, along: ArrayLike, up: ArrayLike) -> None:
-        self._stage, self._origin, self._axes = stage, np.asarray(origin), np.array([along, up])
+    def __init__(self, perspective: Perspective, origin: ArrayLike, along: ArrayLike, up: ArrayLike) -> None:
+        self._perspective, self._origin, self._axes = perspective, np.asarray(origin), np.array([along, up])
         self._outlines: list[Array] = []
         self._colours: list[ArrayLike] = []
 
     @classmethod
-    def facing(cls, stage: Stage, x_m: float, distance_m: float) -> "Sheet":
+    def facing(cls, perspective: Perspective, x_m: float, distance_m: float) -> "Sheet":
         """Standing on the ground, square to the lens."""
-        return cls(stage, (x_m, 0, distance_m), (1, 0, 0), (0, 1, 0))
+        return cls(perspective, (x_m, 0, distance_m), (1, 0, 0), (0, 1, 0))
 
     def fill(self, outline: ArrayLike, colour: ArrayLike) -> None:
         self._outlines.append(np.asarray(outline))
@@ -148,9 +148,9 @@ class Sheet:
 
     def flat(self, opaque: bool = False) -> Flat:
         """What has been painted, with grain, cut down to the part that some view can see."""
-        stage, margin = self._stage, self._stage.margin_px
-        pixels = stage.project(self._in_world(np.concatenate(self._outlines)))
-        limit = np.add(stage.shape[::-1], margin)
+        perspective, margin = self._perspective, self._perspective.margin_px
+        pixels = perspective.project(self._in_world(np.concatenate(self._outlines)))
+        limit = np.add(perspective.shape[::-1], margin)
         border = 0 if opaque else margin
         corner = np.clip(np.floor(pixels.min(axis=0)) - border, -margin, limit - 1).astype(int)
         end = np.clip(np.ceil(pixels.max(axis=0)) + border, corner + 1, limit).astype(int)
@@ -162,7 +162,9 @@ class Sheet:
             shape, first = points[first : first + len(outline)], first + len(outline)
             cv2.fillPoly(canvas, [shape], (*colour, 255), cv2.LINE_AA, _SUBPIXEL_BITS)
         (left, top), (right, bottom) = corner + margin, end + margin
-        rgba = cv2.multiply(canvas, stage.grain[top:bottom, left:right], scale=257 / 200, dtype=cv2.CV_16U)
+        rgba = cv2.multiply(
+            canvas, perspective.grain[top:bottom, left:right], scale=257 / 200, dtype=cv2.CV_16U
+        )
         sharp = Flat(cv2.GaussianBlur(rgba, (3, 3), 0.5), (corner[0], corner[1]), self._law(), opaque)
         return through_regions(sharp)
 
@@ -171,8 +173,8 @@ class Sheet:
 
     def _law(self) -> tuple[float, float, float]:
         anchors = self._in_world(self._outlines[0][0] + np.array([(0, 0), (1, 0), (0, 1)]))
-        places = np.column_stack([self._stage.project(anchors), np.ones(3)])
-        per_x, per_y, start = np.linalg.solve(places, self._stage.disparity(anchors[:, 2]))
+        places = np.column_stack([self._perspective.project(anchors), np.ones(3)])
+        per_x, per_y, start = np.linalg.solve(places, self._perspective.disparity(anchors[:, 2]))
         return per_x, per_y, start
 
 

@@ -11,7 +11,7 @@ SATURATION = {8: 255, 16: 65520}  # 12 bits, aligned to the top of the word
 _DRAWS = 1 << 18
 
 
-class Sensor:
+class SimulatedSensor:
     def __init__(self, shape: tuple[int, int], faults: Faults, rng: np.random.Generator) -> None:
         self._faults, self._rng = faults, rng
         # Drawing fresh noise would cost more than the rest of the bench. Each row reads from a random place.

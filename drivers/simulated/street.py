@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lfrig.core.arrays import Array
-from lfrig.drivers.simulated.scenery import Flat, Sheet, Stage
+from lfrig.drivers.simulated.scenery import Flat, Perspective, Sheet
 from lfrig.lightfield import textures
 from lfrig.lightfield.colour import to_linear
 
@@ -25,57 +25,64 @@ WHITE, GLASS, IRON, TILE, STONE, LEAF, BARK = _colours("e6e0d2 2c3d50 22252b 7a3
 ZENITH, HAZE, CLOUD, ROCK, FOREST = _colours("3f7fd0 b9d0e4 ececec 7c8fae 4f7a62")
 
 
-def street_stage(shape: tuple[int, int], grid: int, seed: int, depth: float) -> Stage:
+def street_perspective(shape: tuple[int, int], grid: int, seed: int, depth: float) -> Perspective:
     """The sky is at −2 px per view times `depth`, and the nearest things are at +2."""
     margin = 4 + int(abs(depth) * (grid + 1))
-    return Stage(shape, (0.46, 0.6), (0.8, 1.07), 2.8, FOCUS_M, -2.0 * depth, margin, seed)
+    return Perspective(shape, (0.46, 0.6), (0.8, 1.07), 2.8, FOCUS_M, -2.0 * depth, margin, seed)
 
 
-def street_flats(stage: Stage) -> list[Flat]:
+def street_flats(perspective: Perspective) -> list[Flat]:
     """From far to near."""
-    rng = np.random.default_rng(stage.seed)
-    sheets = [_mountains(stage, rng), _church(stage)]
+    rng = np.random.default_rng(perspective.seed)
+    sheets = [_mountains(perspective, rng), _church(perspective)]
     for side in (-1, 1):
         starts = np.arange(7.6, END_M, 5.0)
-        sheets += [_house(stage, rng, side, number, start) for number, start in enumerate(starts)][::-1]
+        sheets += [_house(perspective, rng, side, number, start) for number, start in enumerate(starts)][::-1]
     sheets += [
-        _tree(stage, rng, 3.4, 30),
-        _lamp(stage, -4.2, 24),
-        _tree(stage, rng, -3.9, 18.5),
-        _sign(stage, HALF_WIDTH_M, FOCUS_M),
-        _bunting(stage, 12.6),
-        _lamp(stage, 4.1, 10.2),
-        _flowers(stage, rng, -3.4, 8.4),
+        _tree(perspective, rng, 3.4, 30),
+        _lamp(perspective, -4.2, 24),
+        _tree(perspective, rng, -3.9, 18.5),
+        _sign(perspective, HALF_WIDTH_M, FOCUS_M),
+        _bunting(perspective, 12.6),
+        _lamp(perspective, 4.1, 10.2),
+        _flowers(perspective, rng, -3.4, 8.4),
     ]
-    return [_sky(stage, rng), _ground(stage, rng).flat(opaque=True), *(sheet.flat() for sheet in sheets)]
+    return [
+        _sky(perspective, rng),
+        _ground(perspective, rng).flat(opaque=True),
+        *(sheet.flat() for sheet in sheets),
+    ]
 
 
 def _hazy(colour: Array, distance_m: float | Array) -> Array:
     return np.asarray(colour + (HAZE - colour) * (1 - np.exp(-distance_m / 260)))
 
 
-def _sky(stage: Stage, rng: Generator) -> Flat:
+def _sky(perspective: Perspective, rng: Generator) -> Flat:
     """Painted small and enlarged, since clouds are soft."""
-    side, margin = 256, stage.margin_px
+    side, margin = 256, perspective.margin_px
     low = np.linspace(0, 1, side, dtype=np.float32)[:, None, None]
     billows = np.sum([textures.smooth_noise(rng, side, size) * size for size in (3, 7, 15, 34)], axis=0)
     cover = np.clip(cv2.resize(billows[:, : side // 2], (side, side)) / 45, 0, 1)[..., None]
     clear = ZENITH + (HAZE - ZENITH) * low**2
     words = cv2.cvtColor(((clear + (CLOUD - clear) * cover) * 65535).astype(np.uint16), cv2.COLOR_RGB2RGBA)
-    size = (stage.shape[1] + 2 * margin, int(stage.shape[0] * stage.vanishing[1]) + 3 * margin)
-    return Flat(cv2.resize(words, size), (-margin, -margin), (0, 0, stage.infinity_px), opaque=True)
+    size = (
+        perspective.shape[1] + 2 * margin,
+        int(perspective.shape[0] * perspective.vanishing[1]) + 3 * margin,
+    )
+    return Flat(cv2.resize(words, size), (-margin, -margin), (0, 0, perspective.infinity_px), opaque=True)
 
 
-def _mountains(stage: Stage, rng: Generator) -> Sheet:
-    sheet, across = Sheet.facing(stage, 0, 1000), np.linspace(-260, 260, 60)
+def _mountains(perspective: Perspective, rng: Generator) -> Sheet:
+    sheet, across = Sheet.facing(perspective, 0, 1000), np.linspace(-260, 260, 60)
     for height, roughness, colour in ((190, 7, ROCK), (90, 3, FOREST)):
         ridge = height + np.cumsum(rng.normal(0, roughness, len(across)))
         sheet.fill([(-260, -20), *zip(across, ridge, strict=True), (260, -20)], colour)
     return sheet
 
 
-def _ground(stage: Stage, rng: Generator) -> Sheet:
-    sheet = Sheet(stage, (0, 0, 0), (1, 0, 0), (0, 0, 1))
+def _ground(perspective: Perspective, rng: Generator) -> Sheet:
+    sheet = Sheet(perspective, (0, 0, 0), (1, 0, 0), (0, 0, 1))
     sheet.fill([(-40, 3), (40, 3), (2000, 2000), (-2000, 2000)], STONE * 0.3)
     sheet.box(-HALF_WIDTH_M, 30, 2 * HALF_WIDTH_M, END_M, _hazy(STONE * 0.7, 40))
     start, row = 6.2, 0
@@ -90,9 +97,9 @@ def _ground(stage: Stage, rng: Generator) -> Sheet:
     return sheet
 
 
-def _house(stage: Stage, rng: Generator, side: int, number: int, start_m: float) -> Sheet:
+def _house(perspective: Perspective, rng: Generator, side: int, number: int, start_m: float) -> Sheet:
     """Its front runs along the street, on the left (−1), which is in the sun, or on the right (1)."""
-    sheet = Sheet(stage, (side * HALF_WIDTH_M, 0, start_m), (0, 0, 1), (0, 1, 0))
+    sheet = Sheet(perspective, (side * HALF_WIDTH_M, 0, start_m), (0, 0, 1), (0, 1, 0))
     floors = 2 if side < 0 and number < 2 else 2 + (number + (side > 0)) % 2
     eaves = 2.4 * floors + 0.3
     plaster, shutters = PLASTER[(number + 3 * (side > 0)) % len(PLASTER)], PAINT[(number + side + 3) % 4]
@@ -125,8 +132,8 @@ def _house(stage: Stage, rng: Generator, side: int, number: int, start_m: float)
     return sheet
 
 
-def _church(stage: Stage) -> Sheet:
-    sheet = Sheet.facing(stage, 0.5, END_M)
+def _church(perspective: Perspective) -> Sheet:
+    sheet = Sheet.facing(perspective, 0.5, END_M)
     wall, roof, dark = (_hazy(colour, END_M) for colour in (PLASTER[2], TILE, GLASS))
     sheet.box(-7.5, -0.1, 14, 6, wall * 0.85)
     sheet.box(-7.5, 5.9, 14, 2.6, roof)
@@ -141,8 +148,8 @@ def _church(stage: Stage) -> Sheet:
     return sheet
 
 
-def _tree(stage: Stage, rng: Generator, x_m: float, distance_m: float) -> Sheet:
-    sheet = Sheet.facing(stage, x_m, distance_m)
+def _tree(perspective: Perspective, rng: Generator, x_m: float, distance_m: float) -> Sheet:
+    sheet = Sheet.facing(perspective, x_m, distance_m)
     sheet.line([(0, 0), (0.05, 1.6), (-0.05, 3.4)], 0.24, BARK)
     turn, reach = rng.uniform(0, 2 * np.pi, 450), np.sqrt(rng.random(450))
     for across, up in zip(reach * np.cos(turn), reach * np.sin(turn), strict=True):
@@ -152,8 +159,8 @@ def _tree(stage: Stage, rng: Generator, x_m: float, distance_m: float) -> Sheet:
     return sheet
 
 
-def _lamp(stage: Stage, x_m: float, distance_m: float) -> Sheet:
-    sheet = Sheet.facing(stage, x_m, distance_m)
+def _lamp(perspective: Perspective, x_m: float, distance_m: float) -> Sheet:
+    sheet = Sheet.facing(perspective, x_m, distance_m)
     sheet.fill([(-0.14, 0), (-0.04, 0.9), (-0.03, 3.3), (0.03, 3.3), (0.04, 0.9), (0.14, 0)], IRON)
     sheet.fill([(-0.13, 3.25), (-0.27, 3.8), (0, 4.08), (0.27, 3.8), (0.13, 3.25)], IRON)
     for side in (-1, 1):
@@ -162,8 +169,8 @@ def _lamp(stage: Stage, x_m: float, distance_m: float) -> Sheet:
     return sheet
 
 
-def _sign(stage: Stage, x_m: float, distance_m: float) -> Sheet:
-    sheet, board = Sheet.facing(stage, x_m, distance_m), PAINT[2] * 0.3
+def _sign(perspective: Perspective, x_m: float, distance_m: float) -> Sheet:
+    sheet, board = Sheet.facing(perspective, x_m, distance_m), PAINT[2] * 0.3
     sheet.box(-2.4, 5.3, 2.4, 0.05, IRON)
     for left in (-2.1, -0.5):
         sheet.box(left, 5.1, 0.02, 0.2, IRON)
@@ -173,8 +180,8 @@ def _sign(stage: Stage, x_m: float, distance_m: float) -> Sheet:
     return sheet
 
 
-def _bunting(stage: Stage, distance_m: float) -> Sheet:
-    sheet, across = Sheet.facing(stage, 0, distance_m), np.linspace(-HALF_WIDTH_M, HALF_WIDTH_M, 25)
+def _bunting(perspective: Perspective, distance_m: float) -> Sheet:
+    sheet, across = Sheet.facing(perspective, 0, distance_m), np.linspace(-HALF_WIDTH_M, HALF_WIDTH_M, 25)
     string = np.stack([across, 5.55 + 0.13 * across + 0.015 * across**2], axis=1)
     sheet.line(string, 0.008, IRON)
     for number, (start, step) in enumerate(zip(string, np.diff(string, axis=0), strict=False)):
@@ -183,8 +190,8 @@ def _bunting(stage: Stage, distance_m: float) -> Sheet:
     return sheet
 
 
-def _flowers(stage: Stage, rng: Generator, x_m: float, distance_m: float) -> Sheet:
-    sheet = Sheet.facing(stage, x_m, distance_m)
+def _flowers(perspective: Perspective, rng: Generator, x_m: float, distance_m: float) -> Sheet:
+    sheet = Sheet.facing(perspective, x_m, distance_m)
     for plank in range(6):
         sheet.box(0.2 * plank - 0.6, 0, 0.19, 0.55, BARK * rng.uniform(1.5, 3))
     for number in range(260):
@@ -195,9 +202,9 @@ def _flowers(stage: Stage, rng: Generator, x_m: float, distance_m: float) -> She
     return sheet
 
 
-def hot_air_balloon(stage: Stage) -> Sheet:
+def hot_air_balloon(perspective: Perspective) -> Sheet:
     """Far off, above the roofs."""
-    sheet = Sheet.facing(stage, -19, 150)
+    sheet = Sheet.facing(perspective, -19, 150)
     sheet.line([(-2, 63), (-0.8, 59.5), (0.8, 59.5), (2, 63)], 0.1, IRON)
     sheet.box(-0.9, 58.3, 1.8, 1.4, BARK * 2)
     turn = np.linspace(0, 2 * np.pi, 40)
@@ -207,18 +214,18 @@ def hot_air_balloon(stage: Stage) -> Sheet:
     return sheet
 
 
-def ball(stage: Stage) -> Sheet:
+def ball(perspective: Perspective) -> Sheet:
     """Lying in the street."""
-    sheet = Sheet.facing(stage, -0.6, 12)
+    sheet = Sheet.facing(perspective, -0.6, 12)
     sheet.oval((-0.12, 0.02), (0.42, 0.07), STONE * 0.15)
     for number, half in enumerate((0.4, 0.31, 0.13)):
         sheet.oval((0, 0.4), (half, 0.4), PAINT[(2, 4, 0)[number]])
     return sheet
 
 
-def balloons(stage: Stage) -> Sheet:
+def balloons(perspective: Perspective) -> Sheet:
     """A bunch, adrift at half the distance of the focus."""
-    sheet = Sheet.facing(stage, 1.75, FOCUS_M / 2)
+    sheet = Sheet.facing(perspective, 1.75, FOCUS_M / 2)
     places = np.array([(0.02, 2.15), (-0.27, 1.85), (0.28, 1.8)])
     for place in places:
         sheet.line([place, (0, 1.05), (0.03, 0.8)], 0.004, WHITE)
