@@ -27,6 +27,8 @@ WHITE_FILL = 0.97
 # White nearly fills the sensor in 50 ms, which spans whole periods of the panel and of either mains.
 MISALIGNED_LAMP = 0.92
 MAX_GRID = 17
+# An aligned bench still needs no calibration once these are measured or typed in: the dark frame and the lens.
+_HARMLESS = {"created", "camera", "panel", "dark_clipped", "read_noise", "geometry"}
 
 
 class BenchSite(Site):
@@ -85,7 +87,9 @@ class BenchSite(Site):
         return self.bench.answer(prompt)
 
     def keep_calibration(self, calibration: Calibration) -> None:
-        self.calibration, self.needs_calibration = calibration, True
+        before, after = (each.model_dump(exclude=_HARMLESS) for each in (self.calibration, calibration))
+        self.needs_calibration |= before != after
+        self.calibration = calibration
         self._history.insert(0, calibration)
 
     def calibration_history(self) -> list[Calibration]:

@@ -74,7 +74,7 @@ class CalibrationDialog(QDialog):
         self.use = button("Use this one", self._use_chosen, "From now on, in place of the one in use")
         self._progress = having(QProgressBar(), visible=False)
         self.start = button("Calibrate", self._run_all, "Every step but Geometry, in one to two minutes")
-        self.repeat = button("Repeat this step", lambda: self._run([self.list.step.name]))
+        self.repeat = button("Repeat this step", self._run_step)
         self.board = button("Save the board…", self._save_board, "The page to print for this step")
         self.quick = button(
             "Quick check",
@@ -198,6 +198,11 @@ class CalibrationDialog(QDialog):
         if not self._todo:
             self._draft, self._todo = Calibration(), list(self._whole_run)
         self._run(list(self._todo))
+
+    def _run_step(self) -> None:
+        """Every other step needs a dark frame, so one is taken first if there is none for these settings."""
+        name = self.list.step.name
+        self._run([name] if self._draft.dark or name == "dark" else ["dark", name])
 
     def _run(self, names: list[str]) -> None:
         self._asked = list(names)

@@ -39,7 +39,7 @@ class OutcomeView(QWidget):
             # Before there is any label or range: an axis keeps the scale that it had when this is called.
             self.plot.getAxis(side).enableAutoSIPrefix(False)
         self._legend = self.plot.addLegend(offset=(-10, -10))
-        self._picture = _Picture()
+        self._picture = _ScaledLabel()
         self._stack = QStackedWidget()
         self._stack.addWidget(self._picture)
         self._stack.addWidget(self.plot)
@@ -98,7 +98,7 @@ class OutcomeView(QWidget):
         self.plot.enableAutoRange()  # the last plot may have been zoomed
 
 
-class _Picture(QLabel):
+class _ScaledLabel(QLabel):
     """8-bit pixels, or a map of shares, at whatever size there is room for."""
 
     def __init__(self) -> None:
