@@ -27,7 +27,7 @@ WHITE_FILL = 0.97
 # White nearly fills the sensor in 50 ms, which spans whole periods of the panel and of either mains.
 MISALIGNED_LAMP = 0.92
 MAX_GRID = 17
-# An aligned bench still needs no calibration once these are measured or typed in: the dark frame and the lens.
+# Measuring a dark frame or the lens leaves an aligned bench in no need of calibration.
 _HARMLESS = {"created", "camera", "panel", "dark_clipped", "read_noise", "geometry"}
 
 
