@@ -7,6 +7,7 @@ import shutil
 import time
 import zlib
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from lfrig.core.errors import BusyError, ExistsError, LfrigError
 Move = tuple[Path, Path]
 _PREFIX = ".lfrig-"
 _JOURNAL = "moves.json"
+_SYNCS_AT_ONCE = 8  # a disk confirms several files in about the time of one
 _ON_WINDOWS = os.name == "nt"
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[1-9¹²³]) *(\..*)?", re.IGNORECASE)
 _LONGEST_WINDOWS_NAME = 255  # a longer one is reported as merely missing, until it is written
@@ -280,8 +282,8 @@ def write_whole(path: Path, data: bytes) -> None:
 def sync(path: Path) -> None:
     """Have a file, or a folder with all that is in it, survive a power cut."""
     if path.is_dir():
-        for entry in path.iterdir():
-            sync(entry)
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+            list(pool.map(_sync_entry, path.rglob("*")))
     _sync_entry(path)
 
 

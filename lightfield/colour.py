@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lfrig.core.arrays import Array
+from lfrig.core.arrays import Array, Bytes, Floats
 from lfrig.core.parallel import kernel, over_rows
 
 Encoding = Literal["linear", "srgb"]
@@ -47,24 +47,57 @@ _PLAIN_BYTES = np.rint(np.linspace(0, 255, 65536)).astype(np.uint8)
 
 def to_picture(
     values: Array, encoding: Encoding, white_balance: Sequence[float] = NEUTRAL, brightness: float = 1.0
-) -> Array:
-    """Float (y, x[, rgb]) as contiguous 8-bit sRGB."""
-    gains = np.multiply(white_balance if values.ndim == 3 else [1.0], brightness)
-    out = np.empty(values.shape, np.uint8)
+) -> Bytes:
+    """Float (y, x[, rgb]) as contiguous 8-bit sRGB. The other arguments are those of `to_pictures`."""
+    return np.asarray(to_pictures(values[None], encoding, white_balance, brightness)[0])
+
+
+def to_pictures(
+    values: Array, encoding: Encoding, white_balance: Sequence[float], brightness: float
+) -> Bytes:
+    """Several pictures as contiguous 8-bit sRGB.
+
+    Args:
+        values: Float (picture, y, x[, rgb]). It is fastest if each colour is a plane in memory.
+        encoding: Of `values`.
+        white_balance: Multiplies the light of red, green and blue.
+        brightness: Multiplies all the light.
+    """
+    in_colour = values.ndim == 4
+    gains = np.multiply(white_balance if in_colour else [1.0], brightness)
     if encoding == "linear":
         curve = _SRGB_BYTES
     else:
         curve, gains = _PLAIN_BYTES, gains ** (1 / 2.2)
-    planes, pixels = values.reshape(*values.shape[:2], -1), out.reshape(*values.shape[:2], -1)
+    planes = np.require(np.moveaxis(values, -1, 1) if in_colour else values[:, None], np.float32, ["C", "W"])
+    count, height, width = values.shape[:3]
+    out = np.empty((count, height, width * len(gains)), np.uint8)
     scales = (gains * 65535).astype(np.float32)
-    over_rows(lambda a, b: _look_up(planes, scales, curve, pixels, a, b), len(values), values.shape[1])
-    return out
+    over_rows(lambda first, last: _look_up(planes, scales, curve, out, first, last), height, count * width)
+    return out.reshape(values.shape)
 
 
 @kernel
-def _look_up(values: Array, scales: Array, curve: Array, out: Array, first: int, last: int) -> None:
-    for y in range(first, last):
-        for colour in range(values.shape[2]):
-            source, row, scale = values[y, :, colour], out[y, :, colour], scales[colour]
-            for x in range(len(row)):
-                row[x] = curve[np.uint16(min(max(int(source[x] * scale + np.float32(0.5)), 0), 65535))]
+def _look_up(planes: Floats, scales: Floats, curve: Bytes, out: Bytes, first: int, last: int) -> None:
+    """A row's levels are worked out first, since that loop vectorises and the lookups do not."""
+    count, colours, _, width = planes.shape
+    levels = np.empty((3, width), np.uint16)
+    red, green, blue = levels[0], levels[1], levels[2]
+    for picture in range(count):
+        for y in range(first, last):
+            for colour in range(colours):
+                source, level, scale = planes[picture, colour, y], levels[colour], scales[colour]
+                for x in range(width):
+                    scaled = source[x] * scale + np.float32(0.5)
+                    level[x] = np.int32(min(max(scaled, np.float32(0)), np.float32(65535)))
+            row = out[picture, y]
+            if colours == 1:
+                for x in range(width):
+                    row[x] = curve[red[x]]
+            else:
+                for x in range(width):
+                    row[3 * x], row[3 * x + 1], row[3 * x + 2] = (
+                        curve[red[x]],
+                        curve[green[x]],
+                        curve[blue[x]],
+                    )

@@ -3,6 +3,7 @@
 import mimetypes
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -141,31 +142,33 @@ def write_export(
     if form == "raw":
         _require_suffix(suffix, form, HDF5_SUFFIXES)
         return write_raw(source, path, frames, overwrite, progress)
-    job = ExportJob(source, source.choose_frames(frames), path, form, style, overwrite, progress)
+    with ExportJob(source, source.choose_frames(frames), path, form, style, overwrite, progress) as job:
+        _choose_writer(job, suffix, meant_as_folder)(job)
+    return job.findings
+
+
+def _choose_writer(job: ExportJob, suffix: str, meant_as_folder: bool) -> Callable[[ExportJob], None]:
+    form = job.form
     if form in ("movie", "orbit"):
         _require_suffix(suffix, form, MOVIE_SUFFIXES)
-        export_forms.write_movie(job)
-    elif form == "npy" and job.is_video:
+        return export_forms.write_movie
+    if form == "npy" and job.is_video:
         _require_suffix(suffix, form, (".npy",))
-        export_forms.write_array(job)
-    elif FORMATS[form].suffix and (not job.is_video or suffix in FORMATS[form].suffixes):
+        return export_forms.write_array
+    if FORMATS[form].suffix and (not job.is_video or suffix in FORMATS[form].suffixes):
         _require_suffix(suffix, form, FORMATS[form].suffixes)
         if len(job.frames) > 1:
             raise LfrigError(
                 f"A {suffix} file holds one frame. "
                 f"Choose one with --frames, or give a folder and --format {form}."
             )
-        export_forms.write_one(job)
-    elif suffix in _FILE_SUFFIXES and not meant_as_folder:
+        return export_forms.write_one
+    if suffix in _FILE_SUFFIXES and not meant_as_folder:
         raise LfrigError(
             f"This {form} export is a folder, and lfrig does not export it as a {suffix} file. "
             f"Leave {suffix} out of the name."
         )
-    elif job.is_video:
-        write_series(job)
-    else:
-        export_forms.write_one(job)
-    return job.findings
+    return write_series if job.is_video else export_forms.write_one
 
 
 def _suffix_of(path: Path) -> str:

@@ -6,8 +6,6 @@ import os
 import time
 from collections.abc import Iterator
 
-import numpy as np
-
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import read_json, require_space
@@ -15,18 +13,21 @@ from lfrig.core.output import write_whole
 from lfrig.lightfield.formats import movies
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
 from lfrig.lightfield.formats.sidecar import Sidecar, publish
+from lfrig.lightfield.formats.views import write_npy_header, write_npy_values
 from lfrig.lightfield.formats.writers import FORMATS
 from lfrig.storage.export_job import CHECKPOINT_S, ExportJob
 
 ORBIT_PICTURES, ORBIT_S = 48, 1.92
 MAX_GIF_PIXELS = 2e9  # a GIF is assembled in memory
+_GIF_BYTES_PER_PIXEL, _MP4_BYTES_PER_PIXEL = 0.7, 0.1  # to check the disk beforehand
 
 
 def write_one(job: ExportJob) -> None:
     with job.claim(folder=not FORMATS[job.form].suffix) as output:
         job.require_space(1)
-        for _ in job.fields(job.frames):
-            job.write(job.first, output.draft)
+        for _, field in job.fields(job.frames):
+            assert field is not None  # or `require_space` would have raised its error
+            job.write(field, output.draft)
         publish(output, job.sidecar(job.frames))
 
 
@@ -35,14 +36,16 @@ def write_array(job: ExportJob) -> None:
     with job.claim(folder=False, resumable=True) as output:
         output.take_up(job.digest_with_frames)
         notes = output.draft.with_name("progress.json")
-        start, size = len(_array_header(0, job.first.shape)), 4 * math.prod(job.first.shape)
-        written: list[int] = []
-        if notes.exists() and output.draft.exists():
-            earlier = read_json(notes, Sidecar)
-            if output.draft.stat().st_size >= start + len(earlier.frames) * size:
-                written = earlier.frames
-                job.recall(earlier, [index for index in job.frames if not written or index > written[-1]])
+        header = io.BytesIO()
+        write_npy_header(header, (0, *job.shape))
+        start, size = header.tell(), 4 * math.prod(job.shape)
+        earlier = read_json(notes, Sidecar) if notes.exists() and output.draft.exists() else None
+        if earlier and output.draft.stat().st_size < start + len(earlier.frames) * size:
+            earlier = None
+        written = earlier.frames if earlier else []
         left = [index for index in job.frames if not written or index > written[-1]]
+        if earlier:
+            job.recall(earlier, left)
         job.require_space(len(left))
         with output.draft.open("r+b" if written else "wb") as file:
 
@@ -58,8 +61,8 @@ def write_array(job: ExportJob) -> None:
                 for index, field in job.fields(left):
                     if field is None:
                         continue
-                    for row, column in np.ndindex(field.grid, field.grid):
-                        file.write(np.ascontiguousarray(field.view(row, column), "<f4").data)
+                    write_npy_values(file, field)
+                    del field
                     written.append(index)
                     if time.monotonic() - noted > CHECKPOINT_S:
                         noted = checkpoint()
@@ -67,35 +70,28 @@ def write_array(job: ExportJob) -> None:
                 checkpoint()
             file.truncate()
             file.seek(0)
-            file.write(_array_header(len(written), job.first.shape))
+            write_npy_header(file, (len(written), *job.shape))
         publish(output, job.sidecar(written))
-
-
-def _array_header(count: int, shape: tuple[int, ...]) -> bytes:
-    """NumPy pads it, so that its length is the same for any count."""
-    header = io.BytesIO()
-    fields = {"descr": "<f4", "fortran_order": False, "shape": (count, *shape)}
-    np.lib.format.write_array_header_1_0(header, fields)
-    return header.getvalue()
 
 
 def write_movie(job: ExportJob) -> None:
     with job.claim(folder=False) as output:
         orbit, gif = job.form == "orbit", job.out.suffix.lower() == ".gif"
-        pixels = job.first.height * job.first.width * (ORBIT_PICTURES if orbit else len(job.frames))
+        pixels = math.prod(job.shape[2:4]) * (ORBIT_PICTURES if orbit else len(job.frames))
         if gif and pixels > MAX_GIF_PIXELS:
             raise LfrigError(
                 f"A GIF may hold {MAX_GIF_PIXELS / 1e9:.0f} gigapixels in all. "
                 "Export an MP4, or fewer --frames."
             )
-        require_space(job.out, pixels * (0.7 if gif else 0.1))
+        require_space(job.out, pixels * (_GIF_BYTES_PER_PIXEL if gif else _MP4_BYTES_PER_PIXEL))
         shown: list[int] = []
         pictures = _orbit(job, shown) if orbit else _over_time(job, shown)
-        movies.write_movie(output.draft, pictures, str(job.first.provenance))
+        movies.write_movie(output.draft, pictures, str(job.description.provenance))
         publish(output, job.sidecar(shown))
 
 
 def _orbit(job: ExportJob, shown: list[int]) -> Iterator[tuple[float, Array]]:
+    """Of the first light field, whose frame is added to `shown`."""
     index, field = next((index, field) for index, field in job.fields(job.frames) if field is not None)
     shown.append(index)
     for step in range(ORBIT_PICTURES):
@@ -105,10 +101,13 @@ def _orbit(job: ExportJob, shown: list[int]) -> Iterator[tuple[float, Array]]:
 
 
 def _over_time(job: ExportJob, shown: list[int]) -> Iterator[tuple[float, Array]]:
+    """The central views. Their frames are added to `shown`."""
     times = job.source.times_s
     assert times is not None
     for index, field in job.fields(job.frames):
-        if field is not None:
-            shown.append(index)
-            view = field.view(field.centre, field.centre)
-            yield times[index] - times[shown[0]], field.picture(view, job.style.brightness)
+        if field is None:
+            continue
+        shown.append(index)
+        picture = field.picture(field.view(field.centre, field.centre), job.style.brightness)
+        del field
+        yield times[index] - times[shown[0]], picture

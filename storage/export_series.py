@@ -1,11 +1,12 @@
 """A recording as a folder with an entry for each light field."""
 
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from lfrig.core.errors import ExistsError, LfrigError
 from lfrig.core.output import Output, is_taken, remove, rename, sync, write_whole
-from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.sidecar import FOLDER_SIDECAR, Sidecar, publish, read_manifest
 from lfrig.storage.export_job import CHECKPOINT_S, ExportJob
 
@@ -30,6 +31,8 @@ def write_series(job: ExportJob) -> None:
             series.write()
         except BaseException:
             with suppress(OSError, LfrigError):  # the first error is the one to tell
+                series.add_waiting()
+            with suppress(OSError, LfrigError):
                 series.checkpoint()
             raise
         series.checkpoint()
@@ -56,17 +59,40 @@ class _Series:
         self._frames.update(self._left)
         self._pending.update(self._left)
         self._noted: float | None = None  # when the sidecar was last written
+        # An entry that is whole, and is being synced while the next one is written.
+        self._waiting: tuple[int, Future[None]] | None = None
 
     def write(self) -> None:
         self._job.require_space(len(self._left))
-        for index, field in self._job.fields(self._left):
-            if field is not None:
-                self._add(index, field)
-            elif not (self._folder / self._earlier.entry(index)).exists():
-                self._frames.discard(index)
-            self._pending.discard(index)
-            if self._noted is not None and time.monotonic() - self._noted > CHECKPOINT_S:
-                self.checkpoint()
+        with ThreadPoolExecutor(1, "lfrig-sync") as syncing:
+            for index, field in self._job.fields(self._left):
+                if field is None:
+                    self._pass_over(index)
+                    continue
+                self._job.write(field, self._in_scratch(index))
+                del field
+                self.add_waiting()
+                self._waiting = index, syncing.submit(sync, self._in_scratch(index))
+                if self._noted is not None and time.monotonic() - self._noted > CHECKPOINT_S:
+                    self.checkpoint()
+            self.add_waiting()
+
+    def add_waiting(self) -> None:
+        """Put the entry that was last written into the folder, once the disk has it."""
+        if self._waiting is None:
+            return
+        (index, synced), self._waiting = self._waiting, None
+        synced.result()
+        entry, draft = self._in_scratch(index), self._output.draft
+        if self._noted is None:
+            self._files = sorted(path.name for path in entry.iterdir()) if entry.is_dir() else []
+            self._note()
+        draft.mkdir(exist_ok=True)
+        remove(draft / entry.name)
+        rename(entry, draft / entry.name)
+        if self._direct:
+            self._output.publish()
+        self._pending.discard(index)
 
     def sidecar(self) -> Sidecar:
         return self._job.sidecar(
@@ -94,17 +120,11 @@ class _Series:
         written = index in self._frames and index not in self._pending
         return written and all(path.is_file() for path in [entry / name for name in self._files] or [entry])
 
-    def _add(self, index: int, field: LightField) -> None:
-        entry = self._output.scratch / self._earlier.entry(index)
-        self._job.write(field, entry)
-        if self._noted is None:
-            self._files = sorted(path.name for path in entry.iterdir()) if entry.is_dir() else []
-            self._note()
-        draft = self._output.draft
-        draft.mkdir(exist_ok=True)
-        remove(draft / entry.name)
-        rename(entry, draft / entry.name)
-        if self._direct:
-            self._output.publish()
-        else:
-            sync(draft / entry.name)
+    def _in_scratch(self, index: int) -> Path:
+        return self._output.scratch / self._earlier.entry(index)
+
+    def _pass_over(self, index: int) -> None:
+        """For a frame that has no light field after all."""
+        if not (self._folder / self._earlier.entry(index)).exists():
+            self._frames.discard(index)
+        self._pending.discard(index)

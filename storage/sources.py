@@ -173,6 +173,11 @@ class Source:
         return cls(path.name, light_field, frames, times, None, None, findings, (path,), fingerprint)
 
 
+def left_out(frame: int, error: LfrigError) -> Finding:
+    """The finding on a frame that was passed over, since its light field raised `error`."""
+    return Finding("left-out", "doubtful", f"Light fields were left out. {error}", frames=(frame,))
+
+
 def check_frames(frames: slice) -> None:
     require_type("frames", frames, slice, "a slice")
     for bound in (frames.start, frames.stop, frames.step):

@@ -169,7 +169,6 @@ def test_an_output_that_is_interrupted_at_any_step_is_never_mixed(tmp_path, monk
             (folder / name).write_bytes(card.name.encode())
 
     monkeypatch.setattr(pattern_files, "_write_files", two_files)
-    monkeypatch.setattr("lfrig.lightfield.formats.writers.CORES", 1)
     (name, write), steps, rng = OUTPUTS[kind], Steps(monkeypatch), random.Random(0)
     wholes = []
     for number in range(3):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 CLOSE_UP_PX = 96  # across a whole picture, slopes of a pixel per view cannot be seen
 # In inches. The figure fits a page's width.
 _VIEW, _STRIP, _GAP, _MARGIN, _CLOSE_UP = 5.2, 0.55, 0.08, 0.5, 0.9
+_LEFT = 0.7  # wider than the other margins, for a label beside ticks of five digits
 _LEAST_DPI = 300
 _MARK = "#ffd200"
 # Text stays text, in a kind of font that journals accept.
@@ -30,7 +31,7 @@ def write_figure(field: LightField, path: Path, x: int, y: int, brightness: floa
     close_ups = max(field.width, field.height) > 1.5 * CLOSE_UP_PX
     bottom = _MARGIN + (_CLOSE_UP + _MARGIN if close_ups else 0)
     whole_width = max(width + _GAP + _STRIP, _VIEW / 2)
-    size = (whole_width + 2 * _MARGIN, bottom + _STRIP + _GAP + height + _GAP)
+    size = (_LEFT + whole_width + _MARGIN, bottom + _STRIP + _GAP + height + _GAP)
 
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(size, dpi=max(_LEAST_DPI, px_per_inch))
@@ -42,10 +43,10 @@ def write_figure(field: LightField, path: Path, x: int, y: int, brightness: floa
             return axes
 
         ends, top = [0, field.grid - 1], bottom + _STRIP + _GAP
-        main = panel(view, _MARGIN, top, width, height)
+        main = panel(view, _LEFT, top, width, height)
         main.set(ylabel="y (px)", xticks=[])
-        panel(across, _MARGIN, bottom, width, _STRIP).set(xlabel="x (px)", ylabel="column", yticks=ends)
-        beside = panel(down.swapaxes(0, 1), _MARGIN + width + _GAP, top, _STRIP, height)
+        panel(across, _LEFT, bottom, width, _STRIP).set(xlabel="x (px)", ylabel="column", yticks=ends)
+        beside = panel(down.swapaxes(0, 1), _LEFT + width + _GAP, top, _STRIP, height)
         beside.set(xlabel="row", xticks=ends, yticks=[])
         if crosshair:
             main.axhline(y, color=_MARK, linewidth=0.6)
@@ -53,8 +54,8 @@ def write_figure(field: LightField, path: Path, x: int, y: int, brightness: floa
         if close_ups:
             half = (whole_width - _MARGIN) / 2
             for left, epi, at, labels in (
-                (_MARGIN, across, x, {"xlabel": f"x (px), at y = {y}", "ylabel": "column"}),
-                (2 * _MARGIN + half, down, y, {"xlabel": f"y (px), at x = {x}", "ylabel": "row"}),
+                (_LEFT, across, x, {"xlabel": f"x (px), at y = {y}", "ylabel": "column"}),
+                (_LEFT + half + _MARGIN, down, y, {"xlabel": f"y (px), at x = {x}", "ylabel": "row"}),
             ):
                 first = max(0, min(at - CLOSE_UP_PX // 2, epi.shape[1] - CLOSE_UP_PX))
                 span = (first - 0.5, min(first + CLOSE_UP_PX, epi.shape[1]) - 0.5)

@@ -20,6 +20,7 @@ from PIL import BmpImagePlugin, ExifTags, ImageFile, JpegImagePlugin, PngImagePl
 from lfrig.core.arrays import Array
 from lfrig.core.errors import DamagedError, LfrigError
 from lfrig.lightfield.colour import Encoding
+from lfrig.lightfield.formats.png import write_png
 from lfrig.lightfield.formats.tiff import tiff_planes
 
 TIFF = (".tif", ".tiff")
@@ -125,6 +126,8 @@ def drop_alpha(values: Array, colour_ndim: int) -> Array:
 def write_image(path: Path, pixels: Array) -> None:
     if path.suffix.lower() in TIFF:
         tifffile.imwrite(path, pixels, photometric="rgb" if pixels.ndim == 3 else "minisblack")
+    elif path.suffix.lower() == ".png" and pixels.dtype == np.uint8:
+        write_png(path, pixels)
     else:
         path.write_bytes(cv2.imencode(path.suffix, pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].data)
 

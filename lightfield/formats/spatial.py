@@ -2,20 +2,27 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
-import tifffile
 
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.formats.images import write_image
+from lfrig.lightfield.formats.png import write_png
 from lfrig.lightfield.viewpoints import central_picture, pictures_from
 
 CLOUD_CONFIDENCE = 0.7  # points between a near thing and its background have less
 QUILT_COLUMNS, QUILT_ROWS, QUILT_MOST_PX = 8, 6, 4096
 
 
+def write_disparity(field: LightField, path: Path) -> None:
+    """A PFM file, in pixels per view."""
+    path.write_bytes(cv2.imencode(".pfm", field.disparity())[1].data)
+
+
 def write_depth(field: LightField, path: Path) -> None:
     """A float TIFF of two named channels, as ImageJ stores them."""
+    import tifffile  # slow to import
+
     channels = np.stack([field.depth_mm(), field.confidence()])
     described = {"axes": "CYX", "mode": "grayscale", "Labels": ["depth_mm", "confidence"]}
     tifffile.imwrite(path, channels, imagej=True, metadata=described)
@@ -39,7 +46,7 @@ def write_point_cloud(field: LightField, path: Path, brightness: float) -> None:
 def write_stereo_pair(field: LightField, path: Path, brightness: float) -> None:
     """The left eye's picture, then the right eye's, from the ends of the middle row of views."""
     eyes = [(field.centre, 0), (field.centre, field.grid - 1)]
-    write_image(path, np.hstack(list(pictures_from(field, eyes, brightness))))
+    write_png(path, np.hstack(list(pictures_from(field, eyes, brightness))))
 
 
 def write_quilt(field: LightField, folder: Path, brightness: float) -> None:
@@ -49,4 +56,4 @@ def write_quilt(field: LightField, folder: Path, brightness: float) -> None:
     tiles = list(pictures_from(field, [(field.centre, column) for column in columns], brightness, scale))
     rows = [np.hstack(tiles[first : first + QUILT_COLUMNS]) for first in range(0, len(tiles), QUILT_COLUMNS)]
     name = f"quilt_qs{QUILT_COLUMNS}x{QUILT_ROWS}a{field.width / field.height:.4f}.png"
-    write_image(folder / name, np.vstack(rows[::-1]))
+    write_png(folder / name, np.vstack(rows[::-1]))
