@@ -1,87 +1,86 @@
 """Keeps compiled kernels on disk, for as long as nothing that was compiled into them changes.
 
-Numba's own cache watches only a kernel's file, though constants and kernels of other files are built in too.
+Each signature has a file of its own, named by all that decides its content. With no index to keep in step,
+several processes can compile at once, and any of them may be ended at any moment.
 """
 
-import hashlib
-import inspect
 import logging
-from collections.abc import Callable, Iterator
+import os
+import pickle
+import sys
+from collections.abc import Callable
 from functools import cached_property
-from types import CodeType, ModuleType
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numba.core.caching import FunctionCache, NullCache
-from numba.extending import is_jitted
+import numba
+from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.registry import cpu_target
+from numba.core.runtime.nrt import rtsys
+from numba.core.serialize import dumps
+
+from lfrig.core.fingerprint import fingerprint
+from lfrig.core.signatures import Signature, describe_type
+
+log = logging.getLogger(__name__)
 
 
 class KernelCache(NullCache):
-    """Looks at the disk only once the kernel is called. Where that fails, the kernel is compiled afresh."""
+    """Where reading or writing fails, the kernel is compiled afresh.
 
-    def __init__(self, function: Callable[..., object], options: object) -> None:
+    Args:
+        function: The kernel's Python.
+        options: Numba's options for it.
+    """
+
+    def __init__(self, function: Callable[..., object], options: dict[str, Any]) -> None:
         self._function, self._options = function, options
+        module = function.__module__.rpartition(".")[2]
+        role = "inner" if options["no_cpython_wrapper"] else "outer"
+        self._name = f"{module}.{function.__name__}.{role}.{sys.implementation.cache_tag}"
+
+    def path(self, signature: Signature) -> Path | None:
+        """Where the code for these argument types belongs. None if no folder can be written."""
+        if self._store is None:
+            return None
+        processor = cpu_target.target_context.codegen().magic_tuple()
+        variant = fingerprint([describe_type(each) for each in signature], processor, numba.__version__)
+        return Path(self._store.locator.get_cache_path(), f"{self._name}-{self._source}-{variant}.nbc")
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        path = self.path(sig)
+        if path is None or not path.exists():
+            return None
+        # Numba's own cache would first import all that it can compile, and SciPy, which takes 0.3 s.
+        rtsys.initialize(target_context)
         try:
-            return self._on_disk.load_overload(sig, target_context)
-        except Exception as error:  # no writable folder, or anything that unpickling a cut file can raise
-            logging.getLogger(__name__).info("Compiling %s: %s", self._function.__name__, error)
+            return self._store.rebuild(target_context, pickle.loads(path.read_bytes()))
+        except Exception as error:  # anything that unpickling a cut file can raise
+            log.info("Compiling %s again: %s", self._name, error)
             return None
 
     def save_overload(self, sig: Any, cres: Any) -> None:
+        path = self.path(sig)
+        if path is None or not self._store.check_cachable(cres):
+            return
         try:
-            self._on_disk.save_overload(sig, cres)
-        except (OSError, RuntimeError) as error:
-            logging.getLogger(__name__).info("%s is not kept: %s", self._function.__name__, error)
+            draft = path.with_suffix(f".{os.getpid()}.part")
+            draft.write_bytes(dumps(self._store.reduce(cres)))
+            draft.replace(path)
+            for other in path.parent.glob(f"{self._name}-*"):
+                if self._source not in other.name:
+                    other.unlink()
+        except OSError as error:
+            log.info("%s is not kept: %s", self._name, error)
 
     @cached_property
-    def _on_disk(self) -> FunctionCache:
-        parts = [repr(self._options), *_described(self._function, set())]
-        return _StampedCache(self._function, hashlib.sha256("\n".join(parts).encode()).hexdigest())
+    def _source(self) -> str:
+        return fingerprint(self._function, self._options)
 
-
-class _StampedCache(FunctionCache):
-    def __init__(self, function: Callable[..., object], stamp: str) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
-        self._cache_file._source_stamp = stamp
+    @cached_property
+    def _store(self) -> Any:
+        """Numba's choice of folder: NUMBA_CACHE_DIR, the installation, or else the user's cache."""
         try:
-            self._cache_file._load_index()
-        except Exception:  # a damaged index would otherwise never be replaced
-            self._cache_file.flush()
-
-
-def _described(value: Any, seen: set[object]) -> Iterator[str]:
-    """Text that changes when the value does, or for a function anything that it refers to."""
-    if is_jitted(value):
-        yield repr(sorted(value.targetoptions.items()))
-    value = inspect.unwrap(value) if callable(value) else value  # to the Python behind Numba's decorators
-    if inspect.isfunction(value):
-        if value not in seen and value.__module__.partition(".")[0] not in ("numba", "numpy", "llvmlite"):
-            seen.add(value)
-            closure = [cell.cell_contents for cell in value.__closure__ or ()]
-            referred = _referred(value.__code__, value.__globals__)
-            yield from _described([value.__code__, value.__defaults__, closure, referred], seen)
-    elif isinstance(value, CodeType):
-        yield from _described([value.co_code, value.co_names, value.co_consts], seen)
-    elif isinstance(value, tuple | list):
-        yield f"{len(value)} of {getattr(value, '_fields', '')}"
-        for member in value:
-            yield from _described(member, seen)
-    elif isinstance(value, np.ndarray):
-        yield f"{value.dtype} {value.shape} {value.tobytes().hex()}"
-    elif isinstance(value, type):
-        yield f"{value} {getattr(value, '_fields', '')}"
-    else:
-        yield repr(value)
-
-
-def _referred(code: CodeType, namespace: dict[str, Any]) -> list[object]:
-    """The globals that the code names, and what it names inside modules."""
-    found = [namespace[name] for name in code.co_names if name in namespace]
-    for module in [value for value in found if isinstance(value, ModuleType)]:
-        found += [vars(module)[name] for name in code.co_names if name in vars(module)]
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            found += _referred(inner, namespace)
-    return [value for value in found if not isinstance(value, ModuleType)]
+            return CompileResultCacheImpl(self._function)
+        except RuntimeError:
+            return None

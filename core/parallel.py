@@ -10,21 +10,17 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-import cv2
-import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
 from lfrig.core.arrays import Array
-from lfrig.core.kernel_cache import KernelCache
+from lfrig.core.cores import CORES as CORES
+from lfrig.core.lazy_kernel import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Owner = TypeVar("Owner")
 
-# Those that this process may use: a container's quota and the affinity mask count.
-CORES = cv2.getNumberOfCPUs()
 _NAME = "lfrig-rows"
 _WORTH_SHARING_PX = 50_000
 _pool = ThreadPoolExecutor(CORES, _NAME)
@@ -43,29 +39,20 @@ def _start_afresh() -> None:
     _pool = ThreadPoolExecutor(CORES, _NAME)
     for owner in _thread_owners:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))  # a list would be emptied at exit
-    global_compiler_lock.release()
 
 
 if sys.platform != "win32":
-    # The lock is held across the fork, so that the child never inherits half a compilation.
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=_start_afresh,
-    )
+    os.register_at_fork(after_in_child=_start_afresh)
 
 
-def kernel(function: Function, counted: bool = True) -> Function:
-    """Compile to machine code, once per installation."""
-    options: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": counted}
-    compiled: Any = numba.njit(nogil=True, **options)(function)
-    compiled._cache = KernelCache(function, options)
-    return cast(Function, compiled)
+def kernel(function: Function) -> Function:
+    """A decorator that compiles a function to machine code at its first call, once per installation."""
+    return cast(Function, Kernel(function, allocates=True))
 
 
 def lean_kernel(function: Function) -> Function:
-    """For code that allocates nothing. Counting references to slices would cost a fifth of rendering."""
-    return kernel(function, counted=False)
+    """`kernel` for code that allocates nothing. Counting references would cost a fifth of rendering."""
+    return cast(Function, Kernel(function, allocates=False))
 
 
 def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> None:

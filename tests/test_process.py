@@ -48,7 +48,7 @@ def test_a_kernel_is_compiled_again_only_when_something_in_it_changes(tmp_path, 
     def start_again():
         """The results for 10, and whether each kernel came from the disk."""
         kernels = __import__("outer").chained, __import__("apart").negated
-        results = [(kernel(10), bool(kernel.stats.cache_hits)) for kernel in kernels]
+        results = [(kernel(10), bool(kernel.compiled().stats.cache_hits)) for kernel in kernels]
         for name in KERNELS:
             del sys.modules[name.removesuffix(".py")]
         return results
@@ -59,11 +59,12 @@ def test_a_kernel_is_compiled_again_only_when_something_in_it_changes(tmp_path, 
     assert start_again() == [(31, False), (-10, True)]
     (tmp_path / "inner.py").write_text((tmp_path / "inner.py").read_text().replace("*", "-"))
     assert start_again() == [(8, False), (-10, True)]
-    for suffix in ("nbi", "nbc"):
-        for path in tmp_path.rglob(f"*.{suffix}"):
-            path.write_bytes(b"")  # as a power cut leaves them
-        assert start_again() == [(8, False), (-10, False)]
-        assert start_again() == [(8, True), (-10, True)]
+    kept = list(tmp_path.rglob("*.nbc"))
+    assert len(kept) == 3  # what was outdated is gone
+    for path in kept:
+        path.write_bytes(b"")  # as a power cut leaves them
+    assert start_again() == [(8, False), (-10, False)]
+    assert start_again() == [(8, True), (-10, True)]
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs an affinity mask")
