@@ -7,10 +7,11 @@ from functools import cached_property
 
 from lfrig.capture.snapshot import Decoded
 from lfrig.core.errors import NoLightFieldError
+from lfrig.lightfield.portion import Portion
 from lfrig.models.catalog import load_decoder
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.frames import Frame
-from lfrig.storage.live import LiveDeveloper
+from lfrig.storage.live import Developed, LiveDeveloper
 
 
 class Decoding:
@@ -21,13 +22,13 @@ class Decoding:
         self._context, self._model = context, model
         self._logged: set[type] = set()
 
-    def attempt(self, frames: tuple[Frame, ...]) -> Decoded | Exception | None:
+    def attempt(self, frames: tuple[Frame, ...], portion: Portion | None) -> Decoded | Exception | None:
         """None for frames that start with the wrong pattern for this decoder."""
         try:
             decoder = self._developer.decoder
             if frames[0].pattern not in decoder.recipe.phases and decoder.recipe.timing == "v-shape":
                 return None
-            field = self._developer.develop(frames)
+            decoded = _as_published(self._developer.develop(frames, portion), frames, decoder.provider)
         except NoLightFieldError:  # as for B, A, B with an imported decoder that takes no phase
             return None
         except Exception as error:
@@ -36,11 +37,20 @@ class Decoding:
                 logging.getLogger(__name__).exception("The preview failed")
             return error
         self.count += 1
-        return Decoded(field, frames, decoder.provider)
+        return decoded
 
     @cached_property
     def _developer(self) -> LiveDeveloper:
         return LiveDeveloper(self._context, load_decoder(self._model))
+
+
+def _as_published(developed: Developed, frames: tuple[Frame, ...], provider: str) -> Decoded:
+    develop_again = developed.again
+
+    def again(portion: Portion | None) -> Decoded:
+        return _as_published(develop_again(portion), frames, provider)
+
+    return Decoded(developed.field, frames, provider, developed.portion, developed.took_s, again)
 
 
 class Preview:
@@ -50,6 +60,7 @@ class Preview:
         self._publish = publish
         self._decoding: Decoding | None = None
         self._waiting: tuple[Frame, ...] = ()
+        self._portion: Portion | None = None
         self._closed = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="lfrig-preview", daemon=True)
@@ -60,6 +71,10 @@ class Preview:
         with self._changed:
             self._decoding, self._waiting = decoding, frames
             self._changed.notify()
+
+    def set_portion(self, portion: Portion | None) -> None:
+        """What every later decode is to cover. None is the whole frames, at full resolution."""
+        self._portion = portion
 
     def forget(self) -> None:
         """Nothing that was offered so far is published after this."""
@@ -80,7 +95,7 @@ class Preview:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             decoding, frames, self._waiting = self._decoding, self._waiting, ()
-        if decoding and frames and (result := decoding.attempt(frames)) is not None:
+        if decoding and frames and (result := decoding.attempt(frames, self._portion)) is not None:
             with self._changed:
                 if decoding is self._decoding:
                     self._publish(result)

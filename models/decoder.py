@@ -8,6 +8,7 @@ import numpy as np
 from lfrig.core.arguments import as_array, as_number, as_whole, require_type, wrong_argument
 from lfrig.core.arrays import Array, Floats
 from lfrig.core.errors import LfrigError
+from lfrig.lightfield.depth.coded import CodedFrames
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.instrument import Bayer
 from lfrig.models.accelerated import Accelerated
@@ -19,13 +20,18 @@ from lfrig.models.runtime import CPU, CUDA, Precision, best_provider
 
 MAX_PIXELS = 70_000_000
 MAX_SIDE_PX = 16_384
+SHRINKING_STEPS = (2, 4, 8)
 
 
 class Decoder:
     """Trained networks together with the aperture patterns that they were trained for.
 
-    `lfrig.load_decoder` makes one. A `precision` keeps it on the processor; by default it runs there in
-    eight bits, or on CUDA where that works.
+    Use `lfrig.load_decoder` to get one.
+
+    Args:
+        model: The contents of a model file.
+        precision: Runs it on the processor, in "int8" or "float32". By default it runs on CUDA where that
+            works, and otherwise on the processor in eight bits.
     """
 
     def __init__(self, model: ModelFile, precision: Precision | None = None) -> None:
@@ -53,11 +59,18 @@ class Decoder:
         return self.card.sequence_patterns
 
     @property
-    def provider(self) -> str:
-        """What really runs the decoder."""
+    def on_gpu(self) -> bool:
+        """Whether CUDA really runs the decoder."""
         if isinstance(self._pipeline, ImportedGraph):
-            return f"{'CUDA' if self._pipeline.on_gpu else 'CPU'}, as imported"
-        return "CUDA float32" if self._accelerated and self._accelerated.works() else f"CPU {self._precision}"
+            return self._pipeline.on_gpu
+        return self._accelerated is not None and self._accelerated.works()
+
+    @property
+    def provider(self) -> str:
+        """What really runs the decoder, such as "CPU int8"."""
+        if isinstance(self._pipeline, ImportedGraph):
+            return f"{'CUDA' if self.on_gpu else 'CPU'}, as imported"
+        return "CUDA float32" if self.on_gpu else f"CPU {self._precision}"
 
     def decode(
         self,
@@ -76,38 +89,62 @@ class Decoder:
             leak: The share of the mean frame that came through black. It is taken off after motion is
                 undone, since before that it would leave a ghost of whatever moved.
         """
-        checked, phase, leak = self._checked(frames), as_whole("phase", phase), as_number("leak", leak)
+        floats = self._as_floats(frames, len(self.recipe.sequence))
+        phase, leak = as_whole("phase", phase), as_number("leak", leak)
         if phase not in self.recipe.phases:
             raise LfrigError(
                 f"{self.name} has no phase {phase}: it takes its frames in the order of `patterns`."
             )
         if not (bayer is None or (isinstance(bayer, str) and bayer in get_args(Bayer))):
             raise wrong_argument("bayer", f"one of {', '.join(get_args(Bayer))}, or None", bayer)
-        if bayer and checked[0].ndim == 3:
+        if bayer and floats[0].ndim == 3:
             raise LfrigError(
                 "The frames are in colour already. Leave out `bayer`, or give (N, H, W) mosaics."
             )
-        shape = (self.recipe.grid, self.recipe.grid, *checked[0].shape, *((3,) if bayer else ()))
-        field = self._accelerated.decode(checked, phase, bayer, leak, shape) if self._accelerated else None
+        coded = self._coded(floats, phase, leak)
+        shape = (self.recipe.grid, self.recipe.grid, *floats[0].shape, *((3,) if bayer else ()))
+        field = self._accelerated.decode(floats, phase, bayer, leak, shape) if self._accelerated else None
         if field is None:
-            field = self._pipeline.decode(checked, phase, bayer, leak, shape)
-        field.coded = coded_frames(self.model, checked, phase, leak)
+            field = self._pipeline.decode(floats, phase, bayer, leak, shape)
+        return self._labelled(field, coded)
+
+    def decode_shrunk(self, frames: Array | Sequence[Array], step: int, *, leak: float = 0.0) -> LightField:
+        """A quick preview from shrunk frames of one instant. Its disparities are in their pixels.
+
+        Args:
+            frames: One for each distinct pattern, in colour or grey, in the units of `decode`.
+            step: Each of their pixels is the mean of a square of the sensor's with this side: 2, 4 or 8.
+            leak: As for `decode`.
+        """
+        floats = self._as_floats(frames, self.recipe.frames)
+        step, leak = as_whole("step", step), as_number("leak", leak)
+        if step not in SHRINKING_STEPS:
+            raise wrong_argument("step", "2, 4 or 8", step)
+        in_sequence = [floats[pattern] for pattern in self.recipe.sequence]
+        if isinstance(self._pipeline, ImportedGraph) or "coarse" not in self.card.passes:
+            return self.decode(in_sequence, leak=leak)
+        coded = self._coded(in_sequence, 0, leak)
+        shape = (self.recipe.grid, self.recipe.grid, *floats[0].shape)
+        return self._labelled(self._pipeline.decode_shrunk(floats, step, leak, shape), coded)
+
+    def _labelled(self, field: LightField, coded: CodedFrames) -> LightField:
+        field.coded = coded
         field.provenance["decoder"] = f"{self.name} ({self.model.digest})"
         field.covered_px = None if self.model.imported else self.recipe.disparity_px
         return field
 
-    def _checked(self, given: Array | Sequence[Array]) -> list[Floats]:
+    def _coded(self, frames: list[Floats], phase: int, leak: float) -> CodedFrames:
+        if not all(np.isfinite(frame).all() for frame in frames):
+            raise LfrigError("The frames hold NaN or infinite values. Replace them before decoding.")
+        return coded_frames(self.model, frames, phase, leak)
+
+    def _as_floats(self, given: Array | Sequence[Array], count: int) -> list[Floats]:
         parts = given if isinstance(given, list | tuple) else np.atleast_1d(as_array("frames", given))
         frames = [as_array("frames", frame) for frame in parts]
-        count, shapes = len(self.recipe.sequence), {frame.shape for frame in frames}
+        shapes = {frame.shape for frame in frames}
         shape = next(iter(shapes), ())
-        if (
-            len(frames) != count
-            or len(shapes) > 1
-            or len(shape) < 2
-            or shape[2:] not in ((), (3,))
-            or 0 in shape
-        ):
+        is_picture = len(shape) >= 2 and shape[2:] in ((), (3,)) and 0 not in shape
+        if len(frames) != count or len(shapes) > 1 or not is_picture:
             raise LfrigError(
                 f"{self.name} decodes {count} frames of one shape, (H, W) or (H, W, 3), not {len(frames)} "
                 f"of {' and '.join(map(str, shapes))}."
@@ -121,7 +158,4 @@ class Decoder:
             raise LfrigError(
                 f"Frames may have {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE_PX} px a side. Crop them."
             )
-        floats = [np.require(frame, np.float32, ["C", "W"]) for frame in frames]
-        if not all(np.isfinite(frame).all() for frame in floats):
-            raise LfrigError("The frames hold NaN or infinite values. Replace them before decoding.")
-        return floats
+        return [np.require(frame, np.float32, ["C", "W"]) for frame in frames]

@@ -1,14 +1,23 @@
 """The one way from counts to a light field: correct (`shots`), inspect (`inspection`), decode (here)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from lfrig.core.arrays import Array, Floats
 from lfrig.core.errors import NoLightFieldError
 from lfrig.lightfield.field import LightField
 from lfrig.models.decoder import Decoder
+from lfrig.models.excerpts import Excerpt
+from lfrig.models.recipe import Recipe
 from lfrig.storage.inspection import Inspection, inspect
 from lfrig.storage.shots import Shot
+
+# A frame of video serves three light fields, so what was last cut from each is kept for as long as it is.
+_last_cuts: WeakKeyDictionary[Shot, tuple[Excerpt, Floats]] = WeakKeyDictionary()
 
 
 def develop(shots: Sequence[Shot], decoder: Decoder, leak: float = 0.0, foreign: bool = False) -> LightField:
@@ -24,20 +33,56 @@ def develop(shots: Sequence[Shot], decoder: Decoder, leak: float = 0.0, foreign:
     return decode(shots, inspection, decoder, leak)
 
 
-def decode(shots: Sequence[Shot], inspection: Inspection, decoder: Decoder, leak: float) -> LightField:
-    """With the order and the gains that `inspection` found."""
-    recipe, patterns, phase = decoder.recipe, inspection.patterns, 0
-    frames = [
-        shot.light if gain == 1 else shot.light * np.float32(gain)
-        for shot, gain in zip(shots, inspection.gains, strict=True)
-    ]
-    video = len(set(patterns)) < len(patterns)
-    if video and patterns[0] in recipe.phases:
-        frames, phase = frames[: len(recipe.sequence)], patterns[0]
-    elif video and recipe.timing == "v-shape":
-        raise NoLightFieldError(f"{decoder.name} decodes only A, B, A. Choose the next frame.")
+def decode(
+    shots: Sequence[Shot],
+    inspection: Inspection,
+    decoder: Decoder,
+    leak: float,
+    excerpt: Excerpt | None = None,
+) -> LightField:
+    """With the order and the gains that `inspection` found. Of video, an `excerpt` alone may be decoded."""
+    chosen, phase = _in_decoders_order(inspection.patterns, decoder.recipe, decoder.name)
+    frames = []
+    for index in chosen:
+        light, gain = _cut(shots[index], excerpt) if excerpt else shots[index].light, inspection.gains[index]
+        frames.append(light if gain == 1 else light * np.float32(gain))
+    if excerpt:
+        field = excerpt.decode(decoder, frames, phase, leak)
     else:
-        frames = [frames[patterns.index(pattern)] for pattern in recipe.sequence]
-    field = decoder.decode(frames, phase, shots[0].corrector.bayer, leak=leak)
+        field = decoder.decode(frames, phase, shots[0].corrector.bayer, leak=leak)
     field.findings += inspection.findings
     return field
+
+
+def _in_decoders_order(patterns: tuple[int, ...], recipe: Recipe, name: str) -> tuple[Sequence[int], int]:
+    """Which of the shots through these patterns the decoder takes, and its phase."""
+    is_video = len(set(patterns)) < len(patterns)
+    if is_video and patterns[0] in recipe.phases:
+        return range(len(recipe.sequence)), patterns[0]
+    if is_video and recipe.timing == "v-shape":
+        raise NoLightFieldError(f"{name} decodes only A, B, A. Choose the next frame.")
+    return [patterns.index(pattern) for pattern in recipe.sequence], 0
+
+
+def _cut(shot: Shot, excerpt: Excerpt) -> Floats:
+    last = _last_cuts.get(shot)
+    if last is None or last[0] != excerpt:
+        last = _last_cuts[shot] = excerpt, excerpt.cut(partial(_light_within, shot))
+    return last[1]
+
+
+def _light_within(shot: Shot, rows: slice, columns: slice) -> Floats:
+    """That part of a video shot's `light`, without correcting the rest."""
+    whole, (counts,) = shot.corrector, shot.exposures
+
+    def gain_for(pattern: int) -> Array | None:
+        gain = whole.gain_for(pattern) if whole.gain_for else None
+        return None if gain is None else gain[rows, columns]
+
+    corrector = replace(
+        whole,
+        black=whole.black[rows, columns] if isinstance(whole.black, np.ndarray) else whole.black,
+        hot_pixels=whole.hot_pixels - (rows.start, columns.start),
+        gain_for=gain_for,
+    )
+    return corrector(counts[rows, columns], shot.pattern)

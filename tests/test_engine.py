@@ -58,10 +58,10 @@ class Driven:
         self.bench, self.preview_fails = self.site.bench, False
         develop = LiveDeveloper.develop
 
-        def failing(developer, frames):
+        def failing(*arguments):
             if self.preview_fails:
                 raise RuntimeError("no good")
-            return develop(developer, frames)
+            return develop(*arguments)
 
         self._patch = mock.patch.object(LiveDeveloper, "develop", failing)
         self._patch.start()

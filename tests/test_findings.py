@@ -154,7 +154,7 @@ def test_a_recording_past_a_limit_says_so_everywhere(tmp_path, kind, word):
         with recorded(rig, tmp_path / "a.h5", 4) as recording:
             field = recording.light_field(2, "dynamic-live")
             live = LiveDeveloper(recording.context, lfrig.load_decoder("dynamic-live"))
-            shown = live.develop([recording.frame(index) for index in (1, 2, 3)])
+            shown = live.develop([recording.frame(index) for index in (1, 2, 3)]).field
             assert kinds(field.findings) == kinds(shown.findings) == kinds(recording.survey()) == [kind]
             assert np.array_equal(shown.view(0, 4), field.view(0, 4))
             assert word in " ".join(recording.info()["warnings"])

@@ -98,6 +98,19 @@ class Pipeline:
             frames = [np.dstack([frame] * 3) for frame in frames]
         return self._from_colour(frames, phase, leak, exposure_gain(frames, peak), shape)
 
+    def decode_shrunk(self, frames: Sequence[Floats], step: int, leak: float, shape: Shape) -> LightField:
+        """By the levels of the pyramid up to the one that is `step` times smaller than the sensor."""
+        gain = exposure_gain(frames, max(peak_level(frames, self._means.mean()), 1))
+        if frames[0].ndim == 2:
+            frames = [cv2.merge([frame] * 3) for frame in frames]
+        mixing = shooting.unit_mixing(self._means, gain, leak)
+        roots = shooting.colour_roots(shooting.colour_frames(frames, mixing, "still", 0, gain))
+        *coarser, finest = shooting.coarse_levels(roots, layout.COARSE_LEVELS - step.bit_length() + 2)
+        prior = NO_PRIOR
+        for level in coarser:
+            prior = as_prior(self._solvers["coarse"].solve(level, prior))
+        return self._solvers["coarse"].field(finest, prior, shape, gain)
+
     def _from_sensor(
         self,
         frames: Sequence[Floats],
