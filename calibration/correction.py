@@ -1,13 +1,13 @@
-"""Counts to the linear frames that decoders take. Live view, review and batch decoding all use this."""
+"""Counts to the linear frames that decoders take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.parallel import kernel
+from lfrig.core.recycling import recycled_empty
 from lfrig.lightfield.instrument import Bayer
 
 TILES = 8
@@ -34,7 +34,8 @@ class Corrector:
 
         With the number of the `pattern` that they were taken through, they are also evened out.
         """
-        signal = np.subtract(counts, self.black, dtype=np.float32)
+        signal = recycled_empty(counts.shape, np.float32)
+        np.subtract(counts, self.black, out=signal, dtype=np.float32)
         if len(self.hot_pixels):
             _mend(signal, self.hot_pixels, 2 if self.bayer else 1)
         if self.gain_for and pattern is not None and (gain := self.gain_for(pattern)) is not None:
@@ -42,18 +43,34 @@ class Corrector:
         return np.multiply(signal, np.float32(self.scale), out=signal)
 
 
-@kernel
+def averaged(frames: Sequence[Array]) -> Array:
+    """The float32 mean of frames, without stacking them. A single frame is returned as it is."""
+    if len(frames) == 1:
+        return frames[0]
+    total = np.zeros(frames[0].shape, np.float32)
+    for frame in frames:
+        total += frame
+    return np.divide(total, len(frames), out=total)
+
+
 def _mend(signal: Array, hot_pixels: Array, step: int) -> None:
-    """Replace each by the median of its nearest neighbours of the same colour."""
-    height, width = signal.shape
-    for index in range(len(hot_pixels)):
-        y, x = hot_pixels[index, 0], hot_pixels[index, 1]
-        if step <= min(height, width) // 2 and 0 <= y < height and 0 <= x < width:
-            up, down = signal[abs(y - step), x], signal[y + step if y + step < height else y - step, x]
-            left, right = signal[y, abs(x - step)], signal[y, x + step if x + step < width else x - step]
-            signal[y, x] = (
-                up + down + left + right - max(up, down, left, right) - min(up, down, left, right)
-            ) / 2
+    """Replace each by the median of its nearest good neighbours of the same colour."""
+    size = np.array(signal.shape)
+    left = hot_pixels[np.all((hot_pixels >= 0) & (hot_pixels < size), axis=1)]
+    if step > size.min() // 2:
+        return
+    steps = step * np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
+    signal[tuple(left.T)] = np.nan
+    while len(left):  # a cluster is filled from its rim inwards
+        around = left[:, None] + steps
+        around = np.where((around >= 0) & (around < size), around, left[:, None] - steps)
+        values = np.sort(signal[around[..., 0], around[..., 1]], axis=1)  # NaN goes last
+        good, each = np.count_nonzero(~np.isnan(values), axis=1), np.arange(len(left))
+        if not good.any():  # every pixel of their colour is hot
+            signal[tuple(left.T)] = 0
+            return
+        signal[tuple(left.T)] = (values[each, (good - 1) // 2] + values[each, good // 2]) / 2
+        left = left[good == 0]
 
 
 def clipping_level(saturation: float) -> int:

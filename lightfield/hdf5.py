@@ -23,6 +23,7 @@ DAMAGE = (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError, At
 _WINDOWS_LOCKED = "GetLastError() = 33"
 _TEXT_HEAP = re.compile(rb"GCOL\x01\0\0\0")
 _TEXT_ATTRIBUTES = ("format", "kind", "json")
+_LARGE_ENTRIES = (b"decoder", b"black", b"repeat", b"calibration/dark_offset", b"calibration/dark_per_ms")
 _SMALL_ENTRIES_BYTES = 100_000
 
 
@@ -114,17 +115,23 @@ def read_array(dataset: h5py.Dataset, entry: int | None = None) -> Array:
 
 def end_of_header(file: h5py.File) -> int:
     """Where the large entries end. They are all written before the first frame."""
-    ends = [0]
-    for name in ("decoder", "black", "repeat", "calibration/dark_offset", "calibration/dark_per_ms"):
+    return max((entry.stop for entry in _large_entries(file)), default=0)
+
+
+def _large_entries(file: h5py.File) -> list[range]:
+    """The bytes of the file that their values take, in order."""
+    entries = []
+    for name in _LARGE_ENTRIES:
         with suppress(*DAMAGE):
-            ends.append(file[name].id.get_offset() + file[name].id.get_storage_size())
-    return max(ends)
+            dataset = h5py.h5d.open(file.id, name)
+            entries.append(range(start := dataset.get_offset(), start + dataset.get_storage_size()))
+    return sorted(entries, key=lambda entry: entry.start)
 
 
 def _open(path: Path) -> h5py.File:
     with reading(path):
         try:
-            file = h5py.File(path, "r")
+            file = h5py.File(path, "r", rdcc_nbytes=0)  # a cache would only copy each frame once more
         except OSError as error:
             if _is_locked(error):  # on Windows it cannot even be read to see what it is
                 raise
@@ -161,15 +168,25 @@ def _check_texts(path: Path, file: h5py.File) -> None:
     types += [file["conditions"].dtype] if "conditions" in file else []
     if any(dtype.kind == "O" and not h5py.check_string_dtype(dtype) for dtype in types):
         raise ValueError("a text has the wrong type")
+    large = _large_entries(file)
+    starts = [0, *(entry.stop for entry in large)]
+    stops = [*(entry.start for entry in large), starts[-1] + _SMALL_ENTRIES_BYTES]
     with path.open("rb") as plain, mmap.mmap(plain.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        end = min(len(data), end_of_header(file) + _SMALL_ENTRIES_BYTES)
-        for start in [heap.start() for heap in _TEXT_HEAP.finditer(data, 0, end)]:
-            place, stop = start + 16, start + int.from_bytes(data[start + 8 : start + 16], "little")
-            while place + 16 <= stop:
-                number, length = struct.unpack("<H6xQ", data[place : place + 16].ljust(16, b"\0"))
-                place += 16 + -(-length // 8) * 8 if number else length  # number 0 is the free rest
-                if place > stop or not (number or length):
-                    raise ValueError("a text has the wrong length")
+        for start, stop in zip(starts, stops, strict=True):
+            between = min(start, len(data)), min(stop, len(data))
+            for place in [heap.start() for heap in _TEXT_HEAP.finditer(data, *between)]:
+                _check_heap(data, place)
+
+
+def _check_heap(data: mmap.mmap, start: int) -> None:
+    """The lengths of the texts in one of HDF5's heaps must add up to no more than its own."""
+    place, stop = start + 16, start + int.from_bytes(data[start + 8 : start + 16], "little")
+    while place + 16 <= stop:
+        number, length = struct.unpack("<H6xQ", data[place : place + 16].ljust(16, b"\0"))
+        is_free_rest, padding = number == 0, -length % 8
+        place += length if is_free_rest else 16 + length + padding
+        if place > stop or (is_free_rest and not length):
+            raise ValueError("a text has the wrong length")
 
 
 def _check_stamp(path: Path, file: h5py.File, kinds: tuple[str, ...]) -> None:

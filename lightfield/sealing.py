@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
 from lfrig.core.arrays import Array
-from lfrig.core.checksums import mendings
+from lfrig.core.checksums import checksum, mendings
 from lfrig.core.findings import Finding
 from lfrig.lightfield.hdf5 import DAMAGE, read_array
 
@@ -45,11 +44,11 @@ def seal(file: h5py.File, changing: Collection[str] = ()) -> None:
         data = _as_bytes(value)
         dtype, shape = (_TEXT, ()) if isinstance(value, bytes) else (value.dtype.str, value.shape)
         seals[name] = _Seal(
-            dtype=dtype, shape=shape, crc32=zlib.crc32(data), sha256=hashlib.sha256(data).hexdigest()
+            dtype=dtype, shape=shape, crc32=checksum(data), sha256=hashlib.sha256(data).hexdigest()
         ).model_dump()
     # The list has a checksum too, or a bad byte in it would be blamed on an entry.
     text = json.dumps(seals).encode()
-    file[_ENTRY] = np.bytes_(f"{zlib.crc32(text):08x} ".encode() + text)
+    file[_ENTRY] = np.bytes_(f"{checksum(text):08x} ".encode() + text)
 
 
 def is_sealed(file: h5py.File) -> bool:
@@ -87,7 +86,7 @@ def unsealed(file: h5py.File, path: Path) -> Iterator[tuple[h5py.File, list[Find
 
 def _read_seals(file: h5py.File) -> dict[str, _Seal]:
     stored = _as_bytes(read_array(file[_ENTRY]))
-    if zlib.crc32(stored[9:]) != int(stored[:8], 16):
+    if checksum(stored[9:]) != int(stored[:8], 16):
         raise ValueError(_ENTRY)
     return TypeAdapter(dict[str, _Seal]).validate_json(stored[9:])
 
@@ -119,8 +118,8 @@ def _is_intact(file: h5py.File, name: str, mark: _Seal) -> bool:
     except DAMAGE:
         return False
     if isinstance(value, bytes):
-        return zlib.crc32(value) == mark.crc32
-    return (value.dtype.str, value.shape, zlib.crc32(value.data)) == (mark.dtype, mark.shape, mark.crc32)
+        return checksum(value) == mark.crc32
+    return (value.dtype.str, value.shape, checksum(value.data)) == (mark.dtype, mark.shape, mark.crc32)
 
 
 def _mend(data: bytes | None, mark: _Seal) -> bytes | None:

@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
-from lfrig.core.parallel import kernel
 from lfrig.lightfield.grid import view_offsets
 
 TILE = 32  # samples a side, at every size
@@ -26,7 +25,13 @@ PARALLAX = 0.7  # a tile shows parallax if some disparity leaves at most this sh
 COHERENT = 0.15  # and at most this share of its detail. Of mere noise, a third is left
 _LEAST_TILES = 4
 _WIDEST_BLUR = 0.66  # of a whole picture's side
-_WINDOW = np.outer(*[np.hanning(TILE + 2)[1:-1]] * 2).astype(np.float32)
+_ONE_THREAD_MULTIPLICATIONS = 2**18  # the largest product of matrices that OpenBLAS does not share out
+# (cycles, sample) and (sample, cycles): the Fourier transform of a tile's columns and rows, under a window.
+_DOWN = (
+    np.exp(-2j * np.pi * np.outer(np.arange(-BAND, BAND + 1), np.arange(TILE)) / TILE)
+    * np.hanning(TILE + 2)[1:-1]
+).astype(np.complex64)
+_ACROSS = np.ascontiguousarray(_DOWN[BAND:].T)
 _FREQUENCIES = np.array(
     [pair for pair in itertools.product(range(-BAND, BAND + 1), range(BAND + 1)) if np.hypot(*pair) <= BAND]
 )
@@ -81,20 +86,21 @@ class Tiles:
             sample_px: The side of a sample, in the frames' pixels.
             most: Tiles along a side, at each size.
         """
-        levels: list[Array] = [np.empty((len(pictures), 0, len(_FREQUENCIES)), np.complex64)]
+        by_size: list[Array] = [np.empty((len(pictures), 0, len(_FREQUENCIES)), np.complex64)]
         sizes_px: list[int] = []
-        while min(clipped.shape) >= TILE:
-            tiles = _cut(np.stack([clipped, *map(_detail, pictures)]), most)
-            usable = tiles[0].mean(axis=(1, 2)) < CLIPPED
-            details = tiles[1:, usable]
-            levels.append(np.fft.rfft2(details * _WINDOW)[..., _FREQUENCIES[:, 0], _FREQUENCIES[:, 1]])
-            sizes_px += [sample_px] * int(usable.sum())
-            pictures = [np.asarray(cv2.pyrDown(each)) for each in pictures]
-            clipped, sample_px = np.asarray(cv2.pyrDown(clipped)), 2 * sample_px
-        spectra = np.concatenate(levels, axis=1)
+        is_clipped = bool(clipped.max() > 0)
+        while min(pictures[0].shape) >= TILE:
+            details = np.stack([_cut(_detail(picture), most) for picture in pictures])
+            if is_clipped:
+                details = details[:, _cut(clipped, most).mean(axis=(1, 2)) < CLIPPED]
+                clipped = np.asarray(cv2.pyrDown(clipped))
+            by_size.append(_spectra(details))
+            sizes_px += [sample_px] * details.shape[1]
+            pictures, sample_px = [np.asarray(cv2.pyrDown(each)) for each in pictures], 2 * sample_px
+        spectra = np.concatenate(by_size, axis=1)
         self._disparities_px = np.multiply.outer(sizes_px, SWEEP)
         self._products = [_products(first, second) for first, second in itertools.pairwise(spectra)]
-        powers = (np.abs(spectra) ** 2).sum(axis=2)
+        powers = _power(spectra).sum(axis=2)
         self._detail = (powers[1:] + powers[:-1]).sum(axis=0)
 
     def fit(self, patterns: Array) -> Fit:
@@ -103,7 +109,7 @@ class Tiles:
         misfit = np.repeat(1e-4 * self._detail[:, None] + np.float32(1e-9), len(SWEEP), axis=1)
         for first, products in enumerate(self._products):
             pair = patterns[first : first + 2].astype(np.float32)
-            _add_weighted(products, _weights(pair.tobytes(), len(pair[0])), misfit)
+            misfit += _in_small_products(products, _weights(pair.tobytes(), len(pair[0])))
         return Fit(misfit, self._disparities_px, self._detail)
 
 
@@ -151,42 +157,54 @@ def _detail(picture: Floats) -> Floats:
     return np.asarray(picture - cv2.GaussianBlur(picture, (11, 11), 2))
 
 
-def _cut(pictures: Array, most: int) -> Array:
-    """(picture, tile, y, x): tiles spread evenly, and at least a quarter of their side apart."""
-    ys, xs = (
-        np.linspace(0, side - TILE, min(most, 2 * side // TILE, 4 * side // TILE - 3), dtype=int)
-        for side in pictures.shape[1:]
-    )
-    every_tile = np.lib.stride_tricks.sliding_window_view(pictures, (TILE, TILE), axis=(1, 2))
-    return np.asarray(every_tile[:, ys[:, None], xs].reshape(len(pictures), -1, TILE, TILE))
+def _cut(picture: Array, most: int) -> Array:
+    """(tile, y, x): tiles spread evenly, and at least a quarter of their side apart."""
+    ys, xs = (_tile_starts(side, most) for side in picture.shape)
+    every_tile = np.lib.stride_tricks.sliding_window_view(picture, (TILE, TILE))
+    return np.asarray(every_tile[ys[:, None], xs].reshape(-1, TILE, TILE))
+
+
+@functools.lru_cache(64)
+def _tile_starts(side: int, most: int) -> Array:
+    return np.linspace(0, side - TILE, min(most, 2 * side // TILE, 4 * side // TILE - 3), dtype=int)
+
+
+def _spectra(tiles: Floats) -> Array:
+    """(..., frequency) of (..., y, x), under a Hann window. For so few frequencies this beats an FFT."""
+    along_rows = (tiles @ _ACROSS.view(np.float32)).view(np.complex64)
+    return np.asarray((_DOWN @ along_rows)[..., _FREQUENCIES[:, 0] + BAND, _FREQUENCIES[:, 1]])
+
+
+def _power(spectra: Array) -> Floats:
+    return np.asarray(spectra.real**2 + spectra.imag**2)
 
 
 def _products(first: Array, second: Array) -> Floats:
     """The four terms that |first × b − second × a|² expands into, side by side."""
     cross = first * second.conj()
-    terms = [np.abs(first) ** 2, np.abs(second) ** 2, cross.real, cross.imag]
-    return np.ascontiguousarray(np.hstack(terms), np.float32)
+    return np.hstack([_power(first), _power(second), cross.real, cross.imag])
 
 
-@kernel
-def _add_weighted(products: Floats, weights: Floats, misfit: Floats) -> None:
-    """`misfit += products @ weights.T`, without waking BLAS's threads, which spin against the decoder's."""
-    for tile in range(len(products)):
-        for disparity in range(len(weights)):
-            total = np.float32(0)
-            for term in range(products.shape[1]):
-                total += products[tile, term] * weights[disparity, term]
-            misfit[tile, disparity] += total
+def _in_small_products(products: Floats, weights: Floats) -> Floats:
+    """`products @ weights`. Larger pieces would wake OpenBLAS's threads, which spin against the decoder's."""
+    terms = len(_FREQUENCIES)
+    by_term = weights.reshape(-1, terms, len(SWEEP))
+    tiles = _ONE_THREAD_MULTIPLICATIONS // by_term[0].size
+    out = np.empty((len(products), len(SWEEP)), np.float32)
+    for first in range(0, len(products), tiles):
+        piece = products[first : first + tiles].reshape(-1, len(by_term), terms).swapaxes(0, 1)
+        out[first : first + tiles] = (piece @ by_term).sum(axis=0)
+    return out
 
 
 @functools.lru_cache(64)
 def _weights(pair: bytes, grid: int) -> Floats:
-    """(disparity, term): the factors of `_products`, scaled so that noise weighs alike at any disparity."""
+    """(term, disparity): the factors of `_products`, scaled so that noise weighs alike at any disparity."""
     patterns = np.frombuffer(pair, np.float32).reshape(2, -1)
     a, b = np.einsum("dfv,pv->pdf", _shifts(grid), patterns / patterns.sum(axis=1, keepdims=True))
     cross, power = b * a.conj(), np.abs(a) ** 2 + np.abs(b) ** 2 + 1e-9
     terms = (np.abs(b) ** 2, np.abs(a) ** 2, -2 * cross.real, 2 * cross.imag)
-    return np.ascontiguousarray(np.hstack([term / power for term in terms]), np.float32)
+    return np.ascontiguousarray(np.hstack([term / power for term in terms]).T, np.float32)
 
 
 @functools.lru_cache(2)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from lfrig.calibration.correction import Corrector
+from lfrig.calibration.correction import Corrector, averaged
 from lfrig.calibration.flat_field import FlatField
 from lfrig.calibration.result import Calibration
 from lfrig.core.arrays import Array
@@ -17,7 +17,7 @@ from lfrig.core.errors import LfrigError, NoDecoderError
 from lfrig.core.findings import Finding
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.geometry import Geometry
-from lfrig.lightfield.instrument import CameraState, Record
+from lfrig.lightfield.instrument import CameraState, FrozenModel
 from lfrig.models.card import Card, ModelFile
 from lfrig.models.catalog import installed_for, load_decoder, same_patterns, shipped_model, shipped_names
 from lfrig.models.decoder import Decoder
@@ -37,7 +37,7 @@ _VERDICTS_ON_FRAMES = {
 }
 
 
-class Conditions(Record):
+class Conditions(FrozenModel):
     """Stored in each file as JSON."""
 
     created: datetime
@@ -119,7 +119,7 @@ class Context:
         """Subtracts the mean of `black` frames where there are any, and otherwise the dark."""
         conditions = self.conditions
         span = conditions.camera.saturation - conditions.offset
-        level = black.mean(axis=0, dtype=np.float32) if black is not None and len(black) else self.dark_level
+        level = self.dark_level if black is None or not len(black) else averaged(list(black))
         return Corrector(
             level,
             span,

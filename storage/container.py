@@ -5,7 +5,6 @@ format survives that; `libver="latest"` does not.
 """
 
 import os
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import h5py
 import numpy as np
 
 from lfrig.core.arrays import Array
+from lfrig.core.checksums import checksum
 from lfrig.lightfield.hdf5 import stamp
 from lfrig.lightfield.sealing import seal
 from lfrig.storage.conditions import Context
@@ -78,8 +78,8 @@ class FrameWriter:
         self._frames.id.write_direct_chunk((count, 0, 0), pixels.data)
         self._file.flush()
         label = (frame.slot, frame.time_s, frame.camera_id, frame.pattern, frame.verdict)
-        row = np.array((*label, zlib.crc32(pixels.data), 0), INDEX)
-        row["row_crc32"] = zlib.crc32(row.tobytes()[:ROW_BYTES])
+        row = np.array((*label, checksum(pixels.data), 0), INDEX)
+        row["row_crc32"] = checksum(row.tobytes()[:ROW_BYTES])
         self._index.resize(count + 1, axis=0)
         self._index[count] = row
         self._file.flush()
@@ -105,6 +105,6 @@ class FrameWriter:
         with self._handle:
             with self._file:
                 self._ending[()] = ending
-                self._file["ending_crc32"][()] = zlib.crc32(ending.tobytes())
+                self._file["ending_crc32"][()] = checksum(ending.tobytes())
                 self._frames.resize(self.written, axis=0)
             os.fsync(self._handle.fileno())

@@ -4,9 +4,8 @@ The file is never altered.
 """
 
 import hashlib
-import zlib
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import h5py
@@ -14,7 +13,7 @@ import numpy as np
 
 from lfrig.calibration.result import Calibration
 from lfrig.core.arrays import Array
-from lfrig.core.checksums import differ_in_one_byte, mendings
+from lfrig.core.checksums import checksum, differ_in_one_byte, mendings
 from lfrig.core.errors import DamagedError, LfrigError
 from lfrig.core.findings import Finding, Severity
 from lfrig.lightfield.hdf5 import DAMAGE, is_cut, open_stamped, read_array, reading
@@ -32,6 +31,7 @@ RAW_KINDS = ("capture", "recording", "pinholes")
 MAX_FRAMES = 20_000_000
 CUT_SHORT = "the file was cut short"
 _UNSYNCED_FRAMES = 400  # more than a second's worth: after a power cut these may not have reached the disk
+_MODEL_LABEL = "The file's decoder"
 _COPY_AGAIN = "Copy the file again from its source."
 _BLACK_EXCESS = 0.03  # of the range: more than noise could lift black above a lit frame
 
@@ -39,6 +39,12 @@ _BLACK_EXCESS = 0.03  # of the range: more than noise could lift black above a l
 def incomplete(kind: str, reason: str) -> Finding:
     cause = f"This {'recording' if kind == 'recording' else 'capture'} is incomplete: {reason.rstrip('.')}."
     return Finding("incomplete", "doubtful", cause, "The frames that it holds are good.")
+
+
+@lru_cache(2)
+def _parsed_model(data: bytes) -> ModelFile:
+    """Remembered, since the files of one rig nearly all hold the same."""
+    return ModelFile.parse(data, _MODEL_LABEL)
 
 
 class RawFile:
@@ -145,10 +151,10 @@ class RawFile:
     def _model(self, header: h5py.File) -> ModelFile:
         """The file's own; or if that is damaged, a shipped one for the same patterns."""
         try:
-            model = ModelFile.parse(read_array(header["decoder"]).tobytes(), f"The decoder in {self.path}")
+            model = _parsed_model(read_array(header["decoder"]).tobytes())
         except DAMAGE as error:
             if isinstance(error, LfrigError) and "newer lfrig" in str(error):
-                raise
+                raise LfrigError(str(error).replace(_MODEL_LABEL, f"The decoder in {self.path}")) from None
         else:
             with suppress(*DAMAGE):
                 if not same_patterns(model.card.distinct_patterns, read_array(header["patterns"])):
@@ -171,7 +177,7 @@ class RawFile:
         with suppress(*DAMAGE):
             data = read_array(file["ending"]).tobytes()
             crc32 = int(file["ending_crc32"][()]) if "ending_crc32" in file else 0
-            if crc32 not in (0, zlib.crc32(data)) and not differ_in_one_byte(crc32, zlib.crc32(data)):
+            if crc32 not in (0, checksum(data)) and not differ_in_one_byte(crc32, checksum(data)):
                 data = next(mendings(data, crc32), data)
                 self._note("doubtful", f"The note on how {self.path.name} ended was damaged or changed.")
             (ending,) = np.frombuffer(data, ENDING)

@@ -3,7 +3,6 @@
 import bisect
 import math
 import threading
-import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import h5py
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.checksums import differ_in_one_byte, find_block
+from lfrig.core.checksums import checksum, differ_in_one_byte, find_block
 from lfrig.lightfield.hdf5 import DAMAGE, end_of_header
 from lfrig.lightfield.instrument import CameraState
 
@@ -49,7 +48,7 @@ class RawFrames:
         wanted = int(self._checksums[number])
         with suppress(*DAMAGE):
             pixels: Array = self._dataset[number]
-            crc32 = zlib.crc32(pixels.data)
+            crc32 = checksum(pixels.data)
             if (pixels.shape, pixels.dtype) == (self._shape, self._dtype) and (
                 crc32 == wanted or differ_in_one_byte(crc32, wanted)
             ):

@@ -1,13 +1,11 @@
 """Reading a file's index of frames, and checking each row."""
 
-import zlib
-
 import h5py
 import numpy as np
 from numpy.lib import recfunctions
 
 from lfrig.core.arrays import Array
-from lfrig.core.checksums import differ_in_one_byte, mendings, row_checksums
+from lfrig.core.checksums import checksum, differ_in_one_byte, mendings, row_checksums
 from lfrig.lightfield.hdf5 import DAMAGE
 from lfrig.storage.container import INDEX, INDEX_CHUNK_ROWS, ROW_BYTES
 from lfrig.storage.frames import Verdict
@@ -40,7 +38,7 @@ def _mend(rows: Array) -> tuple[Array, Array]:
     damaged, mended = row_checksums(stored) != rows["row_crc32"], np.zeros(len(rows), bool)
     for number in np.flatnonzero(damaged & (rows["row_crc32"] != 0)):
         data, crc32 = stored[number].tobytes(), int(rows["row_crc32"][number])
-        right = data if differ_in_one_byte(zlib.crc32(data), crc32) else next(mendings(data, crc32), None)
+        right = data if differ_in_one_byte(checksum(data), crc32) else next(mendings(data, crc32), None)
         if right is not None:
             stored[number], mended[number] = np.frombuffer(right, np.uint8), True
     return mended, damaged & ~mended

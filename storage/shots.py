@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from string import ascii_uppercase
 
 import cv2
 import numpy as np
 
-from lfrig.calibration.correction import Corrector, clipping_level, saturated_share
+from lfrig.calibration.correction import Corrector, averaged, clipping_level, saturated_share
 from lfrig.core.arrays import Array, Floats
 
 _WORTH_MAPPING = 1e-4  # the share of saturated pixels
@@ -21,7 +21,7 @@ def pattern_name(pattern: int) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Shot:
-    """The light through one pattern. Each thing is worked out once, since windows of video overlap."""
+    """The light through one pattern. Results are kept, since a frame of video serves three light fields."""
 
     exposures: tuple[Array, ...]  # raw counts, to be averaged
     pattern: int
@@ -35,10 +35,7 @@ class Shot:
     @cached_property
     def light(self) -> Floats:
         """In the decoders' units. A mosaic stays one."""
-        counts = self.exposures[0]
-        if len(self.exposures) > 1:
-            counts = np.asarray(np.mean(self.exposures, axis=0, dtype=np.float32))
-        return self.corrector(counts, self.pattern)
+        return self.corrector(averaged(self.exposures), self.pattern)
 
     @cached_property
     def grey(self) -> Floats:
@@ -63,9 +60,9 @@ class Shot:
         shares = np.asarray(full.any(axis=2) if full.ndim == 3 else full, np.float32)
         return np.asarray(cv2.pyrDown(shares), np.float32)
 
-    @property
+    @cached_property
     def _brightest(self) -> Array:
-        return self.exposures[0] if len(self.exposures) == 1 else np.max(self.exposures, axis=0)
+        return reduce(np.maximum, self.exposures)
 
 
 @dataclass(frozen=True)

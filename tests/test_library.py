@@ -39,7 +39,7 @@ def kinds(summary):
 
 def test_a_folder_is_listed_without_opening_its_files(folder, monkeypatch):
     opened, real = [], h5py.File
-    monkeypatch.setattr(h5py, "File", lambda path, mode: opened.append(path.name) or real(path, mode))
+    monkeypatch.setattr(h5py, "File", lambda path, mode, **_: opened.append(path.name) or real(path, mode))
     take, bright, leaf, broken = summarise_folder(folder)
     assert set(opened) <= {"broken.h5"}
     assert (leaf.path.name, leaf.kind, leaf.note, leaf.findings) == ("b leaf.h5", "capture", NOTE, ())
