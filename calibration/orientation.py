@@ -1,6 +1,7 @@
-"""Which of eight ways the relay maps the panel onto the views.
+"""Measuring how the relay optics turn and mirror the panel. There are eight possible orientations.
 
-Parallax between opposite pinholes leaves two, a half turn apart. The operator settles that.
+The parallax between opposite regions narrows them to two, a half turn apart. Those differ only in which
+things seem near, so the operator is asked that.
 """
 
 from dataclasses import dataclass
@@ -9,86 +10,105 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.placement import REGIONS
 from lfrig.calibration.probe import CalibrationError, Probe
-from lfrig.core.arrays import Array
+from lfrig.core.arrays import Array, Bytes
 from lfrig.core.prompts import Prompt
-from lfrig.lightfield.grid import reorient, view_offsets
+from lfrig.lightfield.grid import MIRRORED, half_turned, reorient, view_offsets
 
 PAIRS = (((2, 0), (2, 4)), ((0, 2), (4, 2)))  # panel regions: left and right, top and bottom
+CANDIDATES = (0, 1, MIRRORED, MIRRORED + 1)  # the other four orientations are these, turned by half
 TILES = 4
-NAMES = ("upright", "turned 90°", "turned 180°", "turned 270°")
+TURN_NAMES = ("upright", "turned 90°", "turned 180°", "turned 270°")
 LEAST_DISPARITY_PX = 0.25
+LEAST_LIKENESS = 0.6  # the correlation of a tile's detail in two views, below which it has no texture
+LEAST_EXPLAINED = 0.85  # of the squared shifts, by the best orientation
 
 
 @dataclass(frozen=True)
 class Parallax:
-    orientation: int  # or its half turn
-    places: Array  # (tile, xy)
-    disparities: Array  # under `orientation`
+    """The disparities of the target's tiles, if the panel has one orientation.
+
+    Attributes:
+        orientation: That orientation. Turned by half, it fits as well, with the disparities negated.
+        places: The (x, y) of each tile.
+        disparities: The disparity of each tile, in pixels per view.
+        explained: The sum of the squared shifts that these disparities account for.
+    """
+
+    orientation: int
+    places: Array
+    disparities: Array
+    explained: float
 
 
 def orientation(probe: Probe) -> Outcome:
-    def pinhole(region: tuple[int, int]) -> Array:
-        return probe.writer.opened(np.arange(25).reshape(5, 5) == region[0] * 5 + region[1])
+    """Photograph a leaning, textured target through two pairs of opposite regions."""
+    writer = probe.writer
+    exposure_ms = probe.steady_exposure(writer.central_regions())
 
     def picture(image: Array) -> Array:
+        """The grey mean of two exposures, since one region passes little light."""
         return np.asarray(np.mean([probe.picture(image, exposure_ms).mean(axis=2) for _ in range(2)], axis=0))
 
-    exposure_ms = probe.steady_exposure(probe.writer.opened(np.pad(np.ones((1, 3)), ((2, 2), (1, 1)))))
-    black = picture(probe.writer.masked(False))
-    pairs = np.array([[picture(pinhole(region)) - black for region in pair] for pair in PAIRS])
+    black = picture(writer.masked(False))
+    pairs = np.array([[picture(writer.panel_region(*region)) - black for region in pair] for pair in PAIRS])
     probe.require_light(pairs.mean() + black.mean(), black.mean())
     parallax = analyse_parallax(pairs)
-    found = parallax.orientation
-    if not _nearer_is_positive(probe, parallax, _bytes(pairs.mean(axis=(0, 1)))):
-        found = (found + 2) % 4 + found // 4 * 4
-    disparities = np.sort(parallax.disparities * (1 if found == parallax.orientation else -1))
+    found, disparities = parallax.orientation, parallax.disparities
+    if not _nearer_is_positive(probe, parallax, _to_bytes(pairs.mean(axis=(0, 1)))):
+        found, disparities = half_turned(found), -disparities
     return Outcome(
         {"orientation": found},
-        NAMES[found % 4] + (", mirrored" if found >= 4 else ""),
-        curves={"target": (np.arange(len(disparities)), disparities)},
+        TURN_NAMES[found % 4] + (", mirrored" if found >= MIRRORED else ""),
+        curves={"target": (np.arange(len(disparities)), np.sort(disparities))},
         axes=("patch", "disparity, px per view"),
     )
 
 
 def analyse_parallax(pairs: Array) -> Parallax:
-    """`pairs` is (pair, side, y, x), in the order of PAIRS."""
+    """The orientation that best explains the pictures `pairs`: (pair, side, y, x), in the order of PAIRS."""
     height, width = pairs.shape[2:]
     places = np.array(
         [((x + 0.5) * width / TILES, (y + 0.5) * height / TILES) for y, x in np.ndindex(TILES, TILES)]
     )
     shifts, likeness = zip(*(_tile_shifts(*pair) for pair in pairs), strict=True)
-    textured = np.min(likeness, axis=0) > 0.6
+    textured = np.min(likeness, axis=0) > LEAST_LIKENESS
     if textured.sum() < 2:
         raise CalibrationError(
             "The target has too little texture to show parallax. Use something like a printed page."
         )
     seen = np.stack(shifts, axis=1)[textured].reshape(-1, 4)
-    fits = []
-    for candidate in (0, 1, 4, 5):
-        offsets = reorient(view_offsets(5).reshape(5, 5, 2), candidate, inverse=True)
-        unit = np.concatenate([(offsets[first] - offsets[second])[::-1] for first, second in PAIRS])
-        fits.append(Parallax(candidate, places[textured].astype(int), seen @ unit / (unit @ unit)))
-    best = max(fits, key=lambda fit: float(np.sum(fit.disparities**2)))
-    if np.sort(np.abs(best.disparities))[-2] < LEAST_DISPARITY_PX:
+    fits = [_fit(candidate, places[textured].astype(int), seen) for candidate in CANDIDATES]
+    best = max(fits, key=lambda fit: fit.explained)
+    second_largest_px = np.sort(np.abs(best.disparities))[-2]  # the largest may be a chance match
+    if second_largest_px < LEAST_DISPARITY_PX:
         raise CalibrationError("The target is in focus, so it shows no parallax. Bring part of it nearer.")
-    if 32 * np.sum(best.disparities**2) < 0.85 * np.sum(seen**2):
+    if best.explained < LEAST_EXPLAINED * np.sum(seen**2):
         raise CalibrationError(
             "The parallax fits no orientation: the target moved, or the panel is askew. Fix both, and repeat."
         )
     return best
 
 
-def _bytes(picture: Array) -> Array:
+def _fit(orientation: int, places: Array, shifts: Array) -> Parallax:
+    """`shifts` has a row for each tile: its x and y shift in the first pair, and then in the second."""
+    offsets = reorient(view_offsets(REGIONS).reshape(REGIONS, REGIONS, 2), orientation, inverse=True)
+    shifts_per_px = np.concatenate([(offsets[first] - offsets[second])[::-1] for first, second in PAIRS])
+    squared = float(shifts_per_px @ shifts_per_px)
+    disparities = shifts @ shifts_per_px / squared
+    return Parallax(orientation, places, disparities, squared * float(np.sum(disparities**2)))
+
+
+def _to_bytes(picture: Array) -> Bytes:
     return np.asarray(np.clip(picture * (230 / max(np.percentile(picture, 99), 1e-6)), 0, 255), np.uint8)
 
 
 def _tile_shifts(first: Array, second: Array) -> tuple[Array, Array]:
     """Each tile's (x, y) shift, and how well fine detail correlates once that is undone."""
     first, second = (cv2.GaussianBlur(picture / picture.mean(), (0, 0), 1.2) for picture in (first, second))
-    flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM).calc(
-        _bytes(first), _bytes(second), None
-    )  # type: ignore[call-overload]
+    finder = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    flow = finder.calc(_to_bytes(first), _to_bytes(second), None)  # type: ignore[call-overload]
     smooth = cv2.GaussianBlur(flow, (0, 0), 8)  # or the flow could be fitted to noise
     y, x = np.indices(first.shape, np.float32)
     moved = cv2.remap(
@@ -108,28 +128,26 @@ def _tile_shifts(first: Array, second: Array) -> tuple[Array, Array]:
     return np.array([np.median(tile, axis=(0, 1)) for tile in tiles(flow)]), np.array(likeness)
 
 
-def _nearer_is_positive(probe: Probe, parallax: Parallax, picture: Array) -> bool:
+def _nearer_is_positive(probe: Probe, parallax: Parallax, picture: Bytes) -> bool:
+    """Ask the operator about the target's depth, and return whether the disparities have the right sign."""
     disparities = parallax.disparities
-    two_depths = np.ptp(disparities) > 2 * LEAST_DISPARITY_PX
-    chosen = [disparities.argmax(), disparities.argmin()] if two_depths else [np.abs(disparities).argmax()]
-    places, size = tuple((int(x), int(y)) for x, y in parallax.places[chosen]), max(6, len(picture) // 20)
-    for number, (x, y) in enumerate(places, 1):
-        cv2.circle(picture, (x, y), size, 255, -1, cv2.LINE_AA)
-        cv2.putText(
-            picture,
-            str(number),
-            (x - size // 2, y + size // 2),
-            cv2.FONT_HERSHEY_DUPLEX,
-            size / 20,
-            0,
-            max(1, size // 10),
-        )
+    has_two_depths = np.ptp(disparities) > 2 * LEAST_DISPARITY_PX
+    tiles = [disparities.argmax(), disparities.argmin()] if has_two_depths else [np.abs(disparities).argmax()]
+    places = tuple((int(x), int(y)) for x, y in parallax.places[tiles])
+    _draw_numbers(picture, places)
     where = [f"{x / picture.shape[1]:.0%} across and {y / len(picture):.0%} down" for x, y in places]
-    if two_depths:
+    if has_two_depths:
         text = f"Which is nearer to the camera: 1 ({where[0]}) or 2 ({where[1]})?"
         return probe.ask(Prompt("nearer", text, ("1 is nearer", "2 is nearer"), picture, places)) == 0
     text = f"Is 1 ({where[0]}) nearer than the distance in focus, or further?"
-    return bool(
-        (probe.ask(Prompt("near-or-far", text, ("Nearer", "Further"), picture, places)) == 0)
-        == (disparities[chosen[0]] > 0)
-    )
+    is_nearer = probe.ask(Prompt("near-or-far", text, ("Nearer", "Further"), picture, places)) == 0
+    return is_nearer == bool(disparities[tiles[0]] > 0)
+
+
+def _draw_numbers(picture: Bytes, places: tuple[tuple[int, int], ...]) -> None:
+    radius = max(6, len(picture) // 20)
+    for number, (x, y) in enumerate(places, 1):
+        cv2.circle(picture, (x, y), radius, 255, -1, cv2.LINE_AA)
+        corner = (x - radius // 2, y + radius // 2)
+        thickness = max(1, radius // 10)
+        cv2.putText(picture, str(number), corner, cv2.FONT_HERSHEY_DUPLEX, radius / 20, 0, thickness)

@@ -12,11 +12,21 @@ from lfrig.core.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """One step's findings."""
+    """The result of one calibration step, or of a check.
 
-    changes: dict[str, object]  # to the calibration; empty once they are made
+    Attributes:
+        changes: The new values of the calibration, by name. Empty once they have been applied.
+        summary: The result in a few words.
+        remedy: What to do if the result is usable but poor. Empty if it is good.
+        curves: The x and y values of each curve of its plot, by name.
+        axes: The labels of the plot's x and y axes.
+        picture: A picture or a small map, in place of a plot.
+        measured: When the step ran.
+    """
+
+    changes: dict[str, object]
     summary: str
-    remedy: str = ""  # only where the result is usable but poor; a step's is in `Calibration.remedies`
+    remedy: str = ""
     curves: dict[str, tuple[Array, Array]] = field(default_factory=dict)
     axes: tuple[str, str] = ("", "")
     picture: Array | None = None
@@ -24,13 +34,15 @@ class Outcome:
 
     @property
     def verdict(self) -> str:
+        """Either "good" or "poor"."""
         return "poor" if self.remedy else "good"
 
     def headline(self, title: str) -> str:
+        """The title, the verdict and the summary, as one line."""
         return f"{title} ({self.verdict}): {self.summary}."
 
 
-class _Stored(BaseModel, ser_json_inf_nan="constants"):
+class _StoredOutcome(BaseModel, ser_json_inf_nan="constants"):
     summary: str
     remedy: str
     curves: dict[str, tuple[list[float], list[float]]]
@@ -39,12 +51,12 @@ class _Stored(BaseModel, ser_json_inf_nan="constants"):
     measured: datetime | None
 
 
-_BY_STEP = TypeAdapter(dict[str, _Stored])
+_BY_STEP = TypeAdapter(dict[str, _StoredOutcome])
 
 
 def outcomes_to_json(outcomes: Mapping[str, Outcome]) -> bytes:
     stored = {
-        step: _Stored(
+        step: _StoredOutcome(
             summary=outcome.summary,
             remedy=outcome.remedy,
             curves={name: (_rounded(x), _rounded(y)) for name, (x, y) in outcome.curves.items()},

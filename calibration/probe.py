@@ -1,4 +1,4 @@
-"""What a procedure may do: show an image, take a frame, and ask the operator."""
+"""The rig as a calibration step sees it: it can show an image, take a frame, and ask the operator."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,13 +17,14 @@ from lfrig.core.prompts import Ask
 from lfrig.lightfield.instrument import CameraState, PanelInfo
 from lfrig.lightfield.mosaic import demosaic
 
-# (panel image, exposure_ms, settle_ms) to raw counts and the time of the trigger.
+# Takes a panel image, the exposure in ms and the settle time in ms. Returns counts, and the trigger's time.
 Expose = Callable[[Array, float, float], tuple[Array, float]]
 
 LONGEST_MS = 200.0
 SHORTEST_MS = 0.05
-STEADY = 0.015
-_REFERENCE_EVERY = 9
+MOST_LAMP_DRIFT = 0.015
+USUAL_FILL = 0.8  # of the sensor's range: bright, with room to spare
+_IMAGES_BETWEEN_REFERENCES = 9
 
 
 class CalibrationError(LfrigError):
@@ -31,33 +32,56 @@ class CalibrationError(LfrigError):
 
 
 @dataclass(frozen=True)
-class Change:
-    """Of the panel's image, around one exposure."""
+class PanelChange:
+    """A change of the panel's image, timed against one exposure.
+
+    Attributes:
+        before: The old image.
+        after: The new image.
+        rest_ms: How long the old image is left to settle.
+        delay_ms: From sending the new image until the trigger. It is negative if the trigger comes first.
+        swap_waits: Whether showing an image waits for the panel's next refresh.
+        phase: If it does not wait: when in the refresh the new image is sent, from 0 to 1.
+    """
 
     before: Array
     after: Array
-    rest_ms: float  # for `before` to settle
-    delay_ms: float  # from handing over `after` until the trigger; it may be negative
+    rest_ms: float
+    delay_ms: float
     swap_waits: bool
-    phase: float  # of the refresh, at which `after` is handed over if the swap does not wait
+    phase: float
 
 
 class Timer(Protocol):
+    """What the settle step needs beyond plain exposures. `capture.panel_timer` provides it."""
+
     def transfer_ms(self) -> float: ...
 
     def time_swaps(self, image: Array) -> tuple[bool, float]: ...
 
-    def expose_across(self, change: Change, exposure_ms: float) -> tuple[Array, float]: ...
+    def expose_across(self, change: PanelChange, exposure_ms: float) -> tuple[Array, float]: ...
 
 
 @dataclass
 class Probe:
+    """Takes the exposures of calibration steps.
+
+    Attributes:
+        expose: Takes one frame through a panel image.
+        ask: Puts a prompt to the operator.
+        camera: The camera's settings before the step began.
+        panel: The panel's size and refresh rate.
+        calibration: What has been measured so far.
+        panel_timer: None for an aperture that lfrig does not drive as a display.
+        on_exposure: Called before each exposure, to report progress. It may raise, to cancel.
+    """
+
     expose: Expose
     ask: Ask
     camera: CameraState
     panel: PanelInfo
     calibration: Calibration
-    panel_timer: Timer | None = None  # where lfrig drives the panel
+    panel_timer: Timer | None = None
     on_exposure: Callable[[], None] = lambda: None
 
     @property
@@ -70,12 +94,13 @@ class Probe:
         return self.panel_timer
 
     def shot(self, image: Array, exposure_ms: float, settle_ms: float | None = None) -> tuple[Array, float]:
+        """Raw counts through a panel image, and the time of their trigger in seconds."""
         self.on_exposure()
         wait_ms = self.calibration.safe_settle_ms if settle_ms is None else settle_ms
         return self.expose(image, exposure_ms, wait_ms)
 
     def signal(self, counts: Array, exposure_ms: float) -> Array:
-        """Float32 (y, x, colour) above dark, in shares of the sensor's range."""
+        """The light in a frame, as float32 (y, x, colour) shares of the sensor's range above dark."""
         dark = self.calibration.dark
         if dark is None:
             raise CalibrationError(
@@ -89,10 +114,11 @@ class Probe:
         return saturated_share(counts, self.camera.saturation, self.calibration.hot_pixels) > SATURATED
 
     def picture(self, image: Array, exposure_ms: float, settle_ms: float | None = None) -> Array:
+        """The `signal` of one exposure through a panel image. It raises if the sensor saturates."""
         return self._unsaturated(self.shot(image, exposure_ms, settle_ms)[0], exposure_ms)
 
-    def picture_across(self, change: Change, exposure_ms: float) -> tuple[Array, float]:
-        """The picture, and the true delay in ms."""
+    def picture_across(self, change: PanelChange, exposure_ms: float) -> tuple[Array, float]:
+        """The `picture` that is exposed across a change, and the delay in ms that was really kept."""
         self.on_exposure()
         counts, delay_ms = self.timer.expose_across(change, exposure_ms)
         return self._unsaturated(counts, exposure_ms), delay_ms
@@ -122,11 +148,13 @@ class Probe:
             "The sensor saturates even at the shortest exposure. Dim the light or lower the gain."
         )
 
-    def steady_exposure(self, image: Array, longest_ms: float = LONGEST_MS, fill: float = 0.8) -> float:
-        """Bright, with room to spare, and free of flicker."""
+    def steady_exposure(
+        self, image: Array, longest_ms: float = LONGEST_MS, fill: float = USUAL_FILL
+    ) -> float:
+        """An exposure that reaches about `fill`, and spans whole periods of the lamp's flicker."""
         ideal_ms = self.filling_exposure(image, fill, longest_ms)
         shortest_ms = 1000 / self.calibration.flicker_hz if self.calibration.flicker_hz else 0
-        if ideal_ms * 0.8 / fill < shortest_ms:
+        if ideal_ms * USUAL_FILL / fill < shortest_ms:
             raise CalibrationError(
                 "The sensor saturates within one period of the lamp's flicker. "
                 "Dim the light or lower the gain."
@@ -136,7 +164,14 @@ class Probe:
     def series(
         self, images: Sequence[Callable[[], Array]], reference: Array, exposure_ms: float, side: int = TILES
     ) -> Array:
-        """(image, tile y, tile x, colour) above the black aperture, with `reference` watching the lamp."""
+        """The light through each of many images, less black, as (image, tile y, tile x, colour).
+
+        Args:
+            images: Each makes a panel image. They are made one at a time, since they are large.
+            reference: A panel image that is repeated now and then, to check that the lamp is steady.
+            exposure_ms: For all of them.
+            side: How many tiles each picture is reduced to, down and across.
+        """
 
         def tiles(image: Array) -> Array:
             small = cv2.resize(self.picture(image, exposure_ms), (side, side), interpolation=cv2.INTER_AREA)
@@ -147,13 +182,14 @@ class Probe:
         self.require_light(lamp[0], blacks[0].mean())
         for index, image in enumerate(images, 1):
             lit.append(tiles(image()))
-            if index % _REFERENCE_EVERY == 0 or index == len(images):
+            if index % _IMAGES_BETWEEN_REFERENCES == 0 or index == len(images):
                 blacks.append(tiles(shut))
                 lamp.append(tiles(reference).mean())
                 require_steady(lamp)
         return np.asarray(np.stack(lit) - np.mean(blacks, axis=0))
 
     def require_light(self, opened: float, shut: float) -> None:
+        """Raise unless there is light through the open panel, and less through the shut one."""
         if max(opened, shut) < 0.01:
             raise CalibrationError("No light reaches the sensor. Take the lens cap off and light the target.")
         if opened - shut < 0.02 * opened:
@@ -164,7 +200,8 @@ class Probe:
 
 
 def require_steady(levels: Sequence[float]) -> None:
-    if (drift := np.ptp(levels) / np.max(levels)) > STEADY:
+    """Raise unless these measurements of the same light agree."""
+    if (drift := np.ptp(levels) / np.max(levels)) > MOST_LAMP_DRIFT:
         raise CalibrationError(
             f"The light changed by {drift:.1%} during the measurement. "
             "Shut out daylight, let the lamp warm up, and repeat."
@@ -172,21 +209,15 @@ def require_steady(levels: Sequence[float]) -> None:
 
 
 def whole_periods(ideal_ms: float, calibration: Calibration, panel: PanelInfo) -> float:
-    """The longest exposure up to `ideal_ms` in whole refreshes and flicker periods, or else the latter."""
+    """Shorten an exposure so that it spans whole periods of both the panel's refresh and the lamp's flicker.
+
+    If it is too short for that, it spans whole periods of the flicker alone, or else stays as it is.
+    """
     flicker_hz = calibration.flicker_hz or 0
-    common_hz = math.gcd(round(panel.refresh_hz), round(flicker_hz))
-    for hz in (common_hz * panel.refresh_hz / round(panel.refresh_hz), flicker_hz):
-        if (periods := math.floor(ideal_ms * hz / 1000 + 1e-3)) >= 1:
+    nominal_hz = round(panel.refresh_hz)
+    common_hz = math.gcd(nominal_hz, round(flicker_hz)) * panel.refresh_hz / nominal_hz
+    for hz in (common_hz, flicker_hz):
+        periods = math.floor(ideal_ms * hz / 1000 + 1e-3)
+        if periods >= 1:
             return periods * 1000 / hz
     return ideal_ms
-
-
-def row_bands(picture: Array, count: int) -> Array:
-    """The mean light in each of so many bands of sensor rows, or in each row if there are fewer."""
-    rows = picture.reshape(len(picture), -1).mean(axis=1)
-    return np.array([band.mean() for band in np.array_split(rows, min(count, len(rows)))])
-
-
-def middle(tiles: Array) -> Array:
-    """The mean over the central tiles, where vignetting is least, of (..., y, x, colour)."""
-    return np.asarray(tiles[..., TILES // 4 : -TILES // 4, TILES // 4 : -TILES // 4, :].mean(axis=(-3, -2)))

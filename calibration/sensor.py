@@ -1,30 +1,35 @@
-"""The sensor: dark level, hot pixels, noise, white balance and exposure."""
+"""Measuring the sensor: dark level, hot pixels, noise, white balance and exposure."""
 
 import cv2
 import numpy as np
 
 from lfrig.calibration.dark import Dark
 from lfrig.calibration.outcome import Outcome
-from lfrig.calibration.probe import CalibrationError, Probe, middle, require_steady, whole_periods
+from lfrig.calibration.probe import CalibrationError, Probe, require_steady, whole_periods
+from lfrig.calibration.sampling import central_mean
 from lfrig.core.arrays import Array
 from lfrig.lightfield.instrument import CameraState
 
 DARK_EXPOSURES_MS = (1.0, 100.0)
 DARK_FRAMES = 12
-FILL = 0.95
+FILL = 0.95  # of the sensor's range, that the brightest thousandth of a well-exposed scene reaches
 
 
 def dark(probe: Probe) -> Outcome:
-    # Both extremes, since it is not yet known which one is open.
+    """Take frames with the lens cap on, at a short and a long exposure."""
+    # A missing cap shows only through an open panel, and it is not yet known which level opens it.
     images = [probe.writer.masked(False), probe.writer.masked(True)]
-    frames = [
-        np.stack([probe.shot(images[2 * i // DARK_FRAMES], ms)[0] for i in range(DARK_FRAMES)])
-        for ms in DARK_EXPOSURES_MS
-    ]
-    return analyse_dark(frames[0], frames[1], probe.camera)
+
+    def frames_at(exposure_ms: float) -> Array:
+        shots = [probe.shot(image, exposure_ms) for image in images for _ in range(DARK_FRAMES // 2)]
+        return np.stack([counts for counts, _ in shots])
+
+    short, long = map(frames_at, DARK_EXPOSURES_MS)
+    return analyse_dark(short, long, probe.camera)
 
 
 def analyse_dark(short: Array, long: Array, camera: CameraState) -> Outcome:
+    """Each stack of frames has its first half through one panel image, and its second through the other."""
     halves = [np.median(half[:, ::5, ::5].mean(axis=0)) for half in np.split(long, 2)]
     base, full = short.mean(axis=0, dtype=np.float32), camera.saturation
     if max(halves) - np.median(base) > 0.004 * full or np.median(base) > 0.25 * full:
@@ -52,9 +57,11 @@ def analyse_dark(short: Array, long: Array, camera: CameraState) -> Outcome:
 
 
 def noise(probe: Probe) -> Outcome:
-    image = probe.writer.opened(np.ones((1, 1)))
-    ideal_ms = probe.steady_exposure(image)
-    return analyse_noise(probe, np.stack([probe.shot(image, ideal_ms)[0] for _ in range(2)]), ideal_ms)
+    """Measure the noise as the difference between two equal exposures."""
+    image = probe.writer.open_grid()
+    exposure_ms = probe.steady_exposure(image)
+    pair = np.stack([probe.shot(image, exposure_ms)[0] for _ in range(2)])
+    return analyse_noise(probe, pair, exposure_ms)
 
 
 def analyse_noise(probe: Probe, pair: Array, exposure_ms: float) -> Outcome:
@@ -63,19 +70,21 @@ def analyse_noise(probe: Probe, pair: Array, exposure_ms: float) -> Outcome:
     require_steady(levels)
     read = probe.calibration.read_noise or 0
     variance = np.var((pair[0] - pair[1].astype(np.float32)) / probe.camera.saturation) / 2
-    shot = max(0, variance - read**2) / levels[0]
-    full, light = float(np.sqrt(read**2 + shot)), np.linspace(0, 1, 50)
+    shot_variance = max(0, variance - read**2) / levels[0]
+    full, light = float(np.sqrt(read**2 + shot_variance)), np.linspace(0, 1, 50)
     return Outcome(
         {"full_noise": full},
         f"σ = {full:.4f} in a full pixel",
-        curves={"noise": (light, np.sqrt(read**2 + shot * light))},
+        curves={"noise": (light, np.sqrt(read**2 + shot_variance * light))},
         axes=("share of range", "σ"),
     )
 
 
 def white_balance(probe: Probe) -> Outcome:
-    image = probe.writer.opened(np.ones((1, 1)))
-    colour = middle(probe.series([lambda: image], image, probe.steady_exposure(image))[0])
+    """Measure the colour of the white card."""
+    image = probe.writer.open_grid()
+    (tiles,) = probe.series([lambda: image], image, probe.steady_exposure(image))
+    colour = central_mean(tiles)
     return analyse_white(colour / probe.calibration.panel_tint)  # frames are corrected for that
 
 
@@ -91,15 +100,17 @@ def analyse_white(colour: Array) -> Outcome:
 
 
 def brightest_image(probe: Probe, patterns: Array) -> Array:
+    """The panel image of the pattern that passes the most light."""
     return probe.writer.image(patterns[patterns.mean(axis=(1, 2)).argmax()])
 
 
 def exposure(probe: Probe, patterns: Array) -> Outcome:
-    """As long as the brightest pattern allows."""
+    """Find the longest exposure that does not saturate through the brightest pattern."""
     image = brightest_image(probe, patterns)
     ideal_ms = probe.filling_exposure(image, FILL)
     exposure_ms = whole_periods(ideal_ms, probe.calibration, probe.panel)
-    return analyse_exposure(probe, probe.signal(probe.shot(image, exposure_ms)[0], exposure_ms), exposure_ms)
+    counts, _ = probe.shot(image, exposure_ms)
+    return analyse_exposure(probe, probe.signal(counts, exposure_ms), exposure_ms)
 
 
 def analyse_exposure(probe: Probe, picture: Array, exposure_ms: float) -> Outcome:

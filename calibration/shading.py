@@ -14,26 +14,31 @@ DEGREE = 6  # follows a lens's barrel, but not dust or the grain of a card
 
 @dataclass(frozen=True, eq=False)
 class Shading:
-    """Each region's light against the central region's, which no barrel shades. It is one mid-picture."""
+    """Each region's light across the picture, as a share of the central region's. It is 1 mid-picture.
 
-    terms: Array  # (row, column, y, x) of Chebyshev series over `roi`; regions along the panel's axes
+    Attributes:
+        terms: (row, column, y, x): a Chebyshev series for each region, along the panel's axes.
+        roi: The part of the sensor that the series span.
+    """
+
+    terms: Array
     roi: Roi
 
     @classmethod
     def fit(cls, shares: Array, roi: Roi) -> "Shading":
-        """To (row, column, tile y, tile x)."""
+        """Fit the series to measured `shares`: (row, column, tile y, tile x) over `roi`."""
         down, across = (np.linalg.pinv(_basis(np.arange(tiles), tiles)) for tiles in shares.shape[2:])
         return cls((down @ shares @ across.T).astype(np.float32), roi)
 
     def through(self, weights: Array, roi: Roi) -> Array:
-        """Float32 (y, x) over `roi`: the mean of the regions' surfaces by (row, column) `weights`.
+        """The shading of a whole pattern, as float32 (y, x) over `roi`. `weights` is (row, column).
 
-        Beyond the ROI that was measured, the values at its edge go on.
+        Outside the ROI that was measured, the values at its edge are used.
         """
-        down, across = (
-            _basis(np.arange(roi[axis + 2]) + roi[axis] - self.roi[axis], self.roi[axis + 2])
-            for axis in (1, 0)
-        )
+        left, top, width, height = roi
+        measured_left, measured_top, measured_width, measured_height = self.roi
+        down = _basis(np.arange(height) + top - measured_top, measured_height)
+        across = _basis(np.arange(width) + left - measured_left, measured_width)
         terms = np.tensordot(weights / weights.sum(), self.terms, 2)
         return np.asarray((down @ terms).astype(np.float32) @ across.T.astype(np.float32))
 

@@ -1,4 +1,4 @@
-"""The guided run: each procedure in order, with what must stand before the lens."""
+"""The guided run: its steps in order, and what must be in front of the lens for each."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -25,10 +25,20 @@ TARGETS = {
 
 @dataclass(frozen=True)
 class Step:
+    """One step of a calibration.
+
+    Attributes:
+        name: Its name in commands and scripts.
+        title: Its name in the window.
+        target: The prompt that says what to put in front of the lens.
+        exposures: About how many it takes, for the progress bar.
+        procedure: Measures it.
+    """
+
     name: str
     title: str
     target: Prompt
-    exposures: int  # typically, for progress
+    exposures: int
     procedure: Callable[[Probe], Outcome]
 
 
@@ -37,7 +47,7 @@ GEOMETRY = Step("geometry", "Geometry", lens.FIRST_PROMPT, 40, lens.geometry)
 
 
 def all_steps(patterns: Array) -> list[Step]:
-    """Of the whole run."""
+    """The steps of the whole run. The exposure is chosen for the brightest of `patterns`."""
     cap, white, depth, scene = TARGETS.values()
     return [
         Step("dark", "Dark and hot pixels", cap, 24, sensor.dark),
@@ -56,6 +66,7 @@ def all_steps(patterns: Array) -> list[Step]:
 
 
 def choose_steps(patterns: Array, names: Sequence[str] | None) -> list[Step]:
+    """The steps of these names, in the order of the whole run. With None, the whole run."""
     if names is None:
         return all_steps(patterns)
     steps = [*all_steps(patterns), GEOMETRY]
@@ -67,14 +78,16 @@ def choose_steps(patterns: Array, names: Sequence[str] | None) -> list[Step]:
 
 
 def run_steps(probe: Probe, steps: Sequence[Step], progress: Progress) -> Iterator[tuple[Step, Outcome]]:
-    """Each step builds on the last, in `probe.calibration`."""
+    """Run the steps, and yield each with its outcome. `probe.calibration` gathers the results."""
     for target, group in itertools.groupby(steps, lambda step: step.target):
         probe.ask(target)
         for step in group:
-            taken = itertools.count()
-            probe.on_exposure = lambda step=step, taken=taken: progress(
-                step.title, min(next(taken), step.exposures), step.exposures
-            )  # type: ignore[misc]
+            probe.on_exposure = _exposure_counter(step, progress)
             outcome = step.procedure(probe)
             probe.calibration = probe.calibration.with_outcome(step.name, outcome)
             yield step, replace(probe.calibration.outcomes[step.name], changes=outcome.changes)
+
+
+def _exposure_counter(step: Step, progress: Progress) -> Callable[[], None]:
+    taken = itertools.count()
+    return lambda: progress(step.title, min(next(taken), step.exposures), step.exposures)

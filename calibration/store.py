@@ -1,6 +1,7 @@
 """Calibrations on disk: one dated file each, never overwritten."""
 
 import logging
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -18,9 +19,11 @@ from lfrig.lightfield.sealing import seal, unsealed
 _CHOICE_FILE = "chosen.json"
 
 
-class _Choice(BaseModel):
+class _ChosenCalibration(BaseModel):
+    """The file names of the chosen calibration, and of the newest at that time. A newer ends the choice."""
+
     chosen: str
-    newest: str  # at the time; a later calibration ends the choice
+    newest: str
 
 
 def calibrations_folder() -> Path:
@@ -28,7 +31,7 @@ def calibrations_folder() -> Path:
 
 
 def save_calibration(calibration: Calibration, folder: Path) -> Path:
-    """Under the next free number. Returns its path."""
+    """Save it under the next free number, and return its path."""
     path = numbered(folder, "calibration", ".h5", f"-{calibration.created:%Y-%m-%d}")
     with writing(path) as draft, h5py.File(draft, "w") as file:
         stamp(file, "calibration")
@@ -38,7 +41,7 @@ def save_calibration(calibration: Calibration, folder: Path) -> Path:
 
 
 def read_calibration(path: Path) -> Calibration:
-    """From a calibration file, or from any capture or recording, since each embeds its own."""
+    """Read a calibration file, or the calibration that a capture or a recording holds."""
     with open_stamped(path, KINDS) as file, reading(path, is_cut(file)):
         if is_cut(file) and file.attrs["kind"] == "calibration":
             raise ValueError("cut short")
@@ -49,38 +52,47 @@ def read_calibration(path: Path) -> Calibration:
 
 
 def latest_calibration(folder: Path) -> Calibration:
-    """The one in use: the newest, unless an earlier one has been chosen since."""
-    paths = _kept(folder)
+    """The calibration in use: the newest, unless an earlier one has been chosen since."""
+    paths = _oldest_first(folder)
     if not paths:
         return Calibration()
     if (folder / _CHOICE_FILE).exists():
-        choice = read_json(folder / _CHOICE_FILE, _Choice)
+        choice = read_json(folder / _CHOICE_FILE, _ChosenCalibration)
         if choice.newest == paths[-1].name and folder / choice.chosen in paths:
             return read_calibration(folder / choice.chosen)
     return read_calibration(paths[-1])
 
 
 def calibration_history(folder: Path) -> list[Calibration]:
-    """Newest first, without their dark frames, which are large. Damaged files are left out."""
+    """Every calibration that can be read, newest first. Their dark frames are left out, being large."""
     return [calibration for _, calibration in _readable(folder)]
 
 
 def choose_calibration(created: datetime | None, folder: Path) -> Calibration:
-    """Make the one of that date the one in use, until another is chosen or saved. Returns all of it."""
+    """Use the calibration of that date until another is chosen or saved. Returns it with its dark frame."""
     for path, calibration in _readable(folder):
         if calibration.created == created:
             whole = read_calibration(path)
-            write_json(folder / _CHOICE_FILE, _Choice(chosen=path.name, newest=_kept(folder)[-1].name))
+            write_json(
+                folder / _CHOICE_FILE,
+                _ChosenCalibration(chosen=path.name, newest=_oldest_first(folder)[-1].name),
+            )
             return whole
     raise LfrigError(f"That calibration is no longer in {folder}. Choose another.")
 
 
-def _kept(folder: Path) -> list[Path]:
-    return sorted(folder.glob("calibration-*.h5"))
+def _oldest_first(folder: Path) -> list[Path]:
+    return sorted(folder.glob("calibration-*.h5"), key=lambda path: (_number(path), path.name))
+
+
+def _number(path: Path) -> int:
+    """A file that a user named, such as calibration-backup.h5, counts as older than all that lfrig saved."""
+    match = re.match(r"calibration-(\d+)", path.name)
+    return int(match[1]) if match else 0
 
 
 def _readable(folder: Path) -> Iterator[tuple[Path, Calibration]]:
-    for path in reversed(_kept(folder)):
+    for path in reversed(_oldest_first(folder)):
         try:
             with open_stamped(path, ("calibration",)) as file, reading(path):
                 calibration = Calibration.read(file["calibration"], with_dark=False)

@@ -1,51 +1,82 @@
-"""Looking through a trial grid, one exposure at a time, while it is placed by hand."""
+"""Looking through a trial grid, one exposure at a time, while the user places it by hand."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from lfrig.calibration.result import Grid
+from lfrig.calibration.placement import REGIONS, Grid
+from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.apparatus import Apparatus
-from lfrig.core.arrays import Array
+from lfrig.core.arrays import Array, Bytes
 from lfrig.lightfield.colour import to_picture
 from lfrig.models.catalog import load_model
 
 APERTURES = {"Map": "M", "Open": "O", "Black": "K", "Region": "R", "A": "A", "B": "B"}  # and their keys
+PICTURE_WIDTH_PX = 320
+_MAP_EXPOSURES = 1 + REGIONS**2  # black, and then each region
 
 
 @dataclass(frozen=True)
-class Sight:
-    picture: Array
-    throughput: Array  # (5, 5) along the panel's axes; the best region is one, and those not yet seen are NaN
+class GridTrial:
+    """What one exposure through a trial grid showed.
+
+    Attributes:
+        picture: The frame, small and in grey.
+        throughput: Each region's light along the panel's axes. The brightest is 1, and those not yet
+            measured are NaN.
+    """
+
+    picture: Bytes
+    throughput: Array
+
+
+Sight = GridTrial
 
 
 class Aiming:
-    """Map takes black and then each region in turn, so the throughput map follows the grid as it moves."""
+    """Takes exposures through a trial grid. For "Map", each one measures the next region."""
 
     def __init__(self) -> None:
-        self._levels, self._turn = np.full(26, np.nan), 0
-        self._grid: Grid | None = None
+        self._start_map(None)
 
-    def sight(self, apparatus: Apparatus, grid: Grid, aperture: str, region: int) -> Sight:
+    def sight(self, apparatus: Apparatus, grid: Grid, aperture: str, region: int) -> GridTrial:
+        """Take one exposure.
+
+        Args:
+            apparatus: The rig.
+            grid: Where the regions are. A change starts the map again.
+            aperture: One of APERTURES.
+            region: For "Region", which one, counted row by row from 0.
+        """
         if grid != self._grid:
-            self._grid, self._levels, self._turn = grid, np.full(26, np.nan), 0
+            self._start_map(grid)
         with apparatus.probe(apparatus.calibration.updated(grid=grid)) as probe:
-            writer, slot = probe.writer, self._turn if aperture == "Map" else region + 1
-            if aperture in ("A", "B"):
-                image = writer.image(load_model("static-live").card.distinct_patterns["AB".index(aperture)])
-            elif aperture in ("Open", "Black"):
-                image = writer.opened(np.full((1, 1), aperture == "Open"))
-            else:
-                image = writer.opened(np.arange(1, 26).reshape(5, 5) == slot)
-            counts, _ = probe.shot(image, probe.camera.exposure_ms)
+            counts, _ = probe.shot(self._image(probe.writer, aperture, region), probe.camera.exposure_ms)
         if aperture == "Map":
-            self._levels[slot], self._turn = counts.mean(), (slot + 1) % 26
-        light = (self._levels[1:] - self._levels[0]).clip(0).reshape(5, 5)
-        small = cv2.resize(
-            counts, (320, max(1, 320 * len(counts) // counts.shape[1])), interpolation=cv2.INTER_AREA
-        )
-        return Sight(
-            to_picture(small / np.float32(probe.camera.saturation), "linear"),
-            light / max(np.nan_to_num(light).max(), 1e-9),
-        )
+            self._map_levels[self._map_turn] = counts.mean()
+            self._map_turn = (self._map_turn + 1) % _MAP_EXPOSURES
+        height = max(1, PICTURE_WIDTH_PX * len(counts) // counts.shape[1])
+        small = cv2.resize(counts, (PICTURE_WIDTH_PX, height), interpolation=cv2.INTER_AREA)
+        picture = to_picture(small / np.float32(probe.camera.saturation), "linear")
+        return GridTrial(picture, self._throughput())
+
+    def _start_map(self, grid: Grid | None) -> None:
+        self._grid = grid
+        self._map_levels = np.full(_MAP_EXPOSURES, np.nan)
+        self._map_turn = 0
+
+    def _image(self, writer: PatternWriter, aperture: str, region: int) -> Bytes:
+        if aperture in ("A", "B"):
+            return writer.image(load_model("static-live").card.distinct_patterns["AB".index(aperture)])
+        if aperture == "Open":
+            return writer.open_grid()
+        if aperture == "Black" or (aperture == "Map" and self._map_turn == 0):
+            return writer.masked(False)
+        number = self._map_turn - 1 if aperture == "Map" else region
+        return writer.panel_region(*divmod(number, REGIONS))
+
+    def _throughput(self) -> Array:
+        black, regions = self._map_levels[0], self._map_levels[1:]
+        light = (regions - black).clip(0).reshape(REGIONS, REGIONS)
+        return np.asarray(light / max(np.nan_to_num(light).max(), 1e-9))

@@ -1,4 +1,4 @@
-"""Raw pictures through a plain opening: for focusing and framing, and beside a prompt."""
+"""Raw frames through a plain opening, for focusing and framing, and to show beside a prompt."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,15 +7,14 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from lfrig.calibration.placement import REGIONS
 from lfrig.calibration.probe import LONGEST_MS, SHORTEST_MS, Probe, whole_periods
-from lfrig.calibration.response import REGIONS
 from lfrig.calibration.writer import PatternWriter
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.lightfield.grid import reorient
 from lfrig.lightfield.instrument import CameraState
 
-_WELL_FILLED = (0.25, 0.95)
+_LEAST_FILL, _AIMED_FILL, _MOST_FILL = 0.25, 0.7, 0.95  # of the sensor's range
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,10 @@ class Opening:
             raise LfrigError(f"A region's row and column run from 0 to {REGIONS - 1}.")
 
     def image(self, writer: PatternWriter) -> Array:
-        which = np.full((REGIONS, REGIONS), self.kind == "open")
-        which[self.row, self.column] = self.kind != "shut"
-        return writer.opened(reorient(which, writer.calibration.orientation or 0, inverse=True))
+        """The panel image that shows it."""
+        if self.kind == "region":
+            return writer.view_region(self.row, self.column)
+        return writer.open_grid() if self.kind == "open" else writer.masked(False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,13 @@ class Glimpse:
 
 
 class Viewfinder:
-    """Takes glimpses one after another. Only the first waits for the panel to settle."""
+    """Takes glimpses one after another. Only the first waits for the panel to settle.
+
+    Args:
+        probe: The rig.
+        opening: What the panel shows.
+        self_exposing: Whether to adjust the exposure until the picture is well filled.
+    """
 
     def __init__(self, probe: Probe, opening: Opening, self_exposing: bool = False) -> None:
         self._probe, self._opening, self._self_exposing = probe, opening, self_exposing
@@ -75,9 +81,11 @@ class Viewfinder:
         probe = self._probe
         counts, _ = probe.expose(self._image, self._exposure_ms, self._wait_ms)
         camera = probe.camera.model_copy(update={"exposure_ms": self._exposure_ms})
-        glimpse, self._wait_ms = Glimpse(counts, camera, self._opening), 0.0
-        if self._self_exposing and not _WELL_FILLED[0] < glimpse.fill < _WELL_FILLED[1]:
-            factor = 0.4 if glimpse.fill > _WELL_FILLED[0] else 0.7 / max(glimpse.fill, 0.1)
+        glimpse = Glimpse(counts, camera, self._opening)
+        self._wait_ms = 0.0
+        if self._self_exposing and not _LEAST_FILL < glimpse.fill < _MOST_FILL:
+            # A saturated frame does not tell by how much it is too bright.
+            factor = 0.4 if glimpse.fill >= _MOST_FILL else _AIMED_FILL / max(glimpse.fill, 0.1)
             ideal_ms = min(max(self._exposure_ms * factor, SHORTEST_MS), LONGEST_MS)
             self._exposure_ms = whole_periods(ideal_ms, probe.calibration, probe.panel)
         return glimpse

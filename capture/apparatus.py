@@ -1,4 +1,4 @@
-"""The open devices, and what can be done with them. Only the engine's thread touches this."""
+"""The open devices, and what can be done with them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -10,16 +10,18 @@ import numpy as np
 from lfrig.calibration import sensor
 from lfrig.calibration.dark import Dark
 from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.placement import REGIONS
 from lfrig.calibration.probe import Probe, whole_periods
 from lfrig.calibration.pupil import check_pupil
 from lfrig.calibration.result import Calibration
+from lfrig.calibration.staleness import camera_change, panel_change
 from lfrig.calibration.steps import run_steps
 from lfrig.capture.aligning import Glimpse, Opening, Viewfinder
 from lfrig.capture.dialogue import Dialogue
-from lfrig.capture.measuring import Report, possible_steps, probing, require_panel, sensor_offset
+from lfrig.capture.measuring import StepReport, possible_steps, probing, require_panel, sensor_offset
 from lfrig.capture.pacing import pace
 from lfrig.capture.requests import CameraChanges, StillRequest, changed_settings
-from lfrig.capture.scheduler import MaskScheduler, Video
+from lfrig.capture.scheduler import MaskScheduler, RunningVideo
 from lfrig.capture.site import Site
 from lfrig.capture.snapshot import RigStatus
 from lfrig.capture.stills import take_still
@@ -33,10 +35,19 @@ from lfrig.models.catalog import load_model
 from lfrig.storage.conditions import Conditions, Context
 from lfrig.storage.still import Capture
 
-PINHOLE_EXPOSURES = 4  # times the usual; the leak through black limits it
+PINHOLE_EXPOSURES = 4  # times the usual exposure. With more, the light that leaks would fill the sensor
 
 
 class Apparatus:
+    """Opens a site's devices, and captures, films and calibrates with them. Only the engine's thread uses it.
+
+    Args:
+        site: Opens the devices, and stores calibrations.
+        dialogue: Gets progress and prompts.
+        show: Gets the camera's picture while a prompt waits, and None afterwards.
+        settings: The camera settings to restore, after a cable was pulled.
+    """
+
     def __init__(
         self,
         site: Site,
@@ -44,14 +55,6 @@ class Apparatus:
         show: Callable[[Glimpse | None], None],
         settings: CameraSettings | None = None,
     ) -> None:
-        """Opens the devices.
-
-        Args:
-            site: Where they stand.
-            dialogue: Gets progress and prompts.
-            show: Gets the camera's picture while a prompt waits, and None afterwards.
-            settings: Those to restore, after a cable was pulled.
-        """
         self.site, self._dialogue, self._show = site, dialogue, show
         self._devices = site.connect(dialogue.ask)
         self._shutter, self.panel = self._devices.shutter, self._devices.panel
@@ -94,14 +97,14 @@ class Apparatus:
         )
 
     def configure(self, changes: CameraChanges, remember: bool = False) -> CameraState:
-        """With `remember`, the next start has these settings too."""
+        """Change the camera's settings. With `remember`, the next start has them too."""
         self._set(changed_settings(self._shutter.settings, changes))
         if remember:
             self.site.keep_settings(self.camera.serial, self._shutter.settings)
         return self.camera
 
     def capture(self, request: StillRequest) -> Capture:
-        """Black, each pattern, then the first again to show up movement and lamp drift."""
+        """Capture a still through a decoder's patterns, the user's own, or pinholes."""
         if request.pinholes:
             return self._pinholes(request)
         if request.patterns is not None:
@@ -113,8 +116,8 @@ class Apparatus:
         return self._still(model, model.card.distinct_patterns, request)
 
     @contextmanager
-    def video(self, model: ModelFile) -> Iterator[tuple[Context, Video]]:
-        """Takes the lead-in, and leaves the camera at rest afterwards."""
+    def video(self, model: ModelFile) -> Iterator[tuple[Context, RunningVideo]]:
+        """Alternate a model's two patterns for the length of a `with` block, and then stop the camera."""
         if model.card.recipe.frames != 2:
             raise LfrigError(
                 f"Video alternates two patterns, and {model.card.name} has {model.card.recipe.frames}. "
@@ -131,6 +134,7 @@ class Apparatus:
 
     @contextmanager
     def aligning(self, opening: Opening) -> Iterator[Viewfinder]:
+        """A viewfinder through `opening`, for the length of a `with` block."""
         with self.probe(self.calibration) as probe:
             self.site.set_filming(True)
             try:
@@ -139,7 +143,7 @@ class Apparatus:
                 self.site.set_filming(False)
 
     def auto_expose(self, opening: Opening | None) -> CameraState:
-        """Nearly fill the sensor through `opening`, or else through the brighter coded pattern."""
+        """Set the exposure that nearly fills the sensor through `opening`, or else the brighter pattern."""
         with self.probe(self.calibration) as probe:
             if probe.calibration.dark is None:
                 level = np.array(sensor_offset(probe), np.float32)
@@ -149,12 +153,11 @@ class Apparatus:
                 image = opening.image(probe.writer)
             else:
                 image = sensor.brightest_image(probe, load_model("static-live").card.distinct_patterns)
-            exposure_ms = whole_periods(
-                probe.filling_exposure(image, sensor.FILL), probe.calibration, probe.panel
-            )
+            ideal_ms = probe.filling_exposure(image, sensor.FILL)
+            exposure_ms = whole_periods(ideal_ms, probe.calibration, probe.panel)
         return self.configure({"exposure_ms": exposure_ms}, remember=True)
 
-    def measure(self, start: Calibration, steps: Sequence[str] | None, report: Report) -> Calibration:
+    def measure(self, start: Calibration, steps: Sequence[str] | None, report: StepReport) -> Calibration:
         """Run calibration steps on top of `start`, without applying them."""
         chosen = possible_steps(self.panel, steps)
         try:
@@ -166,23 +169,21 @@ class Apparatus:
             self.site.clear_targets()
 
     def apply(self, calibration: Calibration, set_exposure: bool = False) -> Calibration:
-        """Date it, use it from now on, and have the site keep it. The lens's geometry carries over."""
+        """Date a calibration, save it and use it. If it has no geometry, it gets the present one."""
         if calibration.geometry is None:
-            calibration = calibration.updated(
-                geometry=self.calibration.updated(grid=calibration.grid).geometry
-            )
+            for_new_grid = self.calibration.updated(grid=calibration.grid).geometry
+            calibration = calibration.updated(geometry=for_new_grid)
         calibration = self._keep(calibration)
         if set_exposure and calibration.exposure_ms:
             self.configure({"exposure_ms": calibration.exposure_ms}, remember=True)
         return calibration
 
     def set_geometry(self, geometry: Geometry | None) -> None:
+        """Save the calibration again, with this geometry."""
         stored = self.site.calibration
-        same_rig = (
-            stored.camera is None or stored.camera.serial == self.camera.serial
-        ) and stored.panel == self.panel
-        # A dark frame for other settings is worth keeping.
-        calibration = stored if same_rig else self.calibration
+        is_other_rig = camera_change(stored, self.camera) or panel_change(stored, self.panel)
+        # `self.calibration` lacks a dark frame that is for other settings, and that is worth keeping.
+        calibration = self.calibration if is_other_rig else stored
         self._keep(calibration.updated(geometry=geometry, outcomes=calibration.outcomes_but("geometry")))
 
     def quick_check(self) -> Outcome:
@@ -191,12 +192,12 @@ class Apparatus:
             return check_pupil(probe)
 
     def probe(self, calibration: Calibration) -> AbstractContextManager[Probe]:
-        """The rig as a calibration procedure sees it."""
+        """The rig as a calibration step sees it."""
         return probing(self._devices, calibration, self._ask)
 
     def _set(self, settings: CameraSettings) -> None:
         self._shutter.configure(settings)
-        if self.panel:  # the promised rate depends on it
+        if self.panel:  # the predicted frame rate depends on the link
             self._shutter.time_link()
 
     def _ask(self, prompt: Prompt, so_far: Calibration) -> int:
@@ -221,12 +222,16 @@ class Apparatus:
 
     def _pinholes(self, request: StillRequest) -> Capture:
         require_panel(self.panel)
+        usual_ms = self.camera.exposure_ms
+        pinholes = np.eye(REGIONS**2).reshape(-1, REGIONS, REGIONS)
         with self._shutter.borrowed():
-            self._shutter.expose_for(self.camera.exposure_ms * PINHOLE_EXPOSURES)
-            capture = self._still(load_model("static-live"), np.eye(25).reshape(25, 5, 5), request)
+            self._shutter.expose_for(usual_ms * PINHOLE_EXPOSURES)
+            capture = self._still(load_model("static-live"), pinholes, request)
+        # The views get the brightness of a coded capture. The camera may have cut the exposure short.
         conditions = capture.context.conditions
-        conditions = conditions.model_copy(update={"scale": conditions.scale * 25 / PINHOLE_EXPOSURES})
-        return replace(capture, context=replace(capture.context, conditions=conditions), pinholes=5)
+        scale = conditions.scale * len(pinholes) * usual_ms / conditions.camera.exposure_ms
+        context = replace(capture.context, conditions=conditions.model_copy(update={"scale": scale}))
+        return replace(capture, context=context, pinholes=REGIONS)
 
     def _still(self, model: ModelFile | None, patterns: Array, request: StillRequest) -> Capture:
         context = self._context(model, model.card.distinct_patterns if model else patterns, request.note)

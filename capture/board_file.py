@@ -9,14 +9,15 @@ from lfrig.core.files import writing
 from lfrig.drivers.board import board_picture
 
 PX_PER_MM = 24
-MARGIN_MM = 15  # the page then fits A4 and Letter, lying
+MARGIN_MM = 15  # the page then fits A4 and Letter in landscape
 
 
 def write_board(path: Path, overwrite: bool = False) -> None:
-    """As a PDF or a PNG at true scale, with a ruler to check the print by."""
+    """Write the board as a PDF or a PNG at true scale, with a bar by which to check the print."""
     if path.suffix.lower() not in (".pdf", ".png"):
         raise LfrigError(f"The board is written as .pdf or .png, not as {path.name}.")
-    board, mm = Image.fromarray(board_picture(PX_PER_MM) > 127), PX_PER_MM
+    mm = PX_PER_MM
+    board = Image.fromarray(board_picture(mm) > 127)
     page = Image.new("1", (board.width + 2 * MARGIN_MM * mm, board.height + 2 * MARGIN_MM * mm), 1)
     page.paste(board, (MARGIN_MM * mm, MARGIN_MM * mm))
     draw, middle = ImageDraw.Draw(page), page.width // 2

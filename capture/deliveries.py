@@ -1,8 +1,8 @@
-"""Which of the frames that a camera delivers is the one that a trigger asked for.
+"""Matching the frames that a camera delivers to the triggers that asked for them.
 
-Cameras repeat frames, add frames of their own and deliver late, and their ids wrap. So a frame is tied to
-its trigger by the camera's clock, once that has proved to run with the computer's. Without such a clock, it
-must be the only new one between an empty queue and the time at which it is due.
+Cameras repeat frames, add frames of their own and deliver late, and their ids wrap. So a frame is matched
+to its trigger by its timestamp, once the camera's clock has been seen to keep time with the computer's.
+Without such a clock, the queue is emptied before the trigger, and exactly one new frame must then arrive.
 """
 
 from collections import deque
@@ -15,7 +15,7 @@ MOST_READS = 64  # in a row; no SDK queues so many by default
 REMEMBERED_IDS = 32
 CLOCK_JITTER_S = 0.004
 CLOCK_DRIFT = 2e-4
-EARLY_S = 0.004
+EARLY_S = 0.004  # a frame that comes this much before it is due may be another one
 
 
 class MixUpError(FrameError):
@@ -24,7 +24,7 @@ class MixUpError(FrameError):
 
 @dataclass(frozen=True)
 class Trigger:
-    """It took effect between the call and its return."""
+    """The times between which a trigger took effect."""
 
     called_s: float
     returned_s: float
@@ -32,23 +32,32 @@ class Trigger:
 
 @dataclass(frozen=True)
 class Delivery:
+    """A frame, and when it arrived by the computer's clock."""
+
     exposure: Exposure
     arrived_s: float
 
 
 class Deliveries:
-    """Of one stretch of acquisition, from a start to a stop."""
+    """Reads a camera's frames from one start to the next stop.
+
+    Attributes:
+        clocked: Whether the camera's timestamps can be trusted.
+        queues: False for a source that has a new frame whenever it is asked, so that it cannot be emptied.
+    """
 
     def __init__(self, camera: Camera, clock: Clock) -> None:
         self._camera, self._clock = camera, clock
         self._seen: deque[int] = deque(maxlen=REMEMBERED_IDS)
         self._last: tuple[Trigger, float] | None = None  # with its frame's timestamp
         self.clocked = False
-        self.queues = True  # False for a source that has a new frame whenever it is asked
+        self.queues = True
 
     def flush(self) -> None:
         """Throw away whatever has arrived."""
-        for _ in range(MOST_READS if self.queues else 0):
+        if not self.queues:
+            return
+        for _ in range(MOST_READS):
             try:
                 self.next_new(self._clock.now())
             except IncompleteFrameError:
@@ -67,7 +76,7 @@ class Deliveries:
         raise FrameError("only old frames arrived")
 
     def answer_to(self, trigger: Trigger, due_s: float, deadline_s: float) -> Delivery:
-        """The frame of `trigger`, before which the queue was flushed. Raises FrameError if it is lost."""
+        """The frame of `trigger`. The queue must have been flushed before it. Raises FrameError if lost."""
         delivery = self._by_clock(trigger, deadline_s) if self.clocked else self._by_queue(due_s, deadline_s)
         self.tie(trigger, delivery.exposure)
         return delivery
@@ -78,7 +87,7 @@ class Deliveries:
         self._last = None if exposure.timestamp_s is None else (trigger, exposure.timestamp_s)
 
     def forget_all_but(self, exposure: Exposure) -> None:
-        """Where ids begin anew at each start, those of leftover frames will come again."""
+        """Forget the ids of leftover frames. A camera that counts from each start will use them again."""
         self._seen = deque([exposure.frame_id], maxlen=REMEMBERED_IDS)
 
     def _by_clock(self, trigger: Trigger, deadline_s: float) -> Delivery:
@@ -106,7 +115,7 @@ class Deliveries:
         raise MixUpError("two frames arrived for one trigger")
 
     def _misfit_s(self, trigger: Trigger, exposure: Exposure) -> float | None:
-        """How much later than the trigger allows the frame was exposed, or earlier. None without a clock."""
+        """How late the timestamp is for the trigger. Negative if it is early, and None if unknown."""
         if self._last is None or exposure.timestamp_s is None:
             return None
         before, stamp_s = self._last

@@ -22,6 +22,8 @@ from lfrig.lightfield.instrument import PanelInfo
 
 @dataclass
 class Devices:
+    """The open camera and aperture. Closing `cleanup` releases them."""
+
     shutter: Shutter
     scheduler: Scheduler
     cleanup: ExitStack = field(default_factory=ExitStack)
@@ -32,6 +34,7 @@ class Devices:
 
 
 def list_cameras(kind: CameraKind) -> dict[str, str]:
+    """The model of each camera of one vendor, by serial number. This may broadcast on the network."""
     return spinnaker.list_cameras() if kind == "spinnaker" else basler.list_cameras()
 
 
@@ -41,6 +44,7 @@ class RigInUseError(LfrigError):
 
 @contextmanager
 def rig_lock() -> Iterator[None]:
+    """Keep every other lfrig from the devices, for the length of a `with` block."""
     home().mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(home() / "rig.lock", timeout=0, thread_local=False)
     try:
@@ -54,14 +58,14 @@ def rig_lock() -> Iterator[None]:
 
 
 def open_camera(profile: Profile) -> spinnaker.SpinnakerCamera | basler.BaslerCamera:
-    return (spinnaker.SpinnakerCamera if profile.camera == "spinnaker" else basler.BaslerCamera)(
-        profile.serial
-    )
+    if profile.camera == "spinnaker":
+        return spinnaker.SpinnakerCamera(profile.serial)
+    return basler.BaslerCamera(profile.serial)
 
 
 def open_devices(profile: Profile, ask: Ask) -> Devices:
-    """To be closed by the same thread, to which the request to stay awake belongs."""
-    import wakepy
+    """Open them, and keep the computer awake. That is asked per thread, so the same one must close them."""
+    import wakepy  # slow to import
 
     with ExitStack() as stack:
         stack.enter_context(rig_lock())
@@ -73,9 +77,8 @@ def open_devices(profile: Profile, ask: Ask) -> Devices:
         elif profile.aperture == "sequence":
             scheduler = SequenceScheduler(shutter)
         elif profile.aperture == "ell14":
-            scheduler = MaskScheduler(
-                shutter, stack.enter_context(closing(Ell14Mount(profile.port, profile.clockwise)))
-            )
+            mount = stack.enter_context(closing(Ell14Mount(profile.port, profile.clockwise)))
+            scheduler = MaskScheduler(shutter, mount)
         else:
             scheduler = MaskScheduler(shutter, HandMount(ask))
         stack.enter_context(wakepy.keep.presenting(on_fail="pass"))  # no sleep and no screen saver

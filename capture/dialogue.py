@@ -11,7 +11,10 @@ _PAUSE_S = 0.05
 
 
 class Dialogue:
-    """Commands are numbered, so that cancelling reaches those already sent and never a later one."""
+    """Carries progress, prompts, answers and cancelling between the engine's thread and the others.
+
+    Commands are numbered, so that cancelling reaches those already sent and never a later one.
+    """
 
     def __init__(self, announce: Callable[[Event], None]) -> None:
         self._announce = announce
@@ -20,11 +23,13 @@ class Dialogue:
         self._choice: int | None = None
 
     def issue_number(self) -> int:
+        """The number for a command that is being sent."""
         with self._changed:
             self._issued += 1
             return self._issued
 
     def begin(self, number: int) -> None:
+        """The command of that number starts to run."""
         self._running = number
 
     def cancel(self) -> None:
@@ -47,7 +52,7 @@ class Dialogue:
         self.stop_if_cancelled()
 
     def ask(self, prompt: Prompt, meanwhile: Callable[[], None] | None = None) -> int:
-        """`meanwhile` is called over and over until the answer comes."""
+        """Announce a prompt, and wait for its answer. `meanwhile` is called repeatedly until then."""
         self.stop_if_cancelled()
         self._choice = None
         self._announce(Prompted(prompt))

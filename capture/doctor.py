@@ -1,4 +1,4 @@
-"""Checks of everything around lfrig that a rig needs."""
+"""`lfrig doctor`: checks of the computer and the devices that a rig needs."""
 
 import os
 import tempfile
@@ -20,93 +20,99 @@ from lfrig.drivers.display import list_screens
 from lfrig.drivers.protocols import Camera
 
 USB_BUFFER = Path("/sys/module/usbcore/parameters/usbfs_memory_mb")
+USB_BUFFER_MB = 1000
 VIDEO_MB_PER_S = 35  # 1384×1036, 16 bits, 12 frames/s
+TEN_MINUTES_GB = VIDEO_MB_PER_S * 600 / 1000
+TRIAL_MB = 64
 SLOW_TRANSFER_S = 0.1
 VENDORS: dict[CameraKind, str] = {"spinnaker": "FLIR", "basler": "Basler"}
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The result of one check.
+
+    Attributes:
+        topic: What was checked.
+        status: It is "fail" only if the rig that is set up cannot work.
+        summary: What was found.
+        remedy: What to do about it, if anything.
+    """
+
     topic: str
-    status: Literal["ok", "note", "fail"]  # it fails only if it stops the rig that is set up
+    status: Literal["ok", "note", "fail"]
     summary: str
     remedy: str = ""
 
 
 def examine(folder: Path) -> list[Diagnosis]:
-    diagnoses, profile = [], None
-    try:
-        profile = Profile.load()
-        diagnoses.append(
-            Diagnosis(
-                "Rig", "ok", f"{VENDORS[profile.camera]} {profile.serial} with a {profile.aperture} aperture."
-            )
-        )
-    except LfrigError as error:
-        diagnoses.append(Diagnosis("Rig", "fail" if Profile.path().exists() else "note", str(error)))
-    checks: list[tuple[str, bool, Callable[[], Iterator[Diagnosis]]]] = [
-        (
-            "FLIR cameras",
-            bool(profile and profile.camera == "spinnaker"),
-            lambda: _cameras("spinnaker", profile),
-        ),
-        ("Basler cameras", bool(profile and profile.camera == "basler"), lambda: _cameras("basler", profile)),
-        ("Camera link", True, lambda: _link(profile, diagnoses)),
-        ("Screens", bool(profile and profile.screen), lambda: _screens(profile)),
-        ("Inference", True, _inference),
-        ("Disk", True, lambda: _disk(folder)),
-        ("USB buffer", False, _usb),
-    ]
-    for topic, needed, check in checks:
+    """Run every check. `folder` is where recordings will go."""
+    profile, about_profile = _load_profile()
+    diagnoses = [about_profile]
+    camera_kind = profile.camera if profile else None
+
+    def check(topic: str, run: Callable[[], Iterator[Diagnosis]], is_needed: bool = True) -> None:
         try:
-            diagnoses += check()
+            diagnoses.extend(run())
         except (LfrigError, OSError) as error:
-            diagnoses.append(Diagnosis(topic, "fail" if needed else "note", str(error)))
+            diagnoses.append(Diagnosis(topic, "fail" if is_needed else "note", str(error)))
+
+    check("FLIR cameras", lambda: _cameras("spinnaker", profile), is_needed=camera_kind == "spinnaker")
+    # Looking for cameras broadcasts on the network, so the optional vendor is asked only where it is used.
+    if camera_kind == "basler":
+        check("Basler cameras", lambda: _cameras("basler", profile))
+    if profile and not any(each.status == "fail" for each in diagnoses):
+        check("Camera link", lambda: _link(profile))
+    check("Screens", lambda: _screens(profile), is_needed=bool(profile and profile.screen))
+    check("Inference", _inference)
+    check("Disk", lambda: _disk(folder))
+    check("USB buffer", _usb, is_needed=False)
     return diagnoses
 
 
+def _load_profile() -> tuple[Profile | None, Diagnosis]:
+    try:
+        profile = Profile.load()
+    except LfrigError as error:
+        return None, Diagnosis("Rig", "fail" if Profile.path().exists() else "note", str(error))
+    summary = f"{VENDORS[profile.camera]} {profile.serial} with a {profile.aperture} aperture."
+    return profile, Diagnosis("Rig", "ok", summary)
+
+
 def _cameras(kind: CameraKind, profile: Profile | None) -> Iterator[Diagnosis]:
-    topic = f"{VENDORS[kind]} cameras"
-    # Looking for cameras broadcasts on the network, so the optional vendor is asked only where it is used.
-    if kind == "basler" and not (profile and profile.camera == kind):
-        return
-    cameras = list_cameras(kind)
-    found = (
-        "The SDK works. Found: "
-        + (", ".join(f"{model} {serial}" for serial, model in cameras.items()) or "none")
-        + "."
-    )
+    topic, cameras = f"{VENDORS[kind]} cameras", list_cameras(kind)
+    names = ", ".join(f"{model} {serial}" for serial, model in cameras.items())
+    found = f"The SDK works. Found: {names or 'none'}."
     if profile and profile.camera == kind and profile.serial not in cameras:
         raise LfrigError(
             f"{found} Check the cable of {profile.serial}; "
             "on Linux, join the vendor's USB group (flirimaging)."
         )
-    yield Diagnosis(
-        topic, "ok" if cameras else "note", found, "" if cameras else "Check the cable and power."
-    )
+    if cameras:
+        yield Diagnosis(topic, "ok", found)
+    else:
+        yield Diagnosis(topic, "note", found, "Check the cable and power.")
 
 
-def _link(profile: Profile | None, so_far: list[Diagnosis]) -> Iterator[Diagnosis]:
-    if profile and not any(each.status == "fail" for each in so_far):
-        try:
-            with rig_lock(), closing(open_camera(profile)) as camera:
-                yield time_camera(camera, profile)
-        except RigInUseError:
-            yield Diagnosis("Camera link", "ok", "Not timed, since lfrig has the camera open.")
+def _link(profile: Profile) -> Iterator[Diagnosis]:
+    try:
+        with rig_lock(), closing(open_camera(profile)) as camera:
+            yield time_camera(camera, profile)
+    except RigInUseError:
+        yield Diagnosis("Camera link", "ok", "Not timed, since lfrig has the camera open.")
 
 
 def time_camera(camera: Camera, profile: Profile) -> Diagnosis:
-    """Takes a few short exposures, at the profile's frame size."""
+    """Time the camera's link with a few short exposures, at the profile's frame size."""
     shutter = Shutter(camera, Clock(), profile.settings.model_copy(update={"trigger": "Software"}))
     shutter.time_link()
-    slow = shutter.transfer_s > SLOW_TRANSFER_S
-    return Diagnosis(
-        "Camera link",
-        "note" if slow else "ok",
+    summary = (
         f"A frame of {shutter.state.frame_bytes / 1e6:.1f} MB arrives {shutter.transfer_s * 1000:.0f} ms "
-        f"after its exposure, and a trigger takes {shutter.triggering_s * 1000:.1f} ms.",
-        f"That is a slow link. {LINK_REMEDY}" if slow else "",
+        f"after its exposure, and a trigger takes {shutter.triggering_s * 1000:.1f} ms."
     )
+    if shutter.transfer_s > SLOW_TRANSFER_S:
+        return Diagnosis("Camera link", "note", summary, f"That is a slow link. {LINK_REMEDY}")
+    return Diagnosis("Camera link", "ok", summary)
 
 
 def _screens(profile: Profile | None) -> Iterator[Diagnosis]:
@@ -141,35 +147,36 @@ def _inference() -> Iterator[Diagnosis]:
 
 
 def _disk(folder: Path) -> Iterator[Diagnosis]:
-    free_gb, block = free_bytes(folder) / 1e9, os.urandom(1_000_000)
+    folder, free_gb = folder.resolve(), free_bytes(folder) / 1e9
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())  # it may be made later
+    try:
+        mb_per_s = _write_speed_mb_per_s(nearest)
+    except OSError as error:
+        raise LfrigError(f"Nothing can be written in {nearest}: {error.strerror}. Choose another.") from None
+    summary = f"{mb_per_s:.0f} MB/s, {free_gb:.0f} GB free in {folder}."
+    if mb_per_s > 1.5 * VIDEO_MB_PER_S and free_gb > TEN_MINUTES_GB:
+        yield Diagnosis("Disk", "ok", summary)
+    else:
+        needs = f"Ten minutes of video need {VIDEO_MB_PER_S} MB/s and {TEN_MINUTES_GB:.0f} GB."
+        yield Diagnosis("Disk", "note", summary, f"{needs} Record to a local SSD.")
+
+
+def _write_speed_mb_per_s(folder: Path) -> float:
+    megabyte = os.urandom(1_000_000)  # random, since some disks compress
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         start = time.perf_counter()
-        for _ in range(64):
-            file.write(block)
+        for _ in range(TRIAL_MB):
+            file.write(megabyte)
         os.fsync(file.fileno())
-        speed = 64 / (time.perf_counter() - start)
-    good = speed > 1.5 * VIDEO_MB_PER_S and free_gb > 0.6 * VIDEO_MB_PER_S
-    remedy = (
-        f"Ten minutes of video need {VIDEO_MB_PER_S} MB/s and {0.6 * VIDEO_MB_PER_S:.0f} GB. "
-        "Record to a local SSD."
-    )
-    yield Diagnosis(
-        "Disk",
-        "ok" if good else "note",
-        f"{speed:.0f} MB/s, {free_gb:.0f} GB free in {folder.resolve()}.",
-        "" if good else remedy,
-    )
+        return TRIAL_MB / (time.perf_counter() - start)
 
 
 def _usb() -> Iterator[Diagnosis]:
-    if not USB_BUFFER.exists():
+    size_mb = int(USB_BUFFER.read_text()) if USB_BUFFER.exists() else 0  # Linux's zero is no limit
+    if size_mb == 0:
         yield Diagnosis("USB buffer", "ok", "This system has no limit to raise.")
-    elif 0 < (size := int(USB_BUFFER.read_text())) < 1000:
-        yield Diagnosis(
-            "USB buffer",
-            "note",
-            f"{size} MB, which loses frames.",
-            "Add usbcore.usbfs_memory_mb=1000 to the kernel's command line.",
-        )
+    elif size_mb < USB_BUFFER_MB:
+        remedy = f"Add usbcore.usbfs_memory_mb={USB_BUFFER_MB} to the kernel's command line."
+        yield Diagnosis("USB buffer", "note", f"{size_mb} MB, which loses frames.", remedy)
     else:
-        yield Diagnosis("USB buffer", "ok", f"{size or 'Unlimited'} MB.")
+        yield Diagnosis("USB buffer", "ok", f"{size_mb} MB.")

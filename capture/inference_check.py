@@ -7,6 +7,8 @@ import subprocess
 import sys
 from importlib import metadata
 
+from lfrig.drivers.child_python import python_command
+
 INSTALL_CUDA = 'pip install ".[cuda]"'
 _INSTALL_CUDA_12 = 'pip install "onnxruntime-gpu[cuda,cudnn]==1.23.*"'
 _TRIAL = """
@@ -17,7 +19,7 @@ from lfrig.models.catalog import load_decoder
 print(load_decoder("static-live").provider)
 """
 _TRIAL_TIMEOUT_S = 300
-# The first that matches what ONNX Runtime said: the cause, and the cure.
+# A pattern in what ONNX Runtime said, the cause, and the cure. The first that matches counts.
 _CAUSES = (
     (
         r"insufficient ?driver|driver version is insufficient",
@@ -73,11 +75,11 @@ def has_nvidia_driver() -> bool:
 
 
 def why_not_cuda() -> tuple[str, str]:
-    """The cause and the cure, on a computer that has NVIDIA's driver. All that was said goes to the log."""
+    """Try CUDA, and return why it fails and the cure. The trial's whole output goes to the log."""
     # In a process of its own, since ONNX Runtime gives its reasons only on the native error output.
     try:
         trial = subprocess.run(
-            [sys.executable, "-c", _TRIAL], capture_output=True, timeout=_TRIAL_TIMEOUT_S, check=False
+            python_command(_TRIAL), capture_output=True, timeout=_TRIAL_TIMEOUT_S, check=False
         )
         said = (trial.stdout + trial.stderr).replace(b"\0", b"").decode(errors="replace")
     except subprocess.TimeoutExpired:
@@ -87,6 +89,7 @@ def why_not_cuda() -> tuple[str, str]:
 
 
 def explain_cuda(said: str) -> tuple[str, str]:
+    """The cause and the cure, from the output of a trial."""
     for signs, cause, cure in _CAUSES:
         if re.search(signs, said, re.IGNORECASE):
             return f"CUDA fails: {cause}.", cure

@@ -1,4 +1,4 @@
-"""Lending the devices to calibration procedures."""
+"""Lending the devices to calibration steps."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ from lfrig.core.prompts import Prompt
 from lfrig.lightfield.instrument import PanelInfo
 from lfrig.models.catalog import load_model
 
-Report = Callable[[Step, Outcome], None]
+StepReport = Callable[[Step, Outcome], None]
 NO_PANEL = PanelInfo(identity="none")
 
 
@@ -34,9 +34,11 @@ def require_panel(panel: PanelInfo | None) -> None:
 
 
 def possible_steps(panel: PanelInfo | None, names: Sequence[str] | None = None) -> list[Step]:
-    """Those named, or all that the aperture allows."""
+    """The steps of these names, or else all that the aperture allows."""
+    if not names:
+        names = None if panel else ["dark"]
     patterns = load_model("static-live").card.distinct_patterns
-    steps = choose_steps(patterns, names or (None if panel else ["dark"]))
+    steps = choose_steps(patterns, names)
     if any(step.name != "dark" for step in steps):
         require_panel(panel)
     return steps
@@ -46,7 +48,7 @@ def possible_steps(panel: PanelInfo | None, names: Sequence[str] | None = None) 
 def probing(
     devices: Devices, calibration: Calibration, ask: Callable[[Prompt, Calibration], int]
 ) -> Iterator[Probe]:
-    """The devices as a procedure sees them. The camera gets its settings back afterwards."""
+    """The devices as a calibration step sees them. The camera gets its settings back afterwards."""
     shutter = devices.shutter
 
     def expose(image: Array, exposure_ms: float, wait_ms: float) -> tuple[Array, float]:
@@ -69,6 +71,8 @@ def probing(
 
 
 def sensor_offset(probe: Probe) -> float:
-    """Without a dark frame, the shortest exposure through the shut aperture stands in for one."""
-    pixels = probe.shot(probe.writer.masked(False), SHORTEST_MS)[0][::3, ::3]
-    return float(pixels[pixels <= np.percentile(pixels, 99.9)].mean())
+    """The mean count of the shortest exposure through the shut aperture. It stands in for a dark frame."""
+    counts, _ = probe.shot(probe.writer.masked(False), SHORTEST_MS)
+    sample = counts[::3, ::3]
+    without_hot_pixels = sample[sample <= np.percentile(sample, 99.9)]
+    return float(without_hot_pixels.mean())

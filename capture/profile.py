@@ -16,6 +16,19 @@ ApertureKind = Literal["display", "sequence", "hand", "ell14"]
 
 
 class Profile(FrozenModel, extra="forbid"):
+    """What Setup saves, as rig.json.
+
+    Attributes:
+        camera: Whose SDK drives the camera.
+        serial: The camera's serial number.
+        settings: The settings that the camera starts with.
+        aperture: An LCoS as a "display", a panel with a stored "sequence", or a printed mask that is turned
+            by "hand" or on an "ell14".
+        screen: The LCoS, for a display.
+        port: The serial port, for an ELL14.
+        clockwise: Whether the ELL14's angle rises clockwise, seen from behind the camera.
+    """
+
     format_version: Literal[1] = 1
     camera: CameraKind
     serial: str
@@ -33,7 +46,8 @@ class Profile(FrozenModel, extra="forbid"):
             raise ValueError("a display aperture needs its screen")
         if self.aperture == "ell14" and not self.port:
             raise ValueError("an ELL14 needs its serial port")
-        if (self.aperture == "sequence") == (self.settings.trigger == "Software"):
+        needs_line, has_line = self.aperture == "sequence", self.settings.trigger != "Software"
+        if needs_line != has_line:
             raise ValueError(
                 "a stored sequence needs a trigger line, and other apertures need the trigger Software"
             )

@@ -1,4 +1,4 @@
-"""A thread that writes frames as they come. It never skips one without saying so."""
+"""A thread that writes a recording's frames as they come. Any that it cannot write are counted as lost."""
 
 import math
 import os
@@ -22,14 +22,22 @@ QUEUE_BYTES = 1_000_000_000
 # Left free, so that the file can always be closed properly.
 RESERVE_BYTES = 50_000_000
 SYNC_S = 1.0
+_TOO_SLOW = "the disk is too slow for these frames; use a faster one, 8 bits or a smaller ROI"
 
 
 class Recorder:
-    """Ends by itself after `seconds` or `frames`, when the disk is full or too slow, or at `stop`.
+    """Writes one recording. It ends at its limit, at `stop`, or when the disk is full or too slow.
 
-    `path` may be an `Output` that was claimed before the rig was armed; the recorder then releases it.
-    A file that is to be overwritten stays until this one holds a light field. If that never happens, or the
-    old one cannot be replaced, the frames go under a numbered name: see `path` and `notice`.
+    A file that is to be overwritten stays until the new one holds a light field. If that never happens, or
+    the old one cannot be replaced, the frames go under a numbered name. `path` and `notice` then say so.
+
+    Args:
+        path: The file, or an `Output` that is claimed already, which the recorder then releases.
+        context: How the frames are taken.
+        black: (n, y, x) counts through the shut aperture.
+        seconds: A limit on its length.
+        frames: A limit on its frames.
+        overwrite: Whether an existing file may be replaced.
     """
 
     def __init__(
@@ -50,9 +58,8 @@ class Recorder:
         self._first: Frame | None = None
         self.elapsed_s = 0.0
         with ExitStack() as claimed:
-            self._output = claimed.enter_context(
-                path if isinstance(path, Output) else Output(path, overwrite)
-            )
+            output = path if isinstance(path, Output) else Output(path, overwrite)
+            self._output = claimed.enter_context(output)
             self.path, self._placed = self._output.path, False
             require_space(self.path, RESERVE_BYTES + 12 * self._frame_bytes)
             self._writer = FrameWriter(self._output.draft, "recording", context, black)
@@ -90,31 +97,31 @@ class Recorder:
                 self.stop("finished")
             elif (self.captured - self.written) * self._frame_bytes > QUEUE_BYTES:
                 self._writer.lost += 1
-                self.stop(
-                    "the disk is too slow for these frames; use a faster one, 8 bits or a smaller ROI", False
-                )
+                self.stop(_TOO_SLOW, complete=False)
             else:
+                # A verdict is on a frame and the two before it, which the file's first two lack.
                 verdict = frame.verdict if self.captured >= 2 else Verdict.GAP
-                self._queue.put(
-                    replace(frame, slot=frame.slot - self._first.slot, time_s=self.elapsed_s, verdict=verdict)
-                )
+                slot = frame.slot - self._first.slot
+                self._queue.put(replace(frame, slot=slot, time_s=self.elapsed_s, verdict=verdict))
                 self.captured += 1
                 if self.captured >= self._limit:
                     self.stop("finished")
 
     def stop(self, reason: str = "stopped by the operator", complete: bool = True) -> None:
-        """Frames that are queued still get written. The first reason stands."""
+        """Take no more frames. Those in the queue are still written. Only the first reason is kept."""
         with self._lock:
             if not self.reason:
                 self.reason, self.complete = reason, complete
                 self._queue.put(None)
 
     def failure(self) -> LfrigError:
+        """The error for a recording that is not `complete`."""
         return LfrigError(
             f"The recording ended early, with {self.written} frames kept in {self.path}: {self.reason}"
         )
 
     def wait(self, timeout_s: float | None = None) -> bool:
+        """Wait for the file to be closed, and return whether it is."""
         self._thread.join(timeout_s)
         return self.finished
 
@@ -125,7 +132,8 @@ class Recorder:
                 if free_bytes(self.path) < RESERVE_BYTES + self._frame_bytes:
                     raise LfrigError("the disk is full")
                 self._writer.append(frame)
-                self.light_fields += frame.verdict.decodable
+                if frame.verdict.decodable:
+                    self.light_fields += 1
                 if self.light_fields and not self._placed:
                     self._writer.move(self._place)
                 if time.monotonic() - synced > SYNC_S:

@@ -8,17 +8,17 @@ from numbers import Integral
 from typing import TypeVar
 
 from lfrig.capture.events import Event, Measured, Progressed, Prompted, VideoFailed
-from lfrig.capture.measuring import Report
+from lfrig.capture.measuring import StepReport
 from lfrig.core.arguments import require_callable
 from lfrig.core.errors import LfrigError
 from lfrig.core.prompts import Ask, Progress, Prompt
 
 Result = TypeVar("Result")
-POLL_S = 0.1  # on Windows a wait without an end is deaf to Ctrl-C
+POLL_S = 0.1  # on Windows, Ctrl-C cannot interrupt a wait that has no timeout
 
 
 class Relay:
-    """The engine stands still while an event is handled, just as if the script had called the devices."""
+    """Hands each event to the script's thread. The engine waits until it has been handled."""
 
     def __init__(self) -> None:
         self._events: queue.SimpleQueue[tuple[Event, threading.Event] | None] = queue.SimpleQueue()
@@ -36,7 +36,7 @@ class Relay:
                 pass
 
     def abandon(self) -> None:
-        """Let the engine go on, whatever becomes of its events."""
+        """Stop making the engine wait for its events to be handled."""
         self._served = False
 
     def serve(
@@ -55,8 +55,9 @@ class Relay:
                     continue
                 if waiting is None:
                     break
-                handle(waiting[0])
-                waiting[1].set()
+                event, handled = waiting
+                handle(event)
+                handled.set()
         except BaseException:
             cancel()
             self.abandon()
@@ -67,7 +68,7 @@ class Relay:
 
 
 def calling_back(
-    answer: Callable[[int], None], ask: Ask, progress: Progress, report: Report
+    answer: Callable[[int], None], ask: Ask, progress: Progress, report: StepReport
 ) -> Callable[[Event], None]:
     """Turns events into calls of a script's own functions. `answer` gets what `ask` chose."""
     for name, callback in (("ask", ask), ("progress", progress), ("report", report)):
@@ -85,7 +86,7 @@ def calling_back(
 
 
 def _chosen(prompt: Prompt, answer: object) -> int:
-    """Whatever answers a mere instruction, such as the result of `input`, means that it was followed."""
+    """The index of the choice. For a prompt with only one, `ask` may return anything."""
     if len(prompt.choices) == 1:
         return 0
     if not isinstance(answer, Integral) or not 0 <= int(answer) < len(prompt.choices):

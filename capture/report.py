@@ -1,4 +1,4 @@
-"""One text about a rig, for somebody far away who is to help. It holds no pictures, and is sent nowhere."""
+"""`lfrig doctor --report`: a text that describes a rig, for the user to pass on. It holds no pictures."""
 
 import platform
 import sys
@@ -18,7 +18,7 @@ LOG_LINES = 200
 
 
 def doctor_report(diagnoses: Sequence[Diagnosis], log_path: Path) -> str:
-    """With what `examine` found. A part that cannot be gathered says why, and the rest still is."""
+    """The report's text. A section that cannot be gathered says why, and the others are still given."""
     sections: dict[str, Callable[[], Iterable[str]]] = {
         "Checks": lambda: (
             f"{each.status}: {each.topic}: {each.summary} {each.remedy}" for each in diagnoses

@@ -1,8 +1,10 @@
 """For panels that loop a stored sequence and trigger the camera themselves.
 
-The sequence is a black marker, then the patterns over and over. The marker gives the phase.
+The sequence is one black plane, the marker, and then the patterns over and over. A frame's pattern follows
+from how many frames it comes after the marker.
 """
 
+import itertools
 import statistics
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,20 +14,27 @@ import numpy as np
 
 from lfrig.calibration.correction import tile_means
 from lfrig.calibration.result import Calibration
-from lfrig.capture.scheduler import Video
+from lfrig.capture.scheduler import RunningVideo
 from lfrig.capture.shutter import MOST_FAILURES, Shutter, longest_transfer_s
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.drivers.protocols import DeviceLostError, FrameError
 from lfrig.storage.frames import BLACK, Frame
 
-CYCLE = 49  # a marker and 48 patterns, which suits one to four of them
-MARKER_SHARE = 0.5  # of a pattern's light, at most
-OFF_BEAT = 0.25  # of the time between triggers
+MOST_STORED_PATTERNS = 48  # planes after each marker: a multiple of one to four patterns
+CYCLE = 1 + MOST_STORED_PATTERNS
+MARKER_SHARE = 0.5  # the marker is darker than this share of the frames before it
+OFF_BEAT = 0.25  # of the time between triggers. A frame that is further off had no trigger
 
 
 def stored_order(patterns: int) -> list[int]:
-    return [BLACK] + [index % patterns for index in range(CYCLE - 1)]
+    """The pattern number of each plane of the sequence, for a decoder with so many patterns."""
+    if patterns > MOST_STORED_PATTERNS:
+        raise LfrigError(
+            f"A stored sequence holds up to {MOST_STORED_PATTERNS} patterns, not {patterns}. "
+            "Use an LCoS that lfrig drives as a display."
+        )
+    return [BLACK] + [index % patterns for index in range(MOST_STORED_PATTERNS)]
 
 
 def _id_steps(before: int, after: int) -> int | None:
@@ -33,10 +42,13 @@ def _id_steps(before: int, after: int) -> int | None:
     if after > before:
         return after - before
     # Counters wrap at a power of two, some to 0 and some to 1.
-    return 1 if before & (before + 1) == 0 and after <= 1 else None
+    was_highest = (before + 1).bit_count() == 1
+    return 1 if was_highest and after <= 1 else None
 
 
 class SequenceScheduler:
+    """For a panel that plays its own sequence. lfrig only follows it, and labels the frames."""
+
     def __init__(self, shutter: Shutter) -> None:
         self._shutter = shutter
 
@@ -45,17 +57,18 @@ class SequenceScheduler:
         for pattern in order:
             yield next(frame for frame in frames if frame.pattern == pattern)
 
-    def video(self, patterns: Array, calibration: Calibration) -> Video:
+    def video(self, patterns: Array, calibration: Calibration) -> RunningVideo:
         frames, lead_in = self._labelled(2), list[Frame]()
         while [frame.pattern for frame in lead_in] != [BLACK, 0, 1, 0]:
             frame = next(frames)
             lead_in = [*lead_in[-3:], frame] if frame else []
-        return Video(lead_in, (frame for frame in frames if frame is None or frame.pattern != BLACK))
+        return RunningVideo(lead_in, (frame for frame in frames if frame is None or frame.pattern != BLACK))
 
     def take_through(self, image: Array, wait_ms: float) -> Frame:
         frames = self._numbered()
         next(frames)  # it may be left over from before the start
-        return next(frames)[0]
+        frame, _ = next(frames)
+        return frame
 
     def _numbered(self) -> Iterator[tuple[Frame, bool]]:
         """Frames whose slots count the panel's triggers, each with whether that count is sure."""
@@ -91,7 +104,7 @@ class SequenceScheduler:
         )
 
     def _labelled(self, patterns: int) -> Iterator[Frame | None]:
-        """From the first marker on, with None for each slot that is lost or of unknown phase."""
+        """Frames with their patterns, from the first marker on. None stands for one lost or unknown."""
         order, marker, last_slot = stored_order(patterns), None, None
         levels: list[float] = []
         unmarked = 0
@@ -110,6 +123,7 @@ class SequenceScheduler:
                     "Load the planes from `lfrig patterns`, and light the scene."
                 )
             if marker is not None:
-                yield from [None] * (0 if last_slot is None else frame.slot - last_slot - 1)
+                if last_slot is not None:
+                    yield from itertools.repeat(None, frame.slot - last_slot - 1)
                 last_slot = frame.slot
                 yield replace(frame, pattern=order[(frame.slot - marker) % CYCLE])

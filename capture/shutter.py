@@ -1,4 +1,4 @@
-"""One triggered frame at a time, never confused with another."""
+"""Triggering the camera, and collecting the frame of each trigger."""
 
 import statistics
 from collections import deque
@@ -12,7 +12,7 @@ from lfrig.lightfield.instrument import CameraSettings, CameraState
 from lfrig.storage.frames import Frame
 
 MOST_FAILURES = 8
-PATIENCE_S = 0.04  # beyond the measured time; it trebles with each failure in a row
+PATIENCE_S = 0.04  # how long a frame is awaited after it is due. It trebles with each failure in a row
 SLOWEST_BYTES_PER_S = 4e6  # of a link that is still worth waiting for
 TIMED_FRAMES = 5
 _TIMING_EXPOSURE_MS = 0.5
@@ -24,12 +24,18 @@ LINK_REMEDY = (
 
 
 def longest_transfer_s(camera: CameraState) -> float:
-    """How long a frame is waited for before anything is measured."""
+    """How long to wait for a frame while the link has not been timed."""
     return 1 + camera.frame_bytes / SLOWEST_BYTES_PER_S
 
 
 class Shutter:
-    """Owns the camera's start and stop, and measures how long its frames take to arrive."""
+    """Starts, triggers and stops a camera, and measures how long its frames take to arrive.
+
+    Args:
+        camera: It must be open and stopped.
+        clock: All moments are on this clock, in seconds.
+        settings: They are applied at once.
+    """
 
     def __init__(self, camera: Camera, clock: Clock, settings: CameraSettings) -> None:
         self.camera, self.clock, self.settings = camera, clock, settings
@@ -38,7 +44,8 @@ class Shutter:
         self._transfers_s: deque[float] = deque(maxlen=TIMED_FRAMES)
         self._triggerings_s: deque[float] = deque([0.0], maxlen=TIMED_FRAMES)
         self._failures = 0
-        self._loses_first_trigger, self._queues = False, True
+        self._loses_first_trigger = False
+        self._queues = True  # `Deliveries.queues`, kept from one start to the next
         self._ignores_exposure = False  # as emulators do
         camera.configure(settings)
 
@@ -57,6 +64,7 @@ class Shutter:
         return statistics.median(self._triggerings_s)
 
     def configure(self, settings: CameraSettings) -> None:
+        """Apply other settings. If the camera refuses them, it keeps the old ones."""
         if settings != self.settings:
             self.rest()
             before = self.state.frame_bytes
@@ -72,7 +80,7 @@ class Shutter:
 
     @contextmanager
     def borrowed(self) -> Iterator[None]:
-        """Put the settings back afterwards."""
+        """Restore the present settings at the end of a `with` block."""
         settings = self.settings
         try:
             yield
@@ -92,7 +100,7 @@ class Shutter:
                     self._receive()
 
     def arm(self) -> Deliveries:
-        """Start the camera, empty its queue and, for software triggers, see one frame through."""
+        """Start the camera, unless it runs. With software triggers, take one frame and throw it away."""
         while self._deliveries is None:
             self.camera.start()
             self._deliveries = deliveries = Deliveries(self.camera, self.clock)
@@ -107,6 +115,7 @@ class Shutter:
         return self._deliveries
 
     def rest(self) -> None:
+        """Stop the camera, if it runs."""
         if self._deliveries:
             self._deliveries = None
             self.camera.stop()
@@ -118,7 +127,7 @@ class Shutter:
         return self._fire(deliveries).returned_s
 
     def wait(self, moment: float) -> None:
-        """Sleep during an exposure. Without a camera's clock, what arrives too soon is thrown away."""
+        """Sleep until `moment` of an exposure. Without timestamps, drop frames that come too soon for it."""
         deliveries, too_soon_s = self._deliveries, self._too_soon_s
         if deliveries and not deliveries.clocked and not self._ignores_exposure:
             self.clock.sleep_until(min(moment, too_soon_s))
@@ -127,7 +136,7 @@ class Shutter:
         self.clock.sleep_until(moment)
 
     def collect_on_time(self, pattern: int, slot: int) -> Frame | None:
-        """As `collect`, for frames that follow each other closely."""
+        """`wait` until the frame could arrive, and then `collect` it. For frames in quick succession."""
         self.wait(self._too_soon_s)
         return self.collect(pattern, slot)
 
@@ -140,7 +149,7 @@ class Shutter:
         return Frame(exposure.pixels, pattern, slot, self._trigger.returned_s, exposure.frame_id)
 
     def take(self, moment: float, pattern: int = 0) -> Frame:
-        """A frame of an aperture that is not changing, tried until one arrives."""
+        """Trigger at `moment`, and again if the frame is lost. The aperture must not be changing."""
         while True:
             self.trigger(moment)
             if frame := self.collect(pattern, 0):
@@ -157,18 +166,22 @@ class Shutter:
 
     @property
     def _end_s(self) -> float:
+        """When the last trigger's exposure ends."""
         return self._trigger.returned_s + self.state.busy_s
 
     @property
     def _due_s(self) -> float:
+        """When its frame should arrive."""
         return self._end_s + self.transfer_s
 
     @property
     def _too_soon_s(self) -> float:
+        """A frame that arrives before this is another one."""
         return self._due_s - self.state.busy_s / 2 - EARLY_S
 
     @property
     def _deadline_s(self) -> float:
+        """When its frame counts as lost."""
         wait_s = longest_transfer_s(self.state)
         if self._transfers_s:
             wait_s = min(wait_s, 0.2 * self.transfer_s + PATIENCE_S * 3**self._failures)
@@ -190,7 +203,7 @@ class Shutter:
         return delivery
 
     def _prime(self, deliveries: Deliveries) -> None:
-        """A frame to throw away. Some cameras lose the first trigger after every start."""
+        """Take a frame to throw away, since some cameras lose the first trigger after every start."""
         trigger, due_s = self._fire(deliveries), self._due_s
         try:
             # Where it is known to be lost, it is not waited for any longer than it would take.
@@ -202,13 +215,15 @@ class Shutter:
         except FrameError:
             delivery = self._prime_again(deliveries, trigger)
         deliveries.forget_all_but(delivery.exposure)
-        self._ignores_exposure |= delivery.arrived_s < self._trigger.called_s + 0.9 * self.state.busy_s
+        if delivery.arrived_s < self._trigger.called_s + 0.9 * self.state.busy_s:
+            self._ignores_exposure = True
         transfer_s = max(0.0, delivery.arrived_s - self._end_s)
         if self._failures > 1 and abs(transfer_s - self.transfer_s) > EARLY_S:  # the link has changed
             self._transfers_s.clear()
         self._transfers_s.append(transfer_s)
 
     def _prime_again(self, deliveries: Deliveries, first: Trigger) -> Delivery:
+        """Trigger again after the first trigger gave no frame, and learn whether that one was lost."""
         second = self._fire(deliveries)
         delivery = deliveries.next_new(self._deadline_s)
         if not self._loses_first_trigger or self._failures > 1:

@@ -1,4 +1,4 @@
-"""Where a rig stands: how its devices are opened, and what surrounds them."""
+"""What differs between the real rig and the simulated bench."""
 
 from collections.abc import Callable
 
@@ -17,13 +17,20 @@ from lfrig.lightfield.instrument import CameraSettings
 
 
 class Site:
-    """A real room, in which a person sees to the light and the targets. A simulation does that itself."""
+    """Opens the real rig's devices, and stores its calibrations and settings.
+
+    The last four methods do nothing here, since a person sets the light and places the targets. The
+    simulated bench's subclass does that itself.
+
+    Args:
+        connect: Opens the devices. It gets a function with which to ask for a mask to be turned by hand.
+        calibration: The one in use.
+    """
 
     simulated = False
     needs_calibration = True
 
     def __init__(self, connect: Callable[[Ask], Devices], calibration: Calibration) -> None:
-        """`connect` opens the devices, and gets the way to ask for a mask to be turned by hand."""
         self.connect, self.calibration = connect, calibration
 
     @staticmethod
@@ -32,7 +39,7 @@ class Site:
         return Site(lambda ask: open_devices(profile, ask), latest_calibration(calibrations_folder()))
 
     def answer(self, prompt: Prompt) -> int:
-        """For scripts that give no `ask` of their own."""
+        """Answer a prompt for a script that gave no `ask` of its own."""
         return ask_in_terminal(prompt)
 
     def keep_calibration(self, calibration: Calibration) -> None:
@@ -46,7 +53,7 @@ class Site:
         self.calibration = choose_calibration(calibration.created, calibrations_folder())
 
     def keep_settings(self, serial: str, settings: CameraSettings) -> None:
-        """Make them the saved profile's, if that is for this camera."""
+        """Save the settings in the profile, if that is for the camera with this serial number."""
         if Profile.path().exists() and (profile := Profile.load()).serial == serial:
             profile.model_copy(update={"settings": settings}).save()
 

@@ -21,6 +21,7 @@ MAX_STILL_BYTES = 4e9
 def take_still(
     scheduler: Scheduler, context: Context, patterns: Array, average: int, progress: Progress
 ) -> Capture:
+    """Take black and each pattern `average` times, and then the first pattern once more."""
     camera = context.conditions.camera
     most = min(MAX_AVERAGE, int(MAX_STILL_BYTES / camera.frame_bytes / (len(patterns) + 1)))
     if most < 1:
@@ -30,7 +31,9 @@ def take_still(
         )
     if not 1 <= average <= most:
         raise LfrigError(f"Between 1 and {most} frames of this size can be averaged, not {average}.")
-    order, frames = [*np.repeat([BLACK, *range(len(patterns))], average).tolist(), 0], list[Frame]()
+    order = [pattern for pattern in (BLACK, *range(len(patterns))) for _ in range(average)]
+    order.append(0)
+    frames: list[Frame] = []
     for frame in scheduler.stills(patterns, order, context.calibration):
         frames.append(frame)
         progress("Capturing", len(frames), len(order))

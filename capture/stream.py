@@ -17,19 +17,22 @@ from lfrig.storage.verdicts import WindowCheck
 
 RECENT_FRAMES = 36  # over which rates and verdicts are counted
 MISMATCHED_FRAMES = 12
+MOST_LEAK = 0.6
+LEAST_LIGHT = 0.004  # of the sensor's range. In less, the leak cannot be measured
 
 
 def leak_share(lead_in: list[Frame], context: Context) -> float:
-    """Black's light, as a share of the mean of A's and B's."""
+    """The light in the black frame, as a share of the mean light of A and B."""
     black, first, second, again = (float(np.mean(frame.pixels - context.dark_level)) for frame in lead_in)
     lit = (first + again) / 4 + second / 2
     span = context.conditions.camera.saturation - context.conditions.offset
-    return float(np.clip(black / lit, 0, 0.6)) if lit > 0.004 * span else 0.0
+    return float(np.clip(black / lit, 0, MOST_LEAK)) if lit > LEAST_LIGHT * span else 0.0
 
 
 class Stream:
+    """Running video through one model's patterns. Making it takes the lead-in, and `close` stops it."""
+
     def __init__(self, apparatus: Apparatus, model: ModelChoice, preview: Preview) -> None:
-        """Takes the lead-in."""
         with ExitStack() as stack:
             stack.callback(return_free_memory)
             context, video = stack.enter_context(apparatus.video(load_model(model)))
@@ -48,14 +51,14 @@ class Stream:
 
     @property
     def outdated(self) -> bool:
-        """The lead-in was too dark or too bright to learn from, and starting again would do better."""
+        """Whether to start again, because the light was bad during the lead-in and is good now."""
         return self._check.outdated
 
     def close(self) -> None:
         self._cleanup.close()
 
     def advance(self, previewed: bool) -> Frame | None:
-        """The next frame with its verdict, or None for a lost one."""
+        """Take the next frame, with its verdict, or None if it is lost. `previewed` has it decoded."""
         frame = next(self._frames)
         if frame is None:
             self._lost += 1
@@ -69,6 +72,7 @@ class Stream:
         return frame
 
     def status(self) -> VideoStatus:
+        none_decodable = not any(verdict.decodable for verdict in self._verdicts)
         return VideoStatus(
             self.context,
             self.black,
@@ -78,13 +82,12 @@ class Stream:
             fields_per_s=_rate([tick for tick in self._ticks if tick[1]]),
             lost=self._lost,
             mismatched=self._verdicts.count(Verdict.WRONG_PATTERN) > MISMATCHED_FRAMES,
-            stalled=len(self._verdicts) == RECENT_FRAMES
-            and not any(each.decodable for each in self._verdicts),
+            stalled=len(self._verdicts) == RECENT_FRAMES and none_decodable,
         )
 
 
 def _rate(ticks: list[tuple[float, int]]) -> float:
-    """Per second, from times with a running count."""
+    """How fast a count rises per second, from (time, count) pairs."""
     if len(ticks) < 2 or ticks[-1][0] <= ticks[0][0]:
         return 0.0
     return (ticks[-1][1] - ticks[0][1]) / (ticks[-1][0] - ticks[0][0])

@@ -7,7 +7,7 @@ from typing import Any
 
 from lfrig.core.errors import LfrigError
 from lfrig.drivers.clock import Clock
-from lfrig.drivers.genicam import NodeError, Settings, Value
+from lfrig.drivers.genicam import NodeError, NodeSettings, NodeValue
 from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError, IncompleteFrameError
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 
@@ -25,41 +25,42 @@ def load_sdk() -> Any:
 
 
 def _devices() -> Sequence[Any]:
-    """With PYLON_CAMEMU set, only emulated cameras: asking the whole factory broadcasts on the network."""
+    """All cameras, which broadcasts on the network. With PYLON_CAMEMU set, only the emulated ones."""
     factory = load_sdk().TlFactory.GetInstance()
-    return list(
-        (factory.CreateTl("BaslerCamEmu") if os.environ.get("PYLON_CAMEMU") else factory).EnumerateDevices()
-    )
+    source = factory.CreateTl("BaslerCamEmu") if os.environ.get("PYLON_CAMEMU") else factory
+    return list(source.EnumerateDevices())
 
 
 def list_cameras() -> dict[str, str]:
-    """Serial to model."""
+    """The model of each camera, by its serial number."""
     return {device.GetSerialNumber(): device.GetModelName() for device in _devices()}
 
 
 def _poll(ready: Callable[[], bool], timeout_s: float) -> bool:
-    """pylon's own timed wait has been seen to hang for ever on a busy computer."""
+    """Whether `ready` became true in time. pylon's own timed wait can hang for ever on a busy computer."""
     deadline = _clock.now() + timeout_s
     while not (answer := ready()) and _clock.now() < deadline:
         _clock.sleep_until(_clock.now() + 0.001)
     return answer
 
 
-class _Nodes:
+class _PylonNodes:
+    """pylon's node map as `genicam.Nodes`."""
+
     def __init__(self, node_map: Any) -> None:
         from pypylon import genicam
 
         self._genicam, self._map = genicam, node_map
 
-    def get(self, name: str) -> Value | None:
+    def get(self, name: str) -> NodeValue | None:
         try:
             node = self._map.GetNode(name)
         except self._genicam.LogicalErrorException:
             return None
-        value: Value | None = node.GetValue() if self._genicam.IsReadable(node) else None
+        value: NodeValue | None = node.GetValue() if self._genicam.IsReadable(node) else None
         return value
 
-    def set(self, name: str, value: Value) -> None:
+    def set(self, name: str, value: NodeValue) -> None:
         try:
             self._map.GetNode(name).SetValue(value)
         except self._genicam.GenericException as error:
@@ -89,6 +90,8 @@ class _Nodes:
 
 
 class BaslerCamera:
+    """The `Camera` with this serial number. Closing it restores the settings that it had."""
+
     def __init__(self, serial: str) -> None:
         self._pylon, self._serial = load_sdk(), serial
         found = [device for device in _devices() if device.GetSerialNumber() == serial]
@@ -100,8 +103,8 @@ class BaslerCamera:
         with self._translated():
             self.camera.Attach(self._pylon.TlFactory.GetInstance().CreateDevice(found[0]))
             self.camera.Open()
-        self._nodes = _Nodes(self.camera.GetNodeMap())
-        self._settings = Settings(self._nodes, serial, found[0].GetModelName(), BLACK_LEVEL_COUNTS)
+        self._nodes = _PylonNodes(self.camera.GetNodeMap())
+        self._settings = NodeSettings(self._nodes, serial, found[0].GetModelName(), BLACK_LEVEL_COUNTS)
         self._ticks_per_s = float(self._nodes.get("GevTimestampTickFrequency") or 1e9)  # USB models count ns
 
     @property
@@ -134,8 +137,7 @@ class BaslerCamera:
     def read(self, timeout_s: float) -> Exposure:
         with self._translated():
             arrived = _poll(lambda: self.camera.GetGrabResultWaitObject().Wait(0), timeout_s)
-            if self.camera.IsCameraDeviceRemoved():
-                raise DeviceLostError(f"The camera {self._serial} was disconnected. Plug it back in.")
+            self._require_cable()
             if not arrived:
                 raise FrameError("no frame arrived")
             result = self.camera.RetrieveResult(0, self._pylon.TimeoutHandling_ThrowException)
@@ -143,9 +145,8 @@ class BaslerCamera:
                 if not result.GrabSucceeded():
                     raise IncompleteFrameError
                 frame_id = result.GetImageNumber() + result.GetNumberOfSkippedImages()
-                return Exposure(
-                    result.GetArray(), frame_id, result.GetTimeStamp() / self._ticks_per_s or None
-                )
+                ticks = result.GetTimeStamp()  # zero if the camera has no clock
+                return Exposure(result.GetArray(), frame_id, ticks / self._ticks_per_s if ticks else None)
             finally:
                 result.Release()
 
@@ -161,15 +162,17 @@ class BaslerCamera:
                 steps.callback(self._settings.restore)
                 steps.callback(self.camera.StopGrabbing)
 
+    def _require_cable(self) -> None:
+        if self.camera.IsCameraDeviceRemoved():
+            raise DeviceLostError(f"The camera {self._serial} was disconnected. Plug it back in.") from None
+
     @contextmanager
     def _translated(self) -> Iterator[None]:
+        """Turn pylon's errors into lfrig's."""
         try:
             yield
         except (self._pylon.GenericException, NodeError) as error:
-            if self.camera.IsCameraDeviceRemoved():
-                raise DeviceLostError(
-                    f"The camera {self._serial} was disconnected. Plug it back in."
-                ) from None
+            self._require_cable()
             if isinstance(error, NodeError):
                 raise
             if isinstance(error, self._pylon.TimeoutException):

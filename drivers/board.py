@@ -13,14 +13,14 @@ SQUARE_MM, MARKER_MM = 15, 11
 
 @dataclass(frozen=True)
 class Pose:
-    """An instruction, and how the simulated bench follows it."""
+    """An instruction for holding the board, and the position that the simulated bench takes for it."""
 
     text: str
-    distance: float  # times that in focus
+    distance: float  # as a multiple of the distance in focus
     turn_degrees: tuple[float, float]  # about the picture's x and y axes
 
 
-# Leaning tells the focal length from the distance, and the distances give the law of disparity.
+# Only a leaning board tells the focal length from the distance. Several distances relate them to disparity.
 POSES = (
     Pose("Stand the board where it is in focus, turned so that its left edge is much nearer.", 1.0, (0, -35)),
     Pose("Bring it about a fifth nearer, with its right edge much nearer.", 0.82, (0, 35)),
@@ -36,5 +36,5 @@ def charuco_board() -> cv2.aruco.CharucoBoard:
 
 
 def board_picture(px_per_mm: int) -> Array:
-    """Black on white, in uint8, with no margin."""
+    """The board in uint8, black on white, with no margin."""
     return np.asarray(charuco_board().generateImage([count * SQUARE_MM * px_per_mm for count in SQUARES]))

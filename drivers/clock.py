@@ -1,4 +1,4 @@
-"""Time, injected so that simulations need not wait."""
+"""Clocks. Devices are given one, so that simulations need not wait for real time."""
 
 import ctypes
 import sys
@@ -6,6 +6,8 @@ import time
 
 
 class Clock:
+    """Real time, in seconds."""
+
     def now(self) -> float:
         return time.perf_counter()
 
@@ -22,7 +24,7 @@ class Clock:
 
 
 class VirtualClock(Clock):
-    """Moves only by being slept on, so runs are instant and repeat exactly."""
+    """Advances only in `sleep_until`, which returns at once. So runs are quick and repeat exactly."""
 
     def __init__(self) -> None:
         self._now = 0.0

@@ -1,5 +1,6 @@
 """Turning a printed mask: by hand, or on a Thorlabs ELL14."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ TOLERANCE_DEGREES = 0.5
 
 
 class HandMount:
+    """A `Mount` that asks the operator to turn the mask."""
+
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
 
@@ -21,11 +24,16 @@ class HandMount:
         )
 
     def close(self) -> None:
-        """A hand needs no closing."""
+        """There is nothing to release."""
 
 
 class Ell14Mount:
-    """Home is pattern A. `clockwise` says that its angle rises so, seen from behind the camera."""
+    """A Thorlabs ELL14 as a `Mount`. Its home position is pattern A.
+
+    Args:
+        port: Its serial port.
+        clockwise: Whether its angle rises clockwise, seen from behind the camera.
+    """
 
     def __init__(self, port: str, clockwise: bool = False) -> None:
         try:
@@ -34,7 +42,8 @@ class Ell14Mount:
             raise LfrigError(
                 'The ELL14 needs tl-elliptec. Install it with `pip install ".[mount]"`.'
             ) from None
-        self._sdk, self._port, self._sign = tl_elliptec, port, -1 if clockwise else 1
+        self._sdk, self._port = tl_elliptec, port
+        self._sign = -1 if clockwise else 1
         with self._translated():
             self._bus = tl_elliptec.ElliptecBus(port)
         try:
@@ -50,7 +59,8 @@ class Ell14Mount:
         with self._translated():
             reached = self._stage.move_absolute(target)
             reached = self._stage.get_position() if reached is None else reached
-        if abs((reached - target + 180) % 360 - 180) > TOLERANCE_DEGREES:
+        error_degrees = math.remainder(reached - target, 360)
+        if abs(error_degrees) > TOLERANCE_DEGREES:
             raise DeviceLostError(
                 f"The ELL14 stopped at {reached:.1f}° instead of {target}°. Check that it turns freely."
             )

@@ -25,12 +25,16 @@ class IncompleteFrameError(FrameError):
 
 @dataclass(frozen=True)
 class Exposure:
+    """One frame as a camera delivers it, before its pattern is known."""
+
     pixels: Array  # uint8 or uint16 (y, x), owned by the caller
     frame_id: int  # counts exposures, and may wrap
     timestamp_s: float | None  # on the camera's own clock, if it has one
 
 
 class Camera(Protocol):
+    """A camera that takes one raw frame for each trigger."""
+
     @property
     def state(self) -> CameraState: ...
 
@@ -51,6 +55,8 @@ class Camera(Protocol):
 
 
 class Aperture(Protocol):
+    """A panel that shows the images that it is sent."""
+
     @property
     def info(self) -> PanelInfo: ...
 

@@ -17,7 +17,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from lfrig.core.errors import LfrigError
-from lfrig.drivers.genicam import NodeError, Settings, Value
+from lfrig.drivers.genicam import NodeError, NodeSettings, NodeValue
 from lfrig.drivers.protocols import DeviceLostError, Exposure, FrameError, IncompleteFrameError
 from lfrig.lightfield.instrument import CameraSettings, CameraState
 
@@ -49,7 +49,7 @@ def load_sdk() -> Any:
     raise LfrigError(f"PySpin cannot be loaded ({cause}). {INSTALL}.")
 
 
-class _Library:
+class _SharedSystem:
     """The SDK's one System. Its users are counted here, since Setup may search while a camera is open."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class _Library:
 
     @contextmanager
     def cameras(self, sdk: Any) -> Iterator[Any]:
-        """A CameraList."""
+        """The SDK's CameraList, for the length of a `with` block."""
         with ExitStack() as stack:
             with self._lock:
                 if not self._users:
@@ -76,11 +76,11 @@ class _Library:
                 self._system.ReleaseInstance()
 
 
-_library = _Library()
+_shared_system = _SharedSystem()
 
 
 def _attempt(sdk: Any, step: Callable[[], object]) -> None:
-    """One step of letting go. The next ones are due whatever becomes of it."""
+    """Run one step of closing. A failure is only logged, so that the later steps still run."""
     try:
         step()
     except sdk.SpinnakerException as error:
@@ -89,10 +89,10 @@ def _attempt(sdk: Any, step: Callable[[], object]) -> None:
 
 
 def list_cameras() -> dict[str, str]:
-    """Serial to model."""
+    """The model of each camera, by its serial number."""
     sdk = load_sdk()
     try:
-        with _library.cameras(sdk) as cameras:
+        with _shared_system.cameras(sdk) as cameras:
             return _identities(sdk, cameras)
     except sdk.SpinnakerException as error:
         traceback.clear_frames(error.__traceback__)
@@ -105,11 +105,13 @@ def _identities(sdk: Any, cameras: Any) -> dict[str, str]:
 
 
 def _identity(sdk: Any, camera: Any) -> tuple[str, str]:
-    nodes = _Nodes(sdk, camera.GetTLDeviceNodeMap())
+    nodes = _SpinnakerNodes(sdk, camera.GetTLDeviceNodeMap())
     return str(nodes.get("DeviceSerialNumber")), str(nodes.get("DeviceModelName"))
 
 
-class _Nodes:
+class _SpinnakerNodes:
+    """One of Spinnaker's node maps as `genicam.Nodes`."""
+
     def __init__(self, sdk: Any, node_map: Any) -> None:
         self._sdk, self._map = sdk, node_map
         self._pointers = {
@@ -125,17 +127,17 @@ class _Nodes:
         kind = node.GetPrincipalInterfaceType()
         return self._pointers[kind](node), kind
 
-    def get(self, name: str) -> Value | None:
+    def get(self, name: str) -> NodeValue | None:
         node = self._map.GetNode(name)
         if node is None or not self._sdk.IsReadable(node):
             return None
         node, kind = self._typed(name)
-        value: Value = (
+        value: NodeValue = (
             node.GetCurrentEntry().GetSymbolic() if kind == self._sdk.intfIEnumeration else node.GetValue()
         )
         return value
 
-    def set(self, name: str, value: Value) -> None:
+    def set(self, name: str, value: NodeValue) -> None:
         node, kind = self._typed(name)
         try:
             if kind != self._sdk.intfIEnumeration:
@@ -166,6 +168,8 @@ class _Nodes:
 
 
 def _translated(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Make a camera's method raise lfrig's errors in place of the SDK's."""
+
     @functools.wraps(method)
     def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         camera: Any = arguments[0]
@@ -183,6 +187,8 @@ def _translated(method: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
 
 class SpinnakerCamera:
+    """The `Camera` with this serial number. Closing it restores the settings that it had."""
+
     def __init__(self, serial: str) -> None:
         self.sdk, self._serial = load_sdk(), serial
         self._camera: Any = None
@@ -195,7 +201,7 @@ class SpinnakerCamera:
 
     @_translated
     def _initialise(self) -> None:
-        cameras = self._cleanup.enter_context(_library.cameras(self.sdk))
+        cameras = self._cleanup.enter_context(_shared_system.cameras(self.sdk))
         model = _identities(self.sdk, cameras).get(self._serial)
         if model is None:
             raise DeviceLostError(
@@ -205,9 +211,11 @@ class SpinnakerCamera:
         self._cleanup.callback(setattr, self, "_camera", None)
         self._camera.Init()
         self._cleanup.callback(_attempt, self.sdk, lambda: self._camera.DeInit())
-        _Nodes(self.sdk, self._camera.GetTLStreamNodeMap()).set("StreamBufferHandlingMode", "OldestFirst")
-        nodes = _Nodes(self.sdk, self._camera.GetNodeMap())
-        self._settings = Settings(nodes, self._serial, model, BLACK_LEVEL_PERCENT)
+        _SpinnakerNodes(self.sdk, self._camera.GetTLStreamNodeMap()).set(
+            "StreamBufferHandlingMode", "OldestFirst"
+        )
+        nodes = _SpinnakerNodes(self.sdk, self._camera.GetNodeMap())
+        self._settings = NodeSettings(nodes, self._serial, model, BLACK_LEVEL_PERCENT)
         self._cleanup.callback(_attempt, self.sdk, self._restore)
         self._cleanup.callback(_attempt, self.sdk, self._end_acquisition)
 
@@ -239,7 +247,8 @@ class SpinnakerCamera:
         try:
             if image.IsIncomplete():
                 raise IncompleteFrameError
-            timestamp_s = image.GetTimeStamp() / 1e9 or None
+            timestamp_ns = image.GetTimeStamp()  # zero if the camera has no clock
+            timestamp_s = timestamp_ns / 1e9 if timestamp_ns else None
             return Exposure(np.array(image.GetNDArray()), image.GetFrameID(), timestamp_s)
         finally:
             image.Release()
@@ -250,7 +259,7 @@ class SpinnakerCamera:
         """Every readable feature of the camera and of its link."""
         values: dict[str, str] = {}
         for name in ("GetTLDeviceNodeMap", "GetTLStreamNodeMap", "GetNodeMap"):
-            values |= _Nodes(self.sdk, getattr(self._camera, name)()).dump()
+            values |= _SpinnakerNodes(self.sdk, getattr(self._camera, name)()).dump()
         return values
 
     def close(self) -> None:
@@ -279,7 +288,7 @@ class SpinnakerCamera:
             raise self.explain(0, "") from None
 
     def explain(self, code: int, message: str) -> Exception:
-        # A pulled cable can look like any other error.
+        """lfrig's error for one of the SDK's. The cable is checked first, since its loss can give any."""
         if not self._plugged_in:
             return DeviceLostError(f"The camera {self._serial} was disconnected. Plug it back in.")
         if code == TIMEOUT:

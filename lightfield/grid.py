@@ -4,6 +4,8 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 
+MIRRORED = 4  # the first of the orientations that mirror
+
 
 def view_offsets(grid: int) -> Array:
     """(grid², 2) float32: each view's (row, column) distance from the centre, in row-major order."""
@@ -12,12 +14,27 @@ def view_offsets(grid: int) -> Array:
 
 
 def reorient(square: Array, orientation: int, inverse: bool = False) -> Array:
-    """Panel axes to view axes, as a relay maps them: 0 to 3 quarter turns, from 4 after a transpose."""
+    """Turn and mirror a square from the panel's axes to the views', as relay optics do.
+
+    Args:
+        square: Its first two axes are rows and columns.
+        orientation: 0 to 3 are that many quarter turns. 4 to 7 transpose it first, and then turn it so.
+        inverse: Go from the views' axes to the panel's.
+    """
+    is_mirrored = orientation >= MIRRORED
     if inverse:
         square = np.rot90(square, -orientation)
-        return square.swapaxes(0, 1) if orientation >= 4 else square
-    return np.rot90(square.swapaxes(0, 1) if orientation >= 4 else square, orientation)
+        return square.swapaxes(0, 1) if is_mirrored else square
+    return np.rot90(square.swapaxes(0, 1) if is_mirrored else square, orientation)
+
+
+def half_turned(orientation: int) -> int:
+    """The orientation that is turned by a further 180°."""
+    turns = (orientation + 2) % 4
+    return MIRRORED + turns if orientation >= MIRRORED else turns
 
 
 def central_span(views: int, wanted: int) -> slice:
-    return slice((views - wanted) // 2, (views - wanted) // 2 + wanted)
+    """The `wanted` rows, or columns, in the middle of a grid of `views` a side."""
+    first = (views - wanted) // 2
+    return slice(first, first + wanted)

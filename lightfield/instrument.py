@@ -59,6 +59,8 @@ class CameraState(FrozenModel):
 
 
 class PanelInfo(FrozenModel):
+    """A panel's name, its size in pixels and its refresh rate."""
+
     identity: str
     width: int = 1280
     height: int = 1024
@@ -66,5 +68,5 @@ class PanelInfo(FrozenModel):
 
 
 def colour_sites(bayer: Bayer) -> list[list[int]]:
-    """[y % 2][x % 2] gives the colour index of a photosite."""
+    """The colour (0 red, 1 green, 2 blue) of each pixel of a mosaic, indexed by [y % 2][x % 2]."""
     return [["RGB".index(letter) for letter in pair] for pair in (bayer[:2], bayer[2:])]

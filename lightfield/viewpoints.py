@@ -13,9 +13,17 @@ from lfrig.lightfield.field import LightField
 def pictures_from(
     field: LightField, viewpoints: Sequence[tuple[float, float]], brightness: float = 1.0, scale: float = 1.0
 ) -> Iterator[Array]:
-    """8-bit sRGB from each (row, column), at `scale` times the size. The nearest views are moved to it."""
+    """An 8-bit sRGB picture from each viewpoint. The nearest views are warped to it by their disparity.
+
+    Args:
+        field: The light field.
+        viewpoints: The (row, column) of each picture. They may lie between the sampled views.
+        brightness: Multiplies the light.
+        scale: The size of the pictures, as a share of the views'.
+    """
     size = (max(1, round(field.width * scale)), max(1, round(field.height * scale)))
-    places = np.moveaxis(np.indices(size[::-1], np.float32)[::-1], 0, -1).copy()
+    ys, xs = np.indices(size[::-1], np.float32)
+    places = np.dstack([xs, ys])
     pictures: dict[tuple[int, int], Array] = {}
 
     def sampled(row: int, column: int) -> Array:

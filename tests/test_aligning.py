@@ -11,7 +11,7 @@ from helpers import matched_psnr, texture
 from test_engine import LIVE, STILL, Driven
 
 import lfrig
-from lfrig.calibration.result import Grid
+from lfrig.calibration.placement import Grid
 from lfrig.calibration.store import calibrations_folder, latest_calibration, read_calibration
 from lfrig.capture import BenchSite, Glimpse, NextIn, Opening, Site, State
 from lfrig.capture.machine import RecordingRunsError

@@ -5,6 +5,7 @@ import sys
 import threading
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import fake_pyspin
 import numpy as np
@@ -16,11 +17,12 @@ import lfrig
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.pattern_files import PRINT_DPI, write_patterns
 from lfrig.capture.profile import Profile
+from lfrig.capture.sequence import SequenceScheduler
 from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.mounts import Ell14Mount
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.drivers.simulated import Bench, Faults, Mishaps, Scene
-from lfrig.lightfield.instrument import CameraSettings
+from lfrig.lightfield.instrument import CameraSettings, PanelInfo
 
 
 @pytest.fixture
@@ -133,6 +135,23 @@ def test_planes_and_mask_pass_the_patterns_light_at_true_scale(pattern_files):
     assert not np.array(mask)[300, mask.width // 2]  # the arrow
     for picture in (np.array(plane), np.array(mask)[start:-start, start:-start]):
         assert np.count_nonzero(np.diff(picture), axis=1).max() <= 10  # one window a region, and no halftone
+
+
+@pytest.mark.parametrize(("count", "last_name"), [(5, "E"), (49, "pattern_49")])
+def test_more_than_four_patterns_are_written(tmp_path, count, last_name):
+    card = SimpleNamespace(name="imported", distinct_patterns=np.random.default_rng(0).random((count, 3, 3)))
+    small_panel = lfrig.Calibration(panel=PanelInfo(identity="small", width=60, height=60))
+    write_patterns(card, small_panel, 1, tmp_path / "out")
+    assert len(list((tmp_path / "out").glob("plane_*.bmp"))) == count + 1
+    last = np.array(Image.open(tmp_path / "out" / f"plane_{last_name}.bmp"))
+    assert last.reshape(3, 20, 3, 20).mean(axis=(1, 3)) == pytest.approx(card.distinct_patterns[-1], abs=0.01)
+    assert (tmp_path / "out" / "sequence.txt").exists() == (count <= 48)
+
+
+def test_more_patterns_than_a_sequence_holds_are_refused_and_not_awaited():
+    frames = SequenceScheduler(shutter=None).stills(np.ones((49, 7, 7)), [48], lfrig.Calibration())
+    with pytest.raises(lfrig.LfrigError, match="up to 48 patterns, not 49"):
+        next(frames)
 
 
 @pytest.mark.parametrize(

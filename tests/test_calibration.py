@@ -6,9 +6,14 @@ from calibration_truth import errors_of, perfect_twin, video_errors
 from helpers import matched_psnr, texture
 
 import lfrig
+from lfrig.calibration.placement import Grid
 from lfrig.calibration.probe import CalibrationError, whole_periods
-from lfrig.calibration.result import Grid
-from lfrig.calibration.store import calibrations_folder, latest_calibration, read_calibration
+from lfrig.calibration.store import (
+    calibrations_folder,
+    latest_calibration,
+    read_calibration,
+    save_calibration,
+)
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture.comparison import compare_with_pinholes
 from lfrig.capture.simulation import BenchSite
@@ -235,6 +240,19 @@ def test_another_camera_or_panel_voids_it(calibrated):
     assert "it lacks region gains." in moved.problems(stored.camera, stored.panel)[0]
 
 
+def test_a_poor_dark_frame_stays_poor_with_another_panel(calibrated_once):
+    clipped = calibrated_once.updated(dark_clipped=0.3)
+    problems = clipped.problems(clipped.camera, PANEL.model_copy(update={"identity": "other"}))
+    assert "stale" in problems[0] and "dark step is poor" in problems[1]
+
+
+def test_a_copy_under_another_name_never_hides_a_new_calibration(calibrated_once, tmp_path):
+    save_calibration(calibrated_once.updated(settle_ms=40), tmp_path).rename(tmp_path / "calibration-old.h5")
+    assert latest_calibration(tmp_path).settle_ms == 40
+    save_calibration(calibrated_once.updated(settle_ms=50), tmp_path)
+    assert latest_calibration(tmp_path).settle_ms == 50
+
+
 def test_the_dark_frame_serves_any_exposure(calibrated):
     calibrated.bench.place(None)
     calibrated.configure(exposure_ms=70)
@@ -309,6 +327,17 @@ def test_every_poor_value_is_a_problem(calibrated_once, step, poor):
     camera = calibrated_once.camera.model_copy(update={"exposure_ms": calibrated_once.exposure_ms})
     (problem,) = calibrated_once.updated(**poor).problems(camera, PANEL)
     assert f"{step} step is poor" in problem
+
+
+def test_pinholes_keep_their_brightness_if_the_camera_cuts_the_exposure_short(rig, scene, monkeypatch):
+    configure = rig.bench.camera.configure
+
+    def at_most_80_ms(settings):
+        return configure(settings.model_copy(update={"exposure_ms": min(settings.exposure_ms, 80)}))
+
+    monkeypatch.setattr(rig.bench.camera, "configure", at_most_80_ms)
+    views = rig.capture_pinholes().light_field().views()
+    assert views.mean() == pytest.approx(scene.views().mean(), rel=0.06)
 
 
 def test_pinholes_agree_with_a_calibrated_rig_and_not_with_a_shifted_one(calibrated):

@@ -16,7 +16,7 @@ from lfrig.calibration.correction import Corrector
 from lfrig.capture.shutter import Shutter
 from lfrig.drivers import basler, spinnaker
 from lfrig.drivers.clock import VirtualClock
-from lfrig.drivers.genicam import Settings
+from lfrig.drivers.genicam import NodeSettings
 from lfrig.drivers.protocols import DeviceLostError, FrameError
 from lfrig.drivers.simulated import Bench, Mishaps, Scene
 from lfrig.lightfield.instrument import CameraSettings
@@ -164,7 +164,7 @@ def test_spinnaker_lets_go_whichever_step_raises(bench, install_pyspin, monkeypa
     before, camera = device.values(), spinnaker.SpinnakerCamera(fake_pyspin.SERIAL)
     camera.configure(CameraSettings())
     camera.start()
-    owner = {"Clear": fake_pyspin.CameraList, "restore": Settings}.get(step, fake_pyspin.Camera)
+    owner = {"Clear": fake_pyspin.CameraList, "restore": NodeSettings}.get(step, fake_pyspin.Camera)
     original = getattr(owner, step)
 
     def failing(self):
@@ -211,7 +211,7 @@ def test_baslers_older_node_names():
             return getattr(self.nodes, name)
 
     with closing(emulated()) as camera:
-        before, settings = camera.nodes(), Settings(Older(camera._nodes), "1", "ace", 8)
+        before, settings = camera.nodes(), NodeSettings(Older(camera._nodes), "1", "ace", 8)
         state = settings.apply(CameraSettings(exposure_ms=25, gain_db=12))
         raw = camera.camera.GainRaw
         assert (state.exposure_ms, camera.camera.ExposureTimeAbs.Value) == (25, 25_000)

@@ -6,7 +6,7 @@ import lfrig
 from lfrig.app.cli import app
 from lfrig.app.log import log_path
 from lfrig.capture import Profile, doctor, inference_check, report
-from lfrig.drivers.display import Screen
+from lfrig.drivers.display import Screen, list_screens
 from lfrig.drivers.simulated import Bench, Scene
 
 
@@ -33,6 +33,23 @@ def test_cuda_that_fails_gets_its_cause_from_the_native_error_output(monkeypatch
     monkeypatch.setattr(inference_check, "_TRIAL", f"import os; os.write(2, {said.encode()!r})")
     found = inference_check.why_not_cuda()
     assert cause in found[0] and cure in found[1] and said in caplog.text
+
+
+def test_a_script_in_the_current_folder_does_not_replace_a_standard_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "queue.py").write_text("raise SystemExit('the script of a user')")
+    monkeypatch.setattr(inference_check, "_TRIAL", "import queue; print(queue.Queue.__name__)")
+    assert inference_check.why_not_cuda()[0] == "CUDA fails (Queue)."
+    assert len(list_screens()) == 1
+
+
+def test_the_disk_is_checked_for_a_folder_that_is_yet_to_be_made(tmp_path, monkeypatch):
+    monkeypatch.setattr(doctor, "TRIAL_MB", 1)
+    (found,) = doctor._disk(tmp_path / "new" / "captures")
+    assert "MB/s" in found.summary and list(tmp_path.iterdir()) == []
+    (tmp_path / "a file").touch()
+    with pytest.raises(lfrig.LfrigError, match=r"Nothing can be written in .*a file:"):
+        next(doctor._disk(tmp_path / "a file"))
 
 
 def test_the_report_has_what_a_distant_helper_needs(install_pyspin, monkeypatch, tmp_path):

@@ -5,12 +5,12 @@ import logging
 import pickle
 import queue
 import subprocess
-import sys
 import threading
 from collections import deque
 from typing import Any
 
 from lfrig.core.arrays import Array
+from lfrig.drivers.child_python import python_command
 from lfrig.drivers.display.screens import Screen
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.lightfield.instrument import PanelInfo
@@ -21,11 +21,13 @@ _ENDED = object()
 
 
 class _Process:
+    """The display process. Requests and answers are pickled, and any failure closes it."""
+
     def __init__(self) -> None:
-        # Not multiprocessing, which would import a user's script a second time. In a group of its own, so
-        # that Ctrl-C reaches only lfrig, which needs the window until its recording is closed.
+        # multiprocessing would import a user's script a second time. The child gets its own process group,
+        # so that Ctrl-C reaches only lfrig, which needs the window until its recording is closed.
         self._child = subprocess.Popen(
-            [sys.executable, "-m", "lfrig.drivers.display.server"],
+            python_command("from lfrig.drivers.display.server import main; main()"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -33,7 +35,7 @@ class _Process:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._last_words: deque[str] = deque(maxlen=6)
+        self._error_lines: deque[str] = deque(maxlen=6)
         self._threads = [
             threading.Thread(target=target, name="lfrig-display", daemon=True)
             for target in (self._listen, self._log_errors)
@@ -47,6 +49,7 @@ class _Process:
         )
 
     def call(self, *request: object) -> Any:
+        """Call a method of the `Server`: its name, and then its arguments."""
         assert self._child.stdin
         if self._child.stdin.closed:
             raise DeviceLostError("The pattern window is closed. Reconnect.")
@@ -70,11 +73,11 @@ class _Process:
         for thread in self._threads:
             thread.join(3)
 
-    def _await(self, timeout_s: float, silence: str) -> Any:
+    def _await(self, timeout_s: float, timeout_message: str) -> Any:
         try:
             answer = self._answers.get(timeout=timeout_s)
         except queue.Empty:
-            answer = DeviceLostError(silence)
+            answer = DeviceLostError(timeout_message)
         except BaseException:
             self.close()
             raise
@@ -83,7 +86,7 @@ class _Process:
         self.close()
         if isinstance(answer, Exception):
             raise answer
-        said = " ".join(self._last_words)[-500:] or f"exit code {self._child.returncode}"
+        said = " ".join(self._error_lines)[-500:] or f"exit code {self._child.returncode}"
         raise DeviceLostError(
             f"The pattern window could not run ({said}). "
             "It needs a desktop with the LCoS as a second display."
@@ -100,8 +103,8 @@ class _Process:
         assert self._child.stderr
         with self._child.stderr as stream:
             for line in stream:
-                if (text := line.decode(errors="replace").strip()) and text not in self._last_words:
-                    self._last_words.append(text)
+                if (text := line.decode(errors="replace").strip()) and text not in self._error_lines:
+                    self._error_lines.append(text)
                     logging.getLogger(__name__).warning("The pattern window says: %s", text)
 
 
@@ -117,6 +120,8 @@ def identify_screens(seconds: float = 3.0) -> None:
 
 
 class DisplayAperture:
+    """An `Aperture` that is a full-screen window on one screen."""
+
     def __init__(self, screen: Screen) -> None:
         self._process = _Process()
         self._info: PanelInfo = self._process.call("open", screen)

@@ -6,6 +6,8 @@ from lfrig.lightfield.instrument import FrozenModel, PanelInfo
 
 
 class Screen(FrozenModel):
+    """A screen of the desktop. `name` is that of its socket, such as "HDMI-1"."""
+
     name: str
     model: str = ""
     serial: str = ""
@@ -24,12 +26,9 @@ class Screen(FrozenModel):
         return PanelInfo(identity=identity, width=self.width, height=self.height, refresh_hz=self.refresh_hz)
 
     def find_in(self, screens: Sequence["Screen"]) -> int | None:
-        """A serial number follows the panel to another socket. The socket's name settles twins."""
-        alike = [
-            i
-            for i, screen in enumerate(screens)
-            if (screen.model, screen.serial) == (self.model, self.serial)
-        ]
+        """The index of this screen, or None. It is found by a unique serial number, or else by socket."""
+        identity = (self.model, self.serial)
+        alike = [index for index, screen in enumerate(screens) if (screen.model, screen.serial) == identity]
         if self.serial and len(alike) == 1:
             return alike[0]
         return next((index for index in alike if screens[index].name == self.name), None)

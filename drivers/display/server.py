@@ -44,7 +44,7 @@ def _draw(window: "SyncedWindow | PlainWindow") -> None:
 
 
 class SyncedWindow(QOpenGLWindow):
-    """Swaps on the panel's refresh."""
+    """An OpenGL window, whose image changes at the panel's refresh."""
 
     image, drawn = QImage(), 0
 
@@ -52,7 +52,7 @@ class SyncedWindow(QOpenGLWindow):
         _draw(self)
 
     def await_retrace(self) -> None:
-        """A swap may only be queued. Drawing into the next buffer cannot finish until it is done."""
+        """Wait until the swap has happened. It may only be queued, but then further drawing waits for it."""
         self.makeCurrent()
         functions = self.context().functions()
         functions.glClear(GL_COLOR_BUFFER_BIT)
@@ -70,11 +70,11 @@ class PlainWindow(QRasterWindow):
         QTimer.singleShot(0, self.frameSwapped.emit)
 
     def await_retrace(self) -> None:
-        """It cannot. Calibration notices, and allows for a whole refresh."""
+        """This window cannot wait for one. Calibration notices that, and allows a whole refresh more."""
 
 
 def describe(screen: QScreen, window: QWindow | None = None) -> Screen:
-    """Wayland rounds a screen's fractional scale up. Only a window on it knows the true one."""
+    """The screen in device pixels. Wayland rounds a screen's scale up, so a window's is used if given."""
     scale = (window or screen).devicePixelRatio()
     return Screen(
         name=screen.name(),
@@ -88,6 +88,8 @@ def describe(screen: QScreen, window: QWindow | None = None) -> Screen:
 
 
 class Server(QObject):
+    """Reads requests from standard input, and answers each. A request names one of its methods."""
+
     requested = Signal(object)
 
     def __init__(self, application: QGuiApplication) -> None:
@@ -191,10 +193,10 @@ class Server(QObject):
             self._answer(self._lost)
             return
         grey = QImage(pixels, width, height, width, QImage.Format.Format_Grayscale8)
-        self._window.image, self._waiting = grey.convertToFormat(QImage.Format.Format_RGB32), True
-        self._window.image.setDevicePixelRatio(
-            self._window.devicePixelRatio()
-        )  # macOS and Wayland still scale
+        image = grey.convertToFormat(QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(self._window.devicePixelRatio())  # macOS and Wayland still scale
+        self._window.image = image
+        self._waiting = True
         self._window.update()
 
     def _swapped(self) -> None:
@@ -203,7 +205,7 @@ class Server(QObject):
             self._answer(None)
 
     def _screen_removed(self, screen: QScreen) -> None:
-        """Qt would move the window to the desk."""
+        """Close the window, which Qt would otherwise move to the operator's screen."""
         if self._window and (screen == self._screen or len(QGuiApplication.screens()) < 2):
             self._lose(f"The display {screen.name()} was disconnected. Plug it back in.")
             if self._waiting:
@@ -239,7 +241,3 @@ def main() -> None:
     server = Server(application)
     threading.Thread(target=server.listen, daemon=True).start()
     application.exec()
-
-
-if __name__ == "__main__":
-    main()
