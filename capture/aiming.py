@@ -38,7 +38,9 @@ class Aiming:
     """Takes exposures through a trial grid. For "Map", each one measures the next region."""
 
     def __init__(self) -> None:
-        self._start_map(None)
+        self._grid: Grid | None = None
+        self._map_levels = np.full(_MAP_EXPOSURES, np.nan)
+        self._map_turn = 0
 
     def sight(self, apparatus: Apparatus, grid: Grid, aperture: str, region: int) -> GridTrial:
         """Take one exposure.
@@ -50,7 +52,9 @@ class Aiming:
             region: For "Region", which one, counted row by row from 0.
         """
         if grid != self._grid:
-            self._start_map(grid)
+            self._grid = grid
+            self._map_levels.fill(np.nan)
+            self._map_turn = 0
         with apparatus.probe(apparatus.calibration.updated(grid=grid)) as probe:
             counts, _ = probe.shot(self._image(probe.writer, aperture, region), probe.camera.exposure_ms)
         if aperture == "Map":
@@ -60,11 +64,6 @@ class Aiming:
         small = cv2.resize(counts, (PICTURE_WIDTH_PX, height), interpolation=cv2.INTER_AREA)
         picture = to_picture(small / np.float32(probe.camera.saturation), "linear")
         return GridTrial(picture, self._throughput())
-
-    def _start_map(self, grid: Grid | None) -> None:
-        self._grid = grid
-        self._map_levels = np.full(_MAP_EXPOSURES, np.nan)
-        self._map_turn = 0
 
     def _image(self, writer: PatternWriter, aperture: str, region: int) -> Bytes:
         if aperture in ("A", "B"):

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from lfrig.capture.devices import RigInUseError, list_cameras, open_camera, rig_lock
-from lfrig.capture.inference_check import INSTALL_CUDA, clashing_packages, has_nvidia_driver, why_not_cuda
+from lfrig.capture.inference_check import INSTALL_CUDA, clashing_packages, why_not_cuda
 from lfrig.capture.profile import CameraKind, Profile
 from lfrig.capture.shutter import LINK_REMEDY, Shutter
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import free_bytes
+from lfrig.core.nvidia import has_nvidia_driver
 from lfrig.drivers.clock import Clock
 from lfrig.drivers.display import list_screens
 from lfrig.drivers.protocols import Camera

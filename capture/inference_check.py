@@ -1,10 +1,8 @@
 """Why decoding is not on the GPU, and the command that cures it."""
 
-import ctypes
 import logging
 import re
 import subprocess
-import sys
 from importlib import metadata
 
 from lfrig.drivers.child_python import python_command
@@ -64,14 +62,6 @@ def clashing_packages() -> tuple[str, str] | None:
         f"{' and '.join(found)} are both installed, and overwrite each other's files.",
         f'Run `pip uninstall -y {" ".join(found)}`, and then `pip install "onnxruntime-gpu[cuda,cudnn]"`.',
     )
-
-
-def has_nvidia_driver() -> bool:
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    return True
 
 
 def why_not_cuda() -> tuple[str, str]:
