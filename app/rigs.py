@@ -1,17 +1,32 @@
 """Choosing between the real rig and the simulated bench."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from lfrig.capture import BenchSite, Profile, Site
+from lfrig import capture  # its names are imported at first use
+
+USUAL_GRID = 5
 
 
 @dataclass(frozen=True)
 class RigChoice:
+    """The options that choose a rig.
+
+    Attributes:
+        simulate: Use the bench even if a rig is set up.
+        scene: A light field for the bench to look at.
+        misaligned: The seed of a bench with random faults.
+        flip: How the scene's views are to be reversed.
+    """
+
     simulate: bool = False
     scene: Path | None = None
     misaligned: int | None = None
     flip: str | None = None
+    _early: "list[Future[capture.Site]]" = field(default_factory=list, init=False, compare=False, repr=False)
 
     @property
     def simulated(self) -> bool:
@@ -20,10 +35,23 @@ class RigChoice:
             self.simulate
             or self.scene is not None
             or self.misaligned is not None
-            or not Profile.path().exists()
+            or not capture.Profile.path().exists()
         )
 
-    def site(self, grid: int = 5) -> Site:
+    def site(self, grid: int = USUAL_GRID) -> "capture.Site":
+        """A new site for the rig. A bench gets `grid` views a side."""
+        if self._early and grid == USUAL_GRID:
+            return self._early.pop().result()
+        return self._builder(grid)() if self.simulated else capture.Site.of_profile(capture.Profile.load())
+
+    def start_building(self) -> None:
+        """Build a bench in the background, for the next `site`. It takes about as long as importing Qt."""
         if self.simulated:
-            return BenchSite(self.scene, self.misaligned, grid=grid, flip=self.flip)
-        return Site.of_profile(Profile.load())
+            # Its modules are imported here, since two threads that import at once can trip each other.
+            build = self._builder(USUAL_GRID)
+            thread = ThreadPoolExecutor(1, "lfrig-bench")
+            self._early.append(thread.submit(build))
+            thread.shutdown(wait=False)
+
+    def _builder(self, grid: int) -> "Callable[[], capture.BenchSite]":
+        return partial(capture.BenchSite, self.scene, self.misaligned, grid=grid, flip=self.flip)

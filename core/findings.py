@@ -1,25 +1,35 @@
 """What inspection finds wrong with frames. Findings travel with the light field, wherever it goes."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, get_args
 
-# corrected: lfrig set it right. doubtful: the result may be affected. spoiled: it is wrong in places.
 Severity = Literal["corrected", "doubtful", "spoiled"]
 _MOST_RUNS_NAMED = 4
 
 
 @dataclass(frozen=True)
 class Finding:
-    kind: str  # a stable word for programs, such as "saturation"
+    """Something that inspection found wrong with frames or with a file.
+
+    Attributes:
+        kind: A stable word for programs, such as "saturation".
+        severity: "corrected" if lfrig put it right, "doubtful" if the result may be affected, or "spoiled"
+            if the result is wrong in places.
+        cause: What is wrong, as a sentence.
+        remedy: What to do about it. It may be empty.
+        frames: The frames of a recording that it concerns, in rising order. Empty if it concerns all.
+    """
+
+    kind: str
     severity: Severity
-    cause: str  # a whole sentence
+    cause: str
     remedy: str = ""
-    frames: tuple[int, ...] = ()  # of a recording, rising; empty where it concerns the whole
+    frames: tuple[int, ...] = ()
 
     @property
     def sentence(self) -> str:
+        """The cause, the remedy and the frames, as one line of text."""
         where = f"({_name_frames(self.frames)})" if self.frames else ""
         return " ".join(part for part in (self.cause, self.remedy, where) if part)
 
@@ -52,7 +62,8 @@ def merged(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
-        groups.setdefault((finding.kind, finding.severity) if finding.frames else finding, []).append(finding)
+        shared = (finding.kind, finding.severity) if finding.frames else finding
+        groups.setdefault(shared, []).append(finding)
     united = [
         replace(group[0], frames=tuple(sorted({frame for finding in group for frame in finding.frames})))
         for group in groups.values()
@@ -64,10 +75,12 @@ def _name_frames(frames: tuple[int, ...]) -> str:
     """Such as "frames 3–8, 12"."""
     if len(frames) == 1:
         return f"frame {frames[0]}"
-    runs = [
-        [frame for _, frame in run]
-        for _, run in itertools.groupby(enumerate(frames), lambda pair: pair[1] - pair[0])
-    ]
+    runs: list[list[int]] = []
+    for frame in frames:
+        if runs and frame == runs[-1][-1] + 1:
+            runs[-1].append(frame)
+        else:
+            runs.append([frame])
     if len(runs) > _MOST_RUNS_NAMED:
         return f"{len(frames)} frames between {frames[0]} and {frames[-1]}"
     return "frames " + ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

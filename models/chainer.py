@@ -13,18 +13,17 @@ from lfrig.models.card import Card, ModelFile
 from lfrig.models.graphs import stage_graph
 from lfrig.models.recipe import PAPER_NOISE, Recipe
 
-Layer = tuple[Array, Array]
+Convolution = tuple[Array, Array]  # its weights and its biases
 
 
 def convert_release(folder: Path, name: str) -> ModelFile:
+    """The model called `name`, from the `folder` that holds shot.npz, reconstruct.npz and vdsr.npz."""
     shot, widen, refine = (_layers(folder / f"{part}.npz") for part in ("shot", "reconstruct", "vdsr"))
     frames, views = shot[0][0].shape[:2]
     widths = [frames, *(len(kernel) for kernel, _ in widen + refine)]
-    if [kernel.shape[1] for kernel, _ in widen + refine] != widths[:-1] or {
-        widths[len(widen)],
-        widths[-1],
-        math.isqrt(views) ** 2,
-    } != {views}:
+    each_reads_the_last = [kernel.shape[1] for kernel, _ in widen + refine] == widths[:-1]
+    both_give_the_views = widths[len(widen)] == widths[-1] == views
+    if not (each_reads_the_last and both_give_the_views and math.isqrt(views) ** 2 == views):
         raise LfrigError(
             f"The layers in {folder} do not fit together. Take all three files from one model of the release."
         )
@@ -38,7 +37,7 @@ def convert_release(folder: Path, name: str) -> ModelFile:
     return paper_model(card, widen, refine)
 
 
-def paper_model(card: Card, widen: list[Layer], refine: list[Layer]) -> ModelFile:
+def paper_model(card: Card, widen: list[Convolution], refine: list[Convolution]) -> ModelFile:
     """With the parameter names of `definition.networks.PaperNetwork`, so that it can be trained on."""
     nodes, weights, tensor, tentative = [], [], "paper.input", ""
     for part, layers, stride in (("widen", widen, 1), ("refine", refine, 2)):
@@ -67,7 +66,7 @@ def paper_model(card: Card, widen: list[Layer], refine: list[Layer]) -> ModelFil
     )
 
 
-def _layers(path: Path) -> list[Layer]:
+def _layers(path: Path) -> list[Convolution]:
     if not path.is_file():
         raise LfrigError(
             f"{path} is missing. Choose the release's folder with shot.npz, reconstruct.npz and vdsr.npz."

@@ -28,10 +28,9 @@ def read_patterns(path: Path) -> Array:
 def checked_patterns(values: Array, source: str) -> Array:
     """(N, V, V), from that or from (N × V, V)."""
     side = values.shape[-1] if values.ndim else 0
-    square = (
-        side and values.size and values.size % side**2 == 0 and (values.ndim < 3 or values.shape[-2] == side)
-    )
-    if not square or not np.all((values >= 0) & (values <= 1)):
+    whole_squares = values.size > 0 and side > 0 and values.size % side**2 == 0
+    rows_match = values.ndim < 3 or values.shape[-2] == side
+    if not (whole_squares and rows_match) or not np.all((values >= 0) & (values <= 1)):
         raise LfrigError(f"{source} must hold square patterns of transmittances from 0 to 1.")
     patterns: Array = values.reshape(-1, side, side)
     if not patterns.any(axis=(1, 2)).all():

@@ -1,4 +1,4 @@
-"""Options and output shared by the commands."""
+"""Options and output shared by the commands. Options are always written with the prefix `common.`."""
 
 import json
 import re
@@ -22,7 +22,12 @@ Scene = Annotated[
         help="A light field on disk for the simulated bench to look at, or `deep` for its own deep scene."
     ),
 ]
-Misaligned = Annotated[int | None, typer.Option(min=0, metavar="SEED", help="Simulate a misaligned bench.")]
+Misaligned = Annotated[
+    int | None,
+    typer.Option(
+        min=0, metavar="SEED", help="Simulate a bench with random faults, to practise calibration on."
+    ),
+]
 Model = Annotated[str | None, typer.Option(help="A name from `lfrig models`, or an .onnx file.")]
 Note = Annotated[str, typer.Option(help="Text to store with the frames.")]
 Exposure = Annotated[float | None, typer.Option(help="Exposure in milliseconds.")]
@@ -48,15 +53,17 @@ Format = Annotated[
         ),
     ),
 ]
-_CONTROLS = re.compile(
-    r"[\x00-\x1f\x7f-\x9f]"
-)  # in a user's text, they would break a row or steer the terminal
+# In a user's text, these would break a row or steer the terminal.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def frame_range(text: str) -> slice:
+    """From A:B or A:B:STEP, with any part left out, or from one frame's number."""
     try:
-        bounds = [int(part) if part.strip() else None for part in text.split(":")]
-        return slice(*bounds) if len(bounds) > 1 else slice(bounds[0], int(text) + 1 or None)
+        if ":" in text:
+            return slice(*(int(part) if part.strip() else None for part in text.split(":")))
+        frame = int(text)
+        return slice(frame, None if frame == -1 else frame + 1)
     except (ValueError, TypeError):
         raise LfrigError(f"--frames takes A:B or A:B:STEP, such as 100:200, not {text}.") from None
 

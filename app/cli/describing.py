@@ -32,7 +32,7 @@ def info(
     find: Annotated[
         str,
         typer.Option(
-            metavar="WORDS", help="List only files with these in their name, date, note or findings."
+            metavar="WORDS", help="List only files with these in their name, date, note, decoder or findings."
         ),
     ] = "",
     as_json: common.Json = False,
@@ -46,7 +46,8 @@ def info(
 
     options: dict[str, Any] = {"flip": flip, "grid": grid, "gamma": gamma, "white": white}
     files = [file for path in paths for file in _inside(path) or [path]]
-    if files == paths[:1] and not find:
+    is_one_file = len(paths) == 1 and files == paths
+    if is_one_file and not find:
         _describe(_facts(files[0], options), as_json)
         return
     summaries = [
@@ -145,7 +146,8 @@ def _list(summaries: list["FileSummary"], as_json: bool) -> None:
 def compare(
     first: Annotated[Path, typer.Argument(metavar="A", help="A capture, a recording or a light field.")],
     second: Annotated[
-        Path | None, typer.Argument(metavar="[B]", help="What to hold it against. By default A itself.")
+        Path | None,
+        typer.Argument(metavar="[B]", help="The reference. By default A itself, through another decoder."),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -168,19 +170,22 @@ def compare(
     raw = [is_lfrig_file(path) for path in paths]
     if len(names) > 2 or not (second or names):
         raise LfrigError("Give two files; or one file, and --model for each of two decoders.")
-    models: list[str | None] = [*names, None][:2]
-    if second and len(names) < 2:
+    given = names[0] if names else None
+    models: list[str | None]
+    if len(names) == 2:
+        models = list(names)
+    elif second is None:
+        models = [given, None]
+    else:
         # Where neither can take an option, both get it, and refuse it.
-        models = [models[0] if is_raw or not any(raw) else None for is_raw in raw]
+        models = [given if is_raw or not any(raw) else None for is_raw in raw]
     options: dict[str, Any] = {"flip": flip, "grid": grid, "gamma": gamma, "white": white}
     with ExitStack() as opened, progress_bar() as progress:
-        one, other = (
-            opened.enter_context(
-                closing(open_source(path, name, **({} if is_raw and not all(raw) else options)))
-            )
-            for path, name, is_raw in zip(paths, models, raw, strict=True)
-        )
-        result = compare_sources(one, other, frame_range(frames), progress)
+        sources = []
+        for path, name, is_raw in zip(paths, models, raw, strict=True):
+            own_options = options if not is_raw or all(raw) else {}
+            sources.append(opened.enter_context(closing(open_source(path, name, **own_options))))
+        result = compare_sources(sources[0], sources[1], frame_range(frames), progress)
     if as_json:
         print_json(asdict(result) | as_plain(result.findings))
         return

@@ -8,6 +8,7 @@ import typer
 
 from lfrig.app.cli import common
 from lfrig.app.cli.common import print_json, print_table, progress_bar, warn
+from lfrig.core.errors import LfrigError
 
 catalog = typer.Typer(rich_markup_mode=None)
 
@@ -88,7 +89,7 @@ def patterns(
     name: Annotated[str, typer.Argument(help="A name from `lfrig models`, or an .onnx file.")],
     out: common.Out,
     mask_mm: Annotated[
-        float, typer.Option(min=1, max=150, help="The side of the printed mask's grid.")
+        float, typer.Option(min=1, max=150, help="The side of the printed mask's grid, in mm.")
     ] = 10.0,
     overwrite: common.Overwrite = False,
 ) -> None:
@@ -104,12 +105,20 @@ def patterns(
 def evaluate(
     scenes: Annotated[list[Path], typer.Argument(help="Light fields, or a folder of them.")],
     model: Annotated[str, typer.Option(help="A name from `lfrig models`, or an .onnx file.")] = "static",
-    noise: Annotated[float, typer.Option(min=0, max=1, help="The frames' σ.")] = 0.005,
+    noise: Annotated[
+        float | None, typer.Option(min=0, max=1, help="The frames' σ, without --sensor. By default 0.005.")
+    ] = None,
     motion: Annotated[
-        float | None, typer.Option(min=0, max=32, help="Pixels per frame: 2 for dynamic decoders, else 0.")
+        float | None,
+        typer.Option(
+            min=0,
+            max=32,
+            help="The scene's speed in pixels per frame. By default 2 for dynamic decoders, else 0.",
+        ),
     ] = None,
     sensor: Annotated[
-        bool, typer.Option("--sensor", help="Give the camera score: linear light, counted by a Bayer sensor.")
+        bool,
+        typer.Option("--sensor", help="Score as a colour camera sees: linear light on a noisy Bayer sensor."),
     ] = False,
     flip: common.Flip = None,
     grid: common.Grid = None,
@@ -121,7 +130,11 @@ def evaluate(
     from lfrig.lightfield.formats.reading import expand_scenes, read_light_field
     from lfrig.models import evaluation
     from lfrig.models.catalog import load_decoder
+    from lfrig.models.recipe import PAPER_NOISE
 
+    if sensor and noise is not None:
+        raise LfrigError("With --sensor the noise is that of the simulated sensor. Leave out --noise.")
+    noise = PAPER_NOISE if noise is None else noise
     decoder, paths = load_decoder(model), expand_scenes(scenes)
     rows: list[dict[str, Any]] = []
     with progress_bar() as progress:
@@ -139,10 +152,6 @@ def evaluate(
     if as_json:
         print_json({"model": decoder.name, "noise": None if sensor else noise, "scenes": rows} | mean)
     else:
-        print_table(
-            [["scene", "PSNR", "SSIM"]]
-            + [
-                [row["scene"], f"{row['psnr']:.2f}", f"{row['ssim']:.4f}"]
-                for row in [*rows, {"scene": "mean"} | mean]
-            ]
-        )
+        rows.append({"scene": "mean"} | mean)
+        lines = [[row["scene"], f"{row['psnr']:.2f}", f"{row['ssim']:.4f}"] for row in rows]
+        print_table([["scene", "PSNR", "SSIM"], *lines])

@@ -47,13 +47,13 @@ def _open(
     grid: int | None = None,
 ) -> "Rig":
     """`grid` is that of the user's own patterns. The bench has as many views, if it can."""
-    from lfrig.app.rigs import RigChoice
+    from lfrig.app.rigs import USUAL_GRID, RigChoice
     from lfrig.capture.rig import Rig
     from lfrig.capture.simulation import MAX_GRID
     from lfrig.models.catalog import load_model
 
     if grid is None or not 2 <= grid <= MAX_GRID:
-        grid = load_model(model).card.recipe.grid if model else 5
+        grid = load_model(model).card.recipe.grid if model else USUAL_GRID
     site = RigChoice(simulate, scene, misaligned, flip).site(grid)
     rig = Rig(site)
     try:
@@ -76,7 +76,9 @@ def capture(
     model: common.Model = None,
     patterns: Annotated[
         Path | None,
-        typer.Option(help="Your own, as .npy or .csv, in place of a model's. They need no decoder."),
+        typer.Option(
+            help="A .npy or .csv file with your own patterns, in place of a model's. They need no decoder."
+        ),
     ] = None,
     average: Annotated[int, typer.Option(help="Frames to average for each pattern.")] = 1,
     pinholes: Annotated[
@@ -163,9 +165,13 @@ def calibrate(
     misaligned: common.Misaligned = None,
     scene: common.Scene = None,
     step: Annotated[
-        list[str] | None, typer.Option(help="Repeat only this step. May be given more than once.")
+        list[str] | None,
+        typer.Option(help="Repeat only this step, such as dark, settle, pupil or geometry. May be repeated."),
     ] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="Only check that the pupil has not moved.")] = False,
+    quick: Annotated[
+        bool,
+        typer.Option("--quick", help="Only check that the pupil has not moved, and that the grid fits it."),
+    ] = False,
     compare: Annotated[
         bool, typer.Option("--compare", help="Only compare a decoded capture with 25 pinholes.")
     ] = False,
@@ -176,13 +182,14 @@ def calibrate(
         str | None,
         typer.Option(
             metavar="FOCAL_MM,F_NUMBER,PIXEL_UM,FOCUS_MM",
-            help="Only keep the lens's figures, such as 25,1.4,6.45,500, in place of `--step geometry`.",
+            help="Only store the lens's figures, such as 25,1.4,6.45,500, in place of `--step geometry`.",
         ),
     ] = None,
     overwrite: common.Overwrite = False,
     as_json: common.Json = False,
 ) -> None:
     """Measure the rig, and save the result for later captures."""
+    from lfrig.app.rigs import RigChoice
     from lfrig.capture.board_file import write_board
     from lfrig.capture.comparison import compare_with_pinholes
 
@@ -204,16 +211,21 @@ def calibrate(
     def report_step(done: "Step", outcome: "Outcome") -> None:
         report(done.name, outcome)
 
+    simulated = RigChoice(simulate, scene, misaligned).simulated
     with _open(simulate, scene, misaligned, None) as rig:
         if geometry:
             rig.set_geometry(geometry)
-            typer.echo(f"Captures now carry this lens, in focus at {geometry.focus_mm:.0f} mm.", err=as_json)
+            carriers = "The bench now has" if simulated else "Captures now carry"
+            typer.echo(f"{carriers} this lens, in focus at {geometry.focus_mm:.0f} mm.", err=as_json)
         elif quick:
             report("quick", rig.quick_check())
         elif compare:
             report("compare", compare_with_pinholes(rig))
         else:
             rig.calibrate(steps=step or None, report=report_step)
+        if simulated and not (quick or compare):
+            instead = " Give --lens to `lfrig export` instead." if geometry else ""
+            typer.echo(f"The simulated bench keeps no calibration after this command.{instead}", err=True)
         if as_json:
             print_json(rig.calibration.model_dump(mode="json") | {"steps": rows})
     if (quick or compare) and rows[0]["remedy"]:
@@ -223,7 +235,10 @@ def calibrate(
 def doctor(
     folder: Annotated[Path, typer.Option(help="Where recordings will go.")] = Path(),
     report: Annotated[
-        Path | None, typer.Option(help="Also write a text file for whoever is to help. Nothing is sent.")
+        Path | None,
+        typer.Option(
+            help="Also describe the rig in a text file, for whoever helps you. lfrig sends nothing."
+        ),
     ] = None,
     overwrite: common.Overwrite = False,
 ) -> None:
