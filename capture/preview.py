@@ -28,7 +28,7 @@ class Decoding:
             decoder = self._developer.decoder
             if frames[0].pattern not in decoder.recipe.phases and decoder.recipe.timing == "v-shape":
                 return None
-            decoded = _as_published(self._developer.develop(frames, portion), frames, decoder.provider)
+            decoded = _as_published(self._developer.develop(frames, portion), frames)
         except NoLightFieldError:  # as for B, A, B with an imported decoder that takes no phase
             return None
         except Exception as error:
@@ -44,13 +44,13 @@ class Decoding:
         return LiveDeveloper(self._context, load_decoder(self._model))
 
 
-def _as_published(developed: Developed, frames: tuple[Frame, ...], provider: str) -> Decoded:
+def _as_published(developed: Developed, frames: tuple[Frame, ...]) -> Decoded:
     develop_again = developed.again
 
     def again(portion: Portion | None) -> Decoded:
-        return _as_published(develop_again(portion), frames, provider)
+        return _as_published(develop_again(portion), frames)
 
-    return Decoded(developed.field, frames, provider, developed.portion, developed.took_s, again)
+    return Decoded(developed.field, frames, developed.provider, developed.portion, developed.took_s, again)
 
 
 class Preview:

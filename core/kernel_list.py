@@ -3,6 +3,7 @@
 Run as a program, with that file and some jobs, this module compiles what they lack.
 """
 
+import gc
 import json
 import logging
 import pkgutil
@@ -48,4 +49,5 @@ def compile_missing(path: Path, jobs: Iterable[str]) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # Numba makes objects by the million
     compile_missing(Path(sys.argv[1]), sys.argv[2:])

@@ -1,14 +1,12 @@
-"""The whole decoder as graphs on a GPU. Frames go up, and only what is drawn comes back."""
+"""Decoding on a GPU, with graphs traced from the definition, wherever a trial shows that they work."""
 
 import logging
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from lfrig.core.arrays import Array, Floats
-from lfrig.lightfield.colour import convert
+from lfrig.core.arrays import Floats
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.grid import view_offsets
 from lfrig.lightfield.instrument import Bayer
@@ -16,71 +14,23 @@ from lfrig.lightfield.layers import random_layers, render_layers
 from lfrig.lightfield.mosaic import to_mosaic
 from lfrig.models.card import ModelFile
 from lfrig.models.kernels.pipeline import Pipeline, Shape
-from lfrig.models.runtime import CUDA, open_session
+from lfrig.models.runtime import open_session
+from lfrig.models.split_graphs import SplitGraphs
 
 TRIAL_PX = 64
 AGREEMENT = 0.015  # the root mean square by which the trial may differ; eight bits explain about a third
-DRAWN_AT_ONCE_PX = 40_000_000  # over all viewpoints, which bounds the GPU's scratch memory
 Kind = tuple[bool, Bayer | None]  # whether frames are in colour, and their layout if they are mosaics
 
 log = logging.getLogger(__name__)
 
 
-class Graphs:
-    """For one kind of frames."""
+def traced_graphs(model: ModelFile, provider: str, kind: Kind) -> SplitGraphs:
+    from lfrig.models.definition.tracing import split_graphs  # torch is an extra, and slow to import
 
-    def __init__(self, model: ModelFile, provider: str, kind: Kind) -> None:
-        from lfrig.models.definition.tracing import split_graphs  # torch is an extra, and slow to import
-
-        self._device = "cuda" if provider == CUDA else "cpu"
-        self._decoding, self._drawing = (
-            open_session(graph, provider) for graph in split_graphs(model, *kind)
-        )
-        if self._decoding.get_providers()[0] != provider:
-            raise RuntimeError(f"ONNX Runtime did not use {provider}")
-
-    def decode(self, frames: Sequence[Floats], phase: int, leak: float, shape: Shape) -> LightField:
-        given = {
-            "frames": np.stack(frames),
-            "phase": np.array(phase, np.int64),
-            "leak": np.array(leak, np.float32),
-        }
-        names, binding = [output.name for output in self._decoding.get_outputs()], self._decoding.io_binding()
-        for used in self._decoding.get_inputs():
-            binding.bind_cpu_input(used.name, given[used.name])
-        for name in names:
-            binding.bind_output(name, self._device)
-        self._decoding.run_with_iobinding(binding)
-        return _DeviceField(shape, self, dict(zip(names, binding.get_outputs(), strict=True)))
-
-    def draw(self, solution: Mapping[str, object], blend: Array, ys: range, xs: range) -> Floats:
-        binding = self._drawing.io_binding()
-        request = {
-            "blend": blend.astype(np.float32),
-            "ys": np.array(ys, np.int64),
-            "xs": np.array(xs, np.int64),
-        }
-        for name, values in request.items():
-            binding.bind_cpu_input(name, values)
-        for name, value in solution.items():
-            binding.bind_ortvalue_input(name, value)
-        binding.bind_output("pixels")
-        self._drawing.run_with_iobinding(binding)
-        return np.asarray(binding.copy_outputs_to_cpu()[0])
-
-
-class _DeviceField(LightField):
-    def __init__(self, shape: Shape, graphs: Graphs, solution: Mapping[str, object]) -> None:
-        super().__init__(shape, "linear")
-        self._graphs, self._solution = graphs, solution
-
-    def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
-        out = np.empty((len(blend), 3 if len(self.shape) == 5 else 1, len(ys), len(xs)), dtype)
-        count = max(1, DRAWN_AT_ONCE_PX // (len(ys) * len(xs)))
-        for first in range(0, len(blend), count):
-            drawn = self._graphs.draw(self._solution, blend[first : first + count], ys, xs)
-            out[first : first + count] = convert(drawn[:, : out.shape[1]], dtype)
-        return out
+    decoding, drawing = (open_session(graph, provider) for graph in split_graphs(model, *kind))
+    if decoding.get_providers()[0] != provider:
+        raise RuntimeError(f"ONNX Runtime did not use {provider}")
+    return SplitGraphs(decoding, drawing)
 
 
 class Accelerated:
@@ -88,7 +38,7 @@ class Accelerated:
 
     def __init__(self, model: ModelFile, provider: str, reference: Pipeline) -> None:
         self._model, self._provider, self._reference = model, provider, reference
-        self._graphs: dict[Kind, Graphs | None] = {}
+        self._graphs: dict[Kind, SplitGraphs | None] = {}
         self._lock = threading.Lock()
 
     def works(self) -> bool:
@@ -110,17 +60,17 @@ class Accelerated:
             )
             return None
 
-    def _for(self, kind: Kind) -> Graphs | None:
+    def _for(self, kind: Kind) -> SplitGraphs | None:
         with self._lock:
             if kind not in self._graphs:
                 self._graphs[kind] = None
                 try:
-                    self._graphs[kind] = self._tried(Graphs(self._model, self._provider, kind), kind)
+                    self._graphs[kind] = self._tried(traced_graphs(self._model, self._provider, kind), kind)
                 except Exception as error:
                     log.warning("%s stays on the processor: %s", self._model.card.name, error)
             return self._graphs[kind]
 
-    def _tried(self, graphs: Graphs, kind: Kind) -> Graphs:
+    def _tried(self, graphs: SplitGraphs, kind: Kind) -> SplitGraphs:
         (in_colour, bayer), card = kind, self._model.card
         grid = card.recipe.grid
         views = render_layers(

@@ -25,7 +25,7 @@ class ImportedGraph:
             self._session = open_session(model.imported, provider)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise LfrigError(f"ONNX Runtime does not load the graph of {self._name}: {error}") from None
-        self.on_gpu = self._session.get_providers()[0] == CUDA
+        self.on_gpu: bool = self._session.get_providers()[0] == CUDA
 
     def decode(
         self, frames: Sequence[Floats], phase: int, bayer: Bayer | None, leak: float, shape: tuple[int, ...]

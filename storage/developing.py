@@ -13,11 +13,12 @@ from lfrig.lightfield.field import LightField
 from lfrig.models.decoder import Decoder
 from lfrig.models.excerpts import Excerpt
 from lfrig.models.recipe import Recipe
+from lfrig.models.stand_in import StandIn
 from lfrig.storage.inspection import Inspection, inspect
 from lfrig.storage.shots import Shot
 
 # A frame of video serves three light fields, so what was last cut from each is kept for as long as it is.
-_last_cuts: WeakKeyDictionary[Shot, tuple[Excerpt, Floats]] = WeakKeyDictionary()
+_last_cuts: WeakKeyDictionary[Shot, tuple[Excerpt | StandIn, Floats]] = WeakKeyDictionary()
 
 
 def develop(shots: Sequence[Shot], decoder: Decoder, leak: float = 0.0, foreign: bool = False) -> LightField:
@@ -38,7 +39,7 @@ def decode(
     inspection: Inspection,
     decoder: Decoder,
     leak: float,
-    excerpt: Excerpt | None = None,
+    excerpt: Excerpt | StandIn | None = None,
 ) -> LightField:
     """With the order and the gains that `inspection` found. Of video, an `excerpt` alone may be decoded."""
     chosen, phase = _in_decoders_order(inspection.patterns, decoder.recipe, decoder.name)
@@ -64,7 +65,7 @@ def _in_decoders_order(patterns: tuple[int, ...], recipe: Recipe, name: str) -> 
     return [patterns.index(pattern) for pattern in recipe.sequence], 0
 
 
-def _cut(shot: Shot, excerpt: Excerpt) -> Floats:
+def _cut(shot: Shot, excerpt: Excerpt | StandIn) -> Floats:
     last = _last_cuts.get(shot)
     if last is None or last[0] != excerpt:
         last = _last_cuts[shot] = excerpt, excerpt.cut(partial(_light_within, shot))

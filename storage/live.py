@@ -10,6 +10,7 @@ from lfrig.lightfield.field import LightField
 from lfrig.lightfield.portion import Portion
 from lfrig.models.decoder import Decoder
 from lfrig.models.excerpts import Excerpt
+from lfrig.models.stand_in import StandIn
 from lfrig.storage.conditions import Context
 from lfrig.storage.developing import decode
 from lfrig.storage.frames import Frame
@@ -26,6 +27,7 @@ class Developed:
     field: LightField
     portion: Portion | None  # of the frames, that `field` covers. None is all, at full resolution
     took_s: float  # to correct and decode, without the inspection
+    provider: str  # what decoded it
     again: "Callable[[Portion | None], Developed]"  # for another portion of the same frames, on any thread
 
 
@@ -50,7 +52,8 @@ class LiveDeveloper:
             frame.slot: self._shots.get(frame.slot) or self.context.shot(frame) for frame in frames
         }
         shots = list(self._shots.values())
-        return self._decoded(shots, self._inspection(shots, frames[1].time_s), portion)
+        stand_in = StandIn.if_needed(frames[0].pixels.shape, shots[0].corrector.bayer, self.decoder, portion)
+        return self._decoded(shots, self._inspection(shots, frames[1].time_s), portion, stand_in)
 
     def _inspection(self, shots: list[Shot], time_s: float) -> Inspection:
         if self._standing and abs(time_s - self._inspected_s) < INSPECTION_S:
@@ -60,13 +63,20 @@ class LiveDeveloper:
         self._standing, self._inspected_s = None if corrected else inspection, time_s
         return inspection
 
-    def _decoded(self, shots: list[Shot], inspection: Inspection, portion: Portion | None) -> Developed:
+    def _decoded(
+        self,
+        shots: list[Shot],
+        inspection: Inspection,
+        portion: Portion | None,
+        stand_in: StandIn | None = None,
+    ) -> Developed:
         start_s, shape, bayer = time.perf_counter(), shots[0].exposures[0].shape, shots[0].corrector.bayer
-        excerpt = Excerpt.for_portion(portion, shape, bayer, self.decoder) if portion else None
+        excerpt = stand_in or (Excerpt.for_portion(portion, shape, bayer, self.decoder) if portion else None)
         field = decode(shots, inspection, self.decoder, self.context.conditions.leak, excerpt)
         return Developed(
             self.context.finish(field),
             excerpt.shown if excerpt else None,
             time.perf_counter() - start_s,
+            "Compiling (a stand-in decodes meanwhile)" if stand_in else self.decoder.provider,
             partial(self._decoded, shots, inspection),
         )

@@ -98,8 +98,8 @@ def test_the_gpus_graphs_draw_what_the_processor_does_and_are_used_only_if_they_
     model = shipped_model("static-live")
     decoder, reference = lfrig.Decoder(model, "float32"), Pipeline(model, "int8")
     frames, _ = frames_for(decoder, "colour")
-    graphs = accelerated.Graphs(model, CPU, (True, None))
-    monkeypatch.setattr(accelerated, "Graphs", lambda *_: graphs)
+    graphs = accelerated.traced_graphs(model, CPU, (True, None))
+    monkeypatch.setattr(accelerated, "traced_graphs", lambda *_: graphs)
     request = list(frames), 0, None, 0.02, (5, 5, 45, 59, 3)
     field, expected = (
         accelerated.Accelerated(model, CPU, reference).decode(*request),

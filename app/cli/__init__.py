@@ -6,6 +6,7 @@ import typer
 
 from lfrig.app.cli import describing, files, models, rig, training
 from lfrig.app.cli.advice import Commands
+from lfrig.app.first_start import help_commands
 from lfrig.app.log import explain, start_logging
 from lfrig.core.process import tune_for_commands
 
@@ -33,6 +34,7 @@ def main() -> None:
     tune_for_commands()
     try:
         start_logging()
+        help_commands()
         app(prog_name="lfrig")
     except Exception as error:
         sys.exit(f"lfrig: {explain(error)}")

@@ -1,0 +1,108 @@
+"""Seconds from starting Python to the window's first picture and first light field, and to a command's end.
+
+`first` is the very first start, with no kernel on the disk. The window needs a display; Xvfb will do.
+Python must have byte code for all packages, as it has after `pip install`.
+
+Usage: start.py [window] [commands] [first] [first-decode] [--runs N]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+
+from common import row, scratch
+
+WINDOW = """
+import sys, time
+import lfrig.app.cli
+from lfrig.app.window import launch
+
+def run(*arguments):
+    application, window = launch.open_window(*arguments)
+    times = {}
+
+    def note(drawing):
+        times.setdefault("picture", time.time())
+        if drawing.epis and "light field" not in times:
+            times["light field"] = time.time()
+            print(*times.values(), flush=True)
+            window.close()
+
+    window.viewer.drawn.connect(note)
+    application.exec()
+
+lfrig.app.window.run = run
+sys.argv = ["lfrig", "--simulate"]
+lfrig.app.cli.main()
+"""
+SMALL_STILL = """
+import sys, lfrig
+from lfrig.drivers.simulated import Scene
+with lfrig.Rig.simulated(Scene.procedural((240, 320))) as rig:
+    rig.capture().save(sys.argv[1], overwrite=True)
+"""
+
+
+def python(*arguments, cold=False):
+    """When it started, when it ended, and what it printed."""
+    environment = os.environ | ({"NUMBA_CACHE_DIR": str(scratch(uuid.uuid4().hex))} if cold else {})
+    started = time.time()
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], check=True, capture_output=True, env=environment
+    )
+    return started, time.time(), done.stdout
+
+
+def time_window(label, runs, cold):
+    taken = []
+    for _ in range(runs):
+        started, _, printed = python("-c", WINDOW, cold=cold)
+        taken.append([float(moment) - started for moment in printed.split()])
+    row(
+        f"{label}, to the first picture; the first light field",
+        *map(statistics.median, zip(*taken, strict=True)),
+    )
+
+
+def time_command(label, runs, *words, cold=False):
+    results = [python("-m", "lfrig", *words, cold=cold) for _ in range(runs)]
+    row(label, statistics.median(ended - started for started, ended, _ in results))
+
+
+def decoding_a_small_still():
+    python("-c", SMALL_STILL, scratch("small.h5"))
+    return "decode", scratch("small.h5"), "--out", scratch("views"), "--overwrite"
+
+
+def window(runs):
+    time_window("A later start", runs, cold=False)
+
+
+def first(runs):
+    time_window("The very first start", runs, cold=True)
+
+
+def commands(runs):
+    time_command("`--help`", runs, "--help")
+    time_command("`models`", runs, "models")
+    time_command("`capture --simulate`", runs, "capture", scratch("still.h5"), "--simulate", "--overwrite")
+    time_command("`info`", runs, "info", scratch("still.h5"))
+    time_command("`decode` at 320×240", runs, *decoding_a_small_still())
+
+
+def first_decode(runs):
+    time_command("The very first `decode` at 320×240", runs, *decoding_a_small_still(), cold=True)
+
+
+if __name__ == "__main__":
+    parts = {"window": window, "commands": commands, "first": first, "first-decode": first_decode}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--runs", type=int, default=3)
+    chosen = parser.parse_args()
+    for name in chosen.parts:
+        parts[name](chosen.runs)

@@ -1,0 +1,127 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from first_start import LIVE_MODELS, film, kernels_by_job, while_compiling
+from helpers import layered_views
+
+import lfrig
+from lfrig.app.first_start import KERNEL_LIST
+from lfrig.core import compile_helpers
+from lfrig.core.kernel_list import missing
+from lfrig.core.signatures import describe_type, rebuild_type
+from lfrig.drivers.clock import VirtualClock
+from lfrig.lightfield.portion import Portion
+from lfrig.models import stand_in
+from lfrig.models.definition.loading import load_definition
+from lfrig.storage.live import LiveDeveloper
+
+OUTDATED = "Run `python tests/first_start.py`."
+SLOW_TO_IMPORT = {"numba", "scipy", "torch", "av", "matplotlib", "trimesh", "PySide6"}
+IMPORTS_OF_COMMANDS = """
+import json, sys
+from lfrig.app.cli import main
+imported = []
+for sys.argv[1:] in json.loads(sys.argv[1]):
+    try:
+        main()
+    except SystemExit as ended:
+        assert not ended.code, ended.code
+    imported.append(list(sys.modules))
+print(json.dumps(imported))
+"""
+TOY_KERNELS = """
+from lfrig.core.parallel import kernel
+
+@kernel
+def doubled(x):
+    return 2 * x
+
+@kernel
+def total(pair):
+    return pair[0][0] + pair[1]
+"""
+
+
+def test_light_commands_import_no_slow_library(rig, tmp_path):
+    still = rig.capture().save(tmp_path / "still.h5")
+    commands = json.dumps([["--help"], ["models"], ["info", str(tmp_path)], ["info", str(still)]])
+    done = subprocess.run(
+        [sys.executable, "-c", IMPORTS_OF_COMMANDS, commands], check=True, capture_output=True
+    )
+    after_help, *_, after_all = json.loads(done.stdout.splitlines()[-1])
+    assert "numpy" not in after_help
+    assert not SLOW_TO_IMPORT.intersection(after_all)
+
+
+def test_the_kernel_list_holds_what_each_job_calls(tmp_path):
+    listed = json.loads(KERNEL_LIST.read_bytes())
+    for job, entries in kernels_by_job(tmp_path).items():
+        assert sorted(entries, key=str) == sorted(listed[job], key=str), OUTDATED
+        for _, arguments in entries:
+            assert [describe_type(rebuild_type(each)) for each in arguments] == arguments
+        assert not list(missing(entries))  # the rebuilt types name the files that the real calls wrote
+
+
+@pytest.mark.parametrize("name", LIVE_MODELS)
+def test_a_stand_in_gives_the_definitions_views(name):
+    decoder = lfrig.load_decoder(name)
+    with while_compiling():
+        standing = stand_in.StandIn.if_needed((45, 59), "RGGB", decoder, None)
+    assert standing, OUTDATED
+    frames = np.random.default_rng(0).uniform(0.2, 0.4, (len(decoder.patterns), 45, 59)).astype(np.float32)
+    phase = decoder.recipe.phases[-1]
+    with torch.no_grad():
+        inputs = torch.from_numpy(frames), torch.tensor(phase), torch.tensor(0.02)
+        expected = load_definition(decoder.model)(*inputs, "RGGB").numpy()
+    assert np.allclose(standing.decode(decoder, list(frames), phase, 0.02).views(), expected, atol=1e-3), (
+        OUTDATED
+    )
+
+
+@pytest.mark.parametrize("bayer", ["GBRG", None])
+def test_a_stand_in_previews_until_the_kernels_are_there(bayer, tmp_path, monkeypatch):
+    views = layered_views(98, 130)
+    with lfrig.Rig.simulated(views, bayer=bayer, clock=VirtualClock()) as rig:
+        context, frames = film(rig, tmp_path / "video.h5")
+    developer = LiveDeveloper(context, lfrig.load_decoder("dynamic-live"))
+    monkeypatch.setattr(stand_in, "MOST_PX", 5000)
+    with while_compiling():
+        early = developer.develop(frames)
+        paused = early.again(None).field
+    later = developer.develop(frames).field
+    assert early.portion == Portion.whole((98, 130), 2)
+    assert "stand-in" in early.field.provenance["decoder"]
+    assert np.array_equal(paused.views(), later.views())
+    expected = later.views().reshape(5, 5, 49, 2, 65, 2, -1).mean(axis=(3, 5))
+    assert np.abs(early.field.views().reshape(expected.shape) - expected).mean() < 0.05
+
+
+def test_helpers_compile_what_is_missing_and_then_end(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(compile_helpers, "_helpers", None)
+    monkeypatch.setattr(compile_helpers, "MOST_HELPERS", 2)
+    (tmp_path / "toy_kernels.py").write_text(TOY_KERNELS)
+    entries = [
+        ["toy_kernels:doubled", ["int64"]],
+        ["toy_kernels:removed_since", []],
+        ["toy_kernels:total", [["float32 1 C writable aligned", "float64"]]],
+    ]
+    (tmp_path / "list.json").write_text(json.dumps({"toys": entries}))
+    starts = []
+    compile_helpers.allow(tmp_path / "list.json", ["toys"], on_start=lambda: starts.append(True))
+    import toy_kernels
+
+    assert toy_kernels.doubled(4) == 8
+    assert starts == [True]
+    assert {process.wait() for process in compile_helpers._helpers._processes} == {0}
+    assert not compile_helpers.is_compiling("toys")
+    assert toy_kernels.total((np.ones(1, np.float32), 2.0)) == 3
+    assert toy_kernels.total.compiled().stats.cache_hits
+
+    compile_helpers.allow(tmp_path / "list.json", ["toys"], on_start=lambda: starts.append(True))
+    assert not compile_helpers.is_compiling("toys")
+    assert starts == [True]  # a later start needs none
