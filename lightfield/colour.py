@@ -25,12 +25,11 @@ def convert(values: Array, dtype: DTypeLike) -> Array:
     if values.dtype == dtype:
         return values.copy()
     unit, low, high = LEVELS[np.dtype(dtype)]
-    scaled = values * np.float32(unit) / np.float32(LEVELS[values.dtype][0])
-    return (
-        scaled
-        if dtype == np.float32
-        else np.rint(scaled, out=scaled).clip(low, high, out=scaled).astype(dtype)
-    )
+    given_unit = np.float32(LEVELS[values.dtype][0])
+    if dtype == np.float32:
+        return np.divide(values, given_unit, dtype=np.float32)
+    scaled = np.multiply(values, np.float32(unit / given_unit), dtype=np.float32)
+    return np.rint(scaled, out=scaled).clip(low, high, out=scaled).astype(dtype)
 
 
 def to_srgb(linear: Array) -> Array:

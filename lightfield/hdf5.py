@@ -22,7 +22,7 @@ MAX_ARRAY_BYTES = 4_000_000_000
 DAMAGE = (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError, AttributeError, OverflowError)
 _WINDOWS_LOCKED = "GetLastError() = 33"
 _TEXT_HEAP = re.compile(rb"GCOL\x01\0\0\0")
-_TEXT_ATTRIBUTES = ("format", "kind", "json")
+_TEXT_ATTRIBUTES = ((b".", b"format"), (b".", b"kind"), (b"calibration", b"json"))
 _LARGE_ENTRIES = (b"decoder", b"black", b"repeat", b"calibration/dark_offset", b"calibration/dark_per_ms")
 _SMALL_ENTRIES_BYTES = 100_000
 
@@ -161,11 +161,12 @@ def _being_written(path: Path) -> BusyError:
 
 def _check_texts(path: Path, file: h5py.File) -> None:
     """One bad byte in a text's type crashes the HDF5 library, and one in its length can make it hang."""
-    items = [file, file.get("calibration", file)]
-    types = [
-        item.attrs.get_id(name).dtype for item in items for name in _TEXT_ATTRIBUTES if name in item.attrs
-    ]
-    types += [file["conditions"].dtype] if "conditions" in file else []
+    types = []
+    for group, name in _TEXT_ATTRIBUTES:  # h5py's low level is faster, which counts in a list of many files
+        with suppress(KeyError):
+            types.append(h5py.h5a.open(file.id, name, obj_name=group).dtype)
+    with suppress(KeyError):
+        types.append(h5py.h5d.open(file.id, b"conditions").dtype)
     if any(dtype.kind == "O" and not h5py.check_string_dtype(dtype) for dtype in types):
         raise ValueError("a text has the wrong type")
     large = _large_entries(file)
@@ -190,15 +191,16 @@ def _check_heap(data: mmap.mmap, start: int) -> None:
 
 
 def _check_stamp(path: Path, file: h5py.File, kinds: tuple[str, ...]) -> None:
-    if str(file.attrs.get("format")) != "lfrig":
+    attributes = file.attrs
+    if str(attributes.get("format")) != "lfrig":
         if is_cut(file) or "calibration" in file:
             raise ValueError("its label is unreadable")
         raise LfrigError(f"{path} is HDF5 from another program. Choose an .h5 file that lfrig wrote.")
-    if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
+    if (version := int(attributes["format_version"])) > FORMAT_VERSION:
         raise LfrigError(
             f"{path} has format version {version}: it is from a newer lfrig, or damaged. Update lfrig."
         )
-    if (kind := file.attrs["kind"]) not in KINDS or version < 1:
+    if (kind := attributes["kind"]) not in KINDS or version < 1:
         raise ValueError("its label is unreadable")
     if kind not in kinds:
         raise LfrigError(f"{path} holds a {kind}. Choose a {' or '.join(kinds[:2])}.")

@@ -11,6 +11,7 @@ from lfrig.core.findings import Finding
 from lfrig.models.crossblur import Fit
 from lfrig.models.recipe import Recipe
 
+MAX_PIXELS, MAX_SIDE_PX = 70_000_000, 16_384  # of a frame, for any decoder
 MOVING_SHARE = 0.03  # of the picture
 _FLOW_SCATTER = 0.1  # of the speed: in a steady pan, the fastest vectors overshoot by up to this
 _ONE_DEPTH = 0.3  # of a disparity
@@ -26,7 +27,7 @@ class Motion:
 
 
 def follow_motion(before: Floats, after: Floats, sample_px: int) -> Motion:
-    """From the equally bright, grey outer pictures of a window. It follows far more than decoders can."""
+    """From the equally bright, grey outer pictures of three. It follows faster motion than decoders can."""
     if min(before.shape) < _SMALLEST_FOR_FLOW:
         return Motion(before, after, 0.0)
     white = max(float(np.percentile(before[::3, ::3], 99.5)), 1e-6)

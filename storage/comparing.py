@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -17,9 +16,10 @@ from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import convert, to_linear, to_srgb
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.grid import central_span
-from lfrig.models.evaluation import ssim
-from lfrig.storage.sources import Source, check_frames
+from lfrig.lightfield.similarity import REACH_PX, similarity_sums
+from lfrig.storage.sources import Source, check_frames, left_out
 
+_STRIP_ROWS = 64
 _LEAST_ERROR = 1e-12  # so that equal values score 120 dB
 
 
@@ -41,6 +41,9 @@ def comparable(first: LightField, second: LightField) -> tuple[LightField, Light
 
     A larger grid gives its central views, and colour beside grey turns grey. Where the encodings differ,
     the first gets the encoding and the white balance of the second.
+
+    Args:
+        first, second: Light fields whose views have one size.
     """
     for name, field in (("first", first), ("second", second)):
         require_type(name, field, LightField, "a light field")
@@ -49,7 +52,8 @@ def comparable(first: LightField, second: LightField) -> tuple[LightField, Light
             f"The first has views of {first.width}×{first.height} px and the second of "
             f"{second.width}×{second.height}. Compare light fields of one size."
         )
-    shape = (*[min(first.grid, second.grid)] * 2, *min(first.shape[2:], second.shape[2:], key=len))
+    grid, view_shape = min(first.grid, second.grid), min(first.shape[2:], second.shape[2:], key=len)
+    shape = (grid, grid, *view_shape)
     one, other = (
         field
         if (field.shape, field.encoding) == (shape, second.encoding)
@@ -65,15 +69,15 @@ def compare(first: LightField, second: LightField, progress: Progress = no_progr
     Args:
         first: Such as a decoded capture.
         second: Such as its pinholes, the truth, or what another decoder made of it.
-        progress: Called before each view. It may raise, to interrupt.
+        progress: Called before each row of views. It may raise, to interrupt.
     """
     require_callable("progress", progress)
     one, other = comparable(first, second)
-    grid = one.grid
-    errors, products, powers, similarities = means = np.empty((4, grid, grid))
-    for done, (row, column) in enumerate(np.ndindex(grid, grid)):
-        progress("Comparing", done, grid**2)
-        means[:, row, column] = _view_means(one.view(row, column), other.view(row, column))
+    means = np.empty((one.grid, one.grid, 4))
+    for row in range(one.grid):
+        progress("Comparing", row, one.grid)
+        means[row] = _means_of_row(one, other, row)
+    errors, products, powers, similarities = np.moveaxis(means, 2, 0)
     shortfall = products.mean() / powers.mean() if powers.any() else 0.0
     return Comparison(
         _decibels(errors.mean()),
@@ -93,7 +97,7 @@ def compare_sources(
     Args:
         first, second: As for `compare`.
         frames: Which frames of a recording.
-        progress: Called before each light field, or for two stills each view. It may raise, to interrupt.
+        progress: Called before each light field, or for two stills each row of views. It may raise.
     """
     check_frames(frames)
     sources = (first, second)
@@ -115,9 +119,7 @@ def compare_sources(
                 source.light_field(index) if source.is_video or not still else still for source in sources
             )
         except (NoLightFieldError, DamagedError) as error:
-            findings.append(
-                Finding("left-out", "doubtful", f"Light fields were left out. {error}", "", (index,))
-            )
+            findings.append(left_out(index, error))
         else:
             results[index] = compare(one, other)
     if not results:
@@ -153,24 +155,26 @@ class _Converted(LightField):
         return convert(planes.astype(np.float32, copy=False), dtype)
 
 
-def _view_means(first: Array, second: Array) -> Array:
-    """Of (second − first)², first × (second − first), first², and SSIM. Each colour gets a core."""
-    pair = np.atleast_3d(first), np.atleast_3d(second)
-    means = np.empty((pair[0].shape[2], 4))
+def _means_of_row(first: LightField, second: LightField, row: int) -> Array:
+    """(column, 4): the means of `similarity_sums` for one row of views. It works in strips, on all cores."""
+    viewpoints, height = [(row, column) for column in range(first.grid)], first.height
+    tops = range(0, height, _STRIP_ROWS)
+    sums = np.zeros((len(tops), first.grid, 4))
 
     def work(start: int, stop: int) -> None:
-        for colour in range(start, stop):
-            a, b = (np.ascontiguousarray(view[..., colour]) for view in pair)
-            error, own, others = (cv2.norm(values, cv2.NORM_L2SQR) / a.size for values in (b - a, a, b))
-            means[colour] = (
-                error,
-                (others - own - error) / 2,
-                own,
-                ssim(a[None, None], b[None, None].clip(0, 1)),
-            )
+        for strip in range(start, stop):
+            top, bottom = tops[strip], min(tops[strip] + _STRIP_ROWS, height)
+            read = range(max(0, top - REACH_PX), min(height, bottom + REACH_PX))
+            summed = range(top - read.start, bottom - read.start)
+            views = zip(first.sample(viewpoints, read), second.sample(viewpoints, read), strict=True)
+            for column, pair in enumerate(views):
+                for one, other in zip(
+                    *(np.moveaxis(np.atleast_3d(view), 2, 0) for view in pair), strict=True
+                ):
+                    sums[strip, column] += similarity_sums(one, other, summed)
 
-    over_rows(work, len(means), first.size // len(means))
-    return np.asarray(means.mean(axis=0))
+    over_rows(work, len(tops), _STRIP_ROWS * first.width * first.grid)
+    return np.asarray(sums.sum(axis=0) / math.prod(first.shape[2:]))
 
 
 def _conversions(first: LightField, second: LightField) -> list[Finding]:

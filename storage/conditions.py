@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Union
 
 import numpy as np
 from pydantic import Field
@@ -19,13 +20,21 @@ from lfrig.lightfield.field import LightField
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState, FrozenModel
 from lfrig.models.card import Card, ModelFile
-from lfrig.models.catalog import installed_for, load_decoder, same_patterns, shipped_model, shipped_names
-from lfrig.models.decoder import Decoder
+from lfrig.models.catalog import (
+    installed_for,
+    load_decoder,
+    same_patterns,
+    shipped_model,
+    shipped_names,
+)
 from lfrig.storage.frames import Frame
 from lfrig.storage.shots import Shot
 from lfrig.storage.summary import FileSummary
 
-ModelChoice = str | os.PathLike[str] | Decoder
+if TYPE_CHECKING:  # its libraries are slow to import, and describing a file needs none of them
+    from lfrig.models.decoder import Decoder
+
+ModelChoice = Union[str, os.PathLike[str], "Decoder"]
 _IMPORT_ONE = "Make one for them with `lfrig models import`, and name it with --model (model= in Python)."
 # The first release stored its verdicts on a still among the rig's warnings. Words of each, with its kind:
 _VERDICTS_ON_FRAMES = {
@@ -139,7 +148,7 @@ class Context:
         dark = self.calibration.dark
         return dark.at(self.conditions.camera.exposure_ms) if dark else self.conditions.offset
 
-    def decoder(self, model: ModelChoice | None = None, live: bool = False) -> Decoder:
+    def decoder(self, model: ModelChoice | None = None, live: bool = False) -> "Decoder":
         """The one asked for, else the best installed for these patterns, else the embedded one."""
         if model is None:
             return self._fastest if live else self._best
@@ -167,11 +176,20 @@ class Context:
         return self.model or shipped_model(self.shipped_decoders[0])
 
     @cached_property
-    def _best(self) -> Decoder:
+    def best_card(self) -> Card:
+        """That of `decoder()`."""
+        return self.decoder().card
+
+    @cached_property
+    def _best(self) -> "Decoder":
+        from lfrig.models.decoder import Decoder
+
         return installed_for(self._default_model, live=False) or Decoder(self._default_model)
 
     @cached_property
-    def _fastest(self) -> Decoder:
+    def _fastest(self) -> "Decoder":
+        from lfrig.models.decoder import Decoder
+
         return installed_for(self._default_model, live=True) or Decoder(self._default_model.first_stage())
 
     @cached_property

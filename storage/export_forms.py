@@ -13,7 +13,7 @@ from lfrig.core.output import write_whole
 from lfrig.lightfield.formats import movies
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
 from lfrig.lightfield.formats.sidecar import Sidecar, publish
-from lfrig.lightfield.formats.views import write_npy_header, write_npy_values
+from lfrig.lightfield.formats.views import each_picture, write_npy_header, write_npy_values
 from lfrig.lightfield.formats.writers import FORMATS
 from lfrig.storage.export_job import CHECKPOINT_S, ExportJob
 
@@ -94,10 +94,10 @@ def _orbit(job: ExportJob, shown: list[int]) -> Iterator[tuple[float, Array]]:
     """Of the first light field, whose frame is added to `shown`."""
     index, field = next((index, field) for index, field in job.fields(job.frames) if field is not None)
     shown.append(index)
-    for step in range(ORBIT_PICTURES):
+    viewpoints = [orbit_viewpoint(step / ORBIT_PICTURES, field.grid - 1) for step in range(ORBIT_PICTURES)]
+    for step, picture in enumerate(each_picture(field, viewpoints, job.style.brightness)):
         job.progress("Exporting", step + 1, ORBIT_PICTURES)
-        view = field.view(*orbit_viewpoint(step / ORBIT_PICTURES, field.grid - 1))
-        yield step * ORBIT_S / ORBIT_PICTURES, field.picture(view, job.style.brightness)
+        yield step * ORBIT_S / ORBIT_PICTURES, picture
 
 
 def _over_time(job: ExportJob, shown: list[int]) -> Iterator[tuple[float, Array]]:

@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from lfrig.core.cores import CORES
 from lfrig.core.errors import DamagedError, LfrigError, NoLightFieldError
 from lfrig.core.files import require_space
 from lfrig.core.findings import Finding, merged
 from lfrig.core.output import Output
-from lfrig.core.parallel import CORES
 from lfrig.core.prompts import Progress
 from lfrig.lightfield.colour import NEUTRAL
 from lfrig.lightfield.field import LightField

@@ -17,7 +17,8 @@ from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.images import SUFFIXES, Picture, in_intended_order, list_images, open_pictures
 from lfrig.lightfield.formats.reading import ASSUMED_FRAMES_PER_S
 from lfrig.lightfield.instrument import Bayer, colour_sites
-from lfrig.models.decoder import MAX_PIXELS, MAX_SIDE_PX, Decoder
+from lfrig.models.decoder import Decoder
+from lfrig.models.limits import MAX_PIXELS, MAX_SIDE_PX
 from lfrig.storage.developing import develop
 from lfrig.storage.inspection import inspect
 from lfrig.storage.scales import work_out_scale
@@ -45,10 +46,8 @@ def open_coded_pictures(
         bits: How many low bits the counts use, where the files do not say.
         gamma: "linear" or "srgb", in place of what the files and the frames say.
     """
-    if (bayer or "none").upper() not in (*get_args(Bayer), "NONE") or gamma not in (
-        None,
-        *get_args(Encoding),
-    ):
+    known_layout = bayer is None or bayer.upper() in (*get_args(Bayer), "NONE", "")
+    if not known_layout or gamma not in (None, *get_args(Encoding)):
         raise LfrigError(f"--bayer takes {', '.join(get_args(Bayer))} or none; --gamma takes linear or srgb.")
     blacks = open_pictures(black)[:_MOST_BLACKS] if black else []
     files = _list_files(inputs, black)
@@ -76,7 +75,7 @@ def open_coded_pictures(
             return [shot(index, index) for index in range(needed)]
         return [shot(index, (index + first_pattern) % 2) for index in range(middle - 1, middle + 2)]
 
-    # Where a window cannot show its own phase, it keeps that of the first.
+    # Where three frames do not show which pattern came first, that follows from the first three.
     phase = inspect(shots(1), decoder.card, foreign=True).patterns[0] if len(pictures) > needed else 0
 
     def light_field(index: int) -> LightField:

@@ -20,18 +20,19 @@ def write_frame_times(source: Source, out: Path, frames: slice, overwrite: bool)
         raise LfrigError(f"{source.title} has frames 0 to {len(recording) - 1}. Choose other --frames.")
     decodable, context = set(source.frames), recording.context
     made_by = [_as_text(context.patterns_name), context.calibration.label]
-    # A row's verdict is on the window that ends with it.
-    windows = [Verdict(verdict) for verdict in recording.verdicts[1:]] + [Verdict.GAP]
+    # A frame's light field has the verdict of the frame after it.
+    verdicts = [*recording.verdicts[1:].tolist(), Verdict.GAP]
+    names = {verdict: verdict.name.lower() for verdict in Verdict}
     with (
         writing(out, overwrite, inputs=source.inputs) as draft,
         draft.open("w", newline="", encoding="utf-8") as file,
     ):
         table = csv.writer(file)
         table.writerow(COLUMNS.split(","))
-        for number in chosen:
-            row, window = recording.index[number], windows[number]
-            taken = [row["slot"], f"{row['time_s']:.6f}", row["pattern"], row["camera_id"]]
-            table.writerow([number, *taken, int(number in decodable), window.name.lower(), *made_by])
+        rows = recording.index[["slot", "time_s", "pattern", "camera_id"]][frames].tolist()
+        for number, (slot, time_s, pattern, camera_id) in zip(chosen, rows, strict=True):
+            judged = [int(number in decodable), names[verdicts[number]]]
+            table.writerow([number, slot, f"{time_s:.6f}", pattern, camera_id, *judged, *made_by])
 
 
 def _as_text(cell: str) -> str:

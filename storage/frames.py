@@ -9,7 +9,7 @@ BLACK = -1  # the pattern number of the shut aperture
 
 
 class Verdict(IntEnum):
-    """On the window of three frames that ends with a frame."""
+    """On a frame together with the two before it."""
 
     GOOD = 0
     GAP = 1  # it would span a lost frame, or the start

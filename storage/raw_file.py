@@ -20,7 +20,7 @@ from lfrig.lightfield.hdf5 import DAMAGE, is_cut, open_stamped, read_array, read
 from lfrig.lightfield.sealing import is_sealed, unsealed
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import same_patterns, shipped_model, shipped_names
-from lfrig.models.decoder import MAX_PIXELS
+from lfrig.models.limits import MAX_PIXELS
 from lfrig.storage.conditions import Conditions, Context
 from lfrig.storage.container import ENDING
 from lfrig.storage.frames import Verdict

@@ -15,7 +15,6 @@ from lfrig.core.errors import DamagedError, LfrigError, NoLightFieldError
 from lfrig.core.findings import Finding, Severity, as_plain, at_frame, merged
 from lfrig.lightfield.field import LightField
 from lfrig.storage.conditions import ModelChoice
-from lfrig.storage.developing import develop
 from lfrig.storage.frames import Frame, Verdict
 from lfrig.storage.inspection import inspect
 from lfrig.storage.raw_file import RawFile
@@ -36,7 +35,18 @@ _OBSTACLES = {
 
 
 class Recording:
-    """A file of raw frames. `kind` is "recording", or for stills "capture" or "pinholes"."""
+    """An open file of raw frames. Frames are read when they are asked for.
+
+    Args:
+        path: A capture or a recording.
+
+    Attributes:
+        kind: "recording", or for a still "capture" or "pinholes".
+        index: A row for each frame, with its `time_s`, `pattern`, `slot` and `camera_id`.
+        black: (n, y, x) counts through the shut aperture.
+        complete: Whether it was closed properly, and is whole.
+        reason: Why it ended.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.raw = raw = RawFile(as_path("path", path))
@@ -54,10 +64,15 @@ class Recording:
         self.close()
 
     def close(self) -> None:
+        """Close the file. Leaving a `with` block does so too."""
         self.raw.close()
 
     def frame(self, index: int) -> Frame:
-        """The raw frame numbered `index`, from 0; or if that is negative, from the end."""
+        """Read one raw frame.
+
+        Args:
+            index: Its number, from 0. A negative one counts from the end.
+        """
         if not -len(self) <= as_whole("index", index) < len(self):
             raise NoLightFieldError(f"{self.path.name} has frames 0 to {len(self) - 1}, not {index}.")
         row = self.index[index]
@@ -72,7 +87,7 @@ class Recording:
 
     @cached_property
     def verdicts(self) -> Array:
-        """On the window that ends with each frame. Where the file says "wrong pattern", it is judged anew."""
+        """On each frame with the two before it. Where the file says "wrong pattern", they are judged anew."""
         stored = np.array(self.index["verdict"])
         if self.kind != "recording":
             return stored
@@ -88,7 +103,11 @@ class Recording:
         return np.flatnonzero(np.isin(self.verdicts, (Verdict.GOOD, Verdict.UNEVEN))) - 1
 
     def frames_for(self, model: ModelChoice | None = None) -> Array:
-        """Those of `decodable` that this decoder takes: some know only A, B, A, and a still may have none."""
+        """Those of `decodable` that a decoder takes. Some take only A, B, A, and not B, A, B.
+
+        Args:
+            model: The decoder, by name or path. By default the file's own; without one, there are none.
+        """
         if model is None and not self.context.has_decoder:
             return self.decodable[:0]
         file = self.context.model if model is None else self.context.decoder(model).model
@@ -111,7 +130,11 @@ class Recording:
         return tuple(found)
 
     def survey(self, windows: int = SURVEYED_WINDOWS) -> tuple[Finding, ...]:
-        """`findings`, with those of so many `windows` spread over the whole file. Nothing is decoded."""
+        """`findings`, together with those of some of the light fields. Nothing is decoded.
+
+        Args:
+            windows: How many light fields to inspect, spread evenly over the file.
+        """
         found = [*self.findings, *self.context.findings]
         if self.kind != "recording":
             try:
@@ -128,14 +151,17 @@ class Recording:
         return merged(found)
 
     def findings_at(self, index: int) -> tuple[Finding, ...]:
-        """What inspection finds in a recording at frame `index`, one of `decodable`. Nothing is decoded."""
+        """What inspection finds at one frame of a recording. Nothing is decoded.
+
+        Args:
+            index: A frame number from `decodable`.
+        """
         try:
             shots = self._shots(as_whole("index", index))
         except NoLightFieldError as error:
             return (Finding("damage", "spoiled", str(error), frames=(index,)),)
-        return at_frame(
-            inspect(shots, self.context.decoder().card, self.context.conditions.leak).findings, index
-        )
+        inspection = inspect(shots, self.context.best_card, self.context.conditions.leak)
+        return at_frame(inspection.findings, index)
 
     def light_field(self, index: int = 0, model: ModelChoice | None = None, live: bool = False) -> LightField:
         """The light field at one frame.
@@ -150,6 +176,8 @@ class Recording:
             field = self.capture().light_field(decoder)
             field.findings = (*self.raw.findings, *field.findings)
             return field
+        from lfrig.storage.developing import develop  # the decoder's libraries are slow to import
+
         field = develop(self._shots(index), decoder, self.context.conditions.leak)
         field.findings = at_frame(field.findings, index)
         if self.verdicts[index + 1] == Verdict.UNEVEN:
@@ -158,7 +186,11 @@ class Recording:
         return self.context.finish(field)
 
     def light_fields(self, model: ModelChoice | None = None) -> Iterator[tuple[int, LightField]]:
-        """Each frame number that has a light field, with it. `model` is as for `light_field`."""
+        """Yield (frame number, light field) for each frame that has one.
+
+        Args:
+            model: As for `light_field`.
+        """
         return self._light_fields(self.context.decoder(model))
 
     def capture(self) -> Capture:
@@ -201,7 +233,7 @@ class Recording:
 
     @property
     def _beside_damage(self) -> Array:
-        """Bool for each frame: the window that ends with it holds a damaged row of the index."""
+        """Bool for each frame: it or one of the two before it has a damaged row in the index."""
         damaged = np.pad(self.raw.damaged, (2, 0))
         return np.asarray(damaged[2:] | damaged[1:-1] | damaged[:-2])
 
@@ -237,5 +269,9 @@ def _uneven(*frames: int) -> Finding:
 
 
 def open_recording(path: str | os.PathLike[str]) -> Recording:
-    """Open the recording or the still capture at `path`. Frames are read when they are asked for."""
+    """Open a file of raw frames, best in a `with` block. Frames are read when they are asked for.
+
+    Args:
+        path: The .h5 file of a recording or a still capture.
+    """
     return Recording(path)

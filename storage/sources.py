@@ -19,8 +19,6 @@ from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, as_plain, merged, sentences
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.field import LightField
-from lfrig.lightfield.formats.images import list_images
-from lfrig.lightfield.formats.reading import Import
 from lfrig.lightfield.geometry import Geometry
 from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.library import HDF5_SUFFIXES
@@ -29,17 +27,31 @@ from lfrig.storage.recording import Recording
 
 @dataclass(frozen=True)
 class Source:
+    """One light field, or one for each of many frames. `open_source` makes one from a path.
+
+    Attributes:
+        name: What it is called in sidecars.
+        light_field: Gives that of a frame number. An export calls it on other threads.
+        frames: Those that have a light field.
+        times_s: The time of every frame. None for a still.
+        recording: The open file, if it is a capture or a recording.
+        model: Its decoder, if one was chosen.
+        findings: On the whole. Each light field has its own besides.
+        inputs: The files that it is read from, which no export may replace.
+        fingerprint: Of its content and of how that is read. Without one, an interrupted export starts again.
+        geometry: In place of the file's own.
+    """
+
     name: str
-    light_field: Callable[[int], LightField]  # by frame number
-    frames: Sequence[int] = (0,)  # those that have a light field
-    times_s: Array | None = None  # of every frame; None for a still
+    light_field: Callable[[int], LightField]
+    frames: Sequence[int] = (0,)
+    times_s: Array | None = None
     recording: Recording | None = None
     model: ModelChoice | None = None
-    findings: tuple[Finding, ...] = ()  # on the whole; each light field has its own besides
-    inputs: tuple[Path, ...] = ()  # the files that it is read from, which no export may replace
-    # Of its content and of how that is read. Without one, an interrupted export starts again.
+    findings: tuple[Finding, ...] = ()
+    inputs: tuple[Path, ...] = ()
     fingerprint: Callable[[], str] | None = None
-    geometry: Geometry | None = None  # in place of the file's own
+    geometry: Geometry | None = None
 
     def close(self) -> None:
         if self.recording is not None:
@@ -137,18 +149,22 @@ class Source:
         return cls(
             name,
             lambda index: recording.light_field(index, decoder),
-            recording.frames_for(decoder).tolist(),
-            times,
-            recording,
-            decoder,
-            recording.findings,
-            (recording.path,),
-            lambda: recording.raw.fingerprint,
+            frames=recording.frames_for(decoder).tolist(),
+            times_s=times,
+            recording=recording,
+            model=decoder,
+            findings=recording.findings,
+            inputs=(recording.path,),
+            fingerprint=lambda: recording.raw.fingerprint,
         )
 
     @classmethod
     def of_import(cls, path: Path, progress: Progress = no_progress, **options: Any) -> "Source":
         """`options` are those of `read_light_field`."""
+        # The libraries for pictures are slow to import, and lfrig's own files need none of them.
+        from lfrig.lightfield.formats.images import list_images
+        from lfrig.lightfield.formats.reading import Import
+
         imported = Import(path, **options)
         if not imported.times_s:
             return replace(cls.of_field(imported.light_field(None, progress), path.name), inputs=(path,))
@@ -170,7 +186,9 @@ class Source:
             ]
             return fingerprint_of(files, frames, sorted(options.items()))
 
-        return cls(path.name, light_field, frames, times, None, None, findings, (path,), fingerprint)
+        return cls(
+            path.name, light_field, frames, times, findings=findings, inputs=(path,), fingerprint=fingerprint
+        )
 
 
 def left_out(frame: int, error: LfrigError) -> Finding:

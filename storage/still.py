@@ -17,7 +17,6 @@ from lfrig.lightfield.mosaic import demosaic
 from lfrig.models.card import Card
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.container import FrameWriter
-from lfrig.storage.developing import develop
 from lfrig.storage.frames import Frame
 from lfrig.storage.inspection import inspect, inspect_alone
 from lfrig.storage.shots import Shot
@@ -52,7 +51,7 @@ class Capture:
         if self.pinholes or not self.context.has_decoder:
             found: Sequence[Finding] = inspect_alone(shots)
         else:
-            card = self.context.decoder().card
+            card = self.context.best_card
             found = inspect(_as_taken_for(card, shots), card).findings
         return (*self.context.findings, *found, *self._changes(shots[0]))
 
@@ -76,6 +75,8 @@ class Capture:
         if self.pinholes:
             field = self._pinhole_views(shots)
         else:
+            from lfrig.storage.developing import develop  # the decoder's libraries are slow to import
+
             decoder = self.context.decoder(model)
             field = develop(_as_taken_for(decoder.card, shots), decoder)
         field.findings += changes

@@ -29,7 +29,7 @@ _LEAST_TILES = 8
 
 
 @dataclass(frozen=True)
-class _Measured:
+class _MeasuredFrame:
     frame: Frame
     offset: float
     span: float
@@ -59,7 +59,7 @@ class WindowCheck:
         self._offset, self._span = conditions.offset, conditions.camera.saturation - conditions.offset
         first, second = context.passed_shares[:2]
         self._nominal = float(np.log(second / first))
-        self._recent: deque[_Measured] = deque(maxlen=3)
+        self._recent: deque[_MeasuredFrame] = deque(maxlen=3)
         self._contrasts: deque[float] = deque(maxlen=REMEMBERED_WINDOWS)
         steps = _steps([self._measure(frame) for frame in lead_in]) if lead_in else None
         self._learn(steps, trusted=True)
@@ -89,7 +89,7 @@ class WindowCheck:
             return verdicts
         measured = lru_cache(3)(lambda number: self._measure(read(number)))
 
-        def window_ending(last: int) -> list[_Measured]:
+        def window_ending(last: int) -> list[_MeasuredFrame]:
             return [measured(number) for number in range(last - 2, last + 1)]
 
         whole = np.flatnonzero(~np.isin(stored, (Verdict.GAP, Verdict.LEFT_OUT)))
@@ -102,8 +102,8 @@ class WindowCheck:
                 verdicts[last] = self._verdict(window, _steps(window))
         return verdicts
 
-    def _measure(self, frame: Frame) -> _Measured:
-        return _Measured(frame, self._offset, self._span)
+    def _measure(self, frame: Frame) -> _MeasuredFrame:
+        return _MeasuredFrame(frame, self._offset, self._span)
 
     @property
     def _expected(self) -> float:
@@ -113,13 +113,13 @@ class WindowCheck:
         if steps is not None and (trusted or _rises(steps, self._nominal) or _rises(steps, self._expected)):
             self._contrasts.append(float(steps.mean()))
 
-    def _verdict(self, window: Sequence[_Measured], steps: Array | None) -> Verdict:
+    def _verdict(self, window: Sequence[_MeasuredFrame], steps: Array | None) -> Verdict:
         if steps is not None and not self._fits_labels(window, steps):
             return Verdict.WRONG_PATTERN
         before, after = np.diff([each.frame.time_s for each in window])
         return Verdict.UNEVEN if abs(after - before) > UNEVEN * min(before, after) else Verdict.GOOD
 
-    def _fits_labels(self, window: Sequence[_Measured], steps: Array) -> bool:
+    def _fits_labels(self, window: Sequence[_MeasuredFrame], steps: Array) -> bool:
         expected = self._expected
         if abs(expected) < LEAST_CONTRAST:  # brightness says nothing, but a camera may still repeat a picture
             return bool(steps.all())
@@ -137,7 +137,7 @@ class WindowCheck:
         )
 
 
-def _steps(window: Sequence[_Measured]) -> Array | None:
+def _steps(window: Sequence[_MeasuredFrame]) -> Array | None:
     """The log of B's brightness over A's, from the middle frame to each outer one.
 
     Their mean cancels steady changes in the scene or the lamp. The median ignores things that move.

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from commands import lfrig_command
 from helpers import RIGHT_DB, layered_views, psnr, save_views
+from scipy.ndimage import gaussian_filter
 
 import lfrig
 from lfrig.lightfield.colour import to_srgb
@@ -82,3 +83,21 @@ def test_a_recording_is_compared_frame_by_frame(recording_path, scene, tmp_path)
     lfrig.export(scene, tmp_path / "still.npy")
     result = compared(tmp_path / "still.npy", recording_path, *options, "::3")
     assert result["frames"] == [3, 6] and RIGHT_DB < result["matched_psnr"] < 60
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 4, 3), (66, 9), (150, 40, 3)])
+def test_strips_of_any_shape_add_up_to_the_whole(shape):
+    first, second = np.random.default_rng(0).uniform(-0.1, 1.1, (2, 2, 2, *shape)).astype(np.float32)
+    second = (first + second) / 2
+
+    def local(values):
+        return gaussian_filter(values.astype(float), 1.5, mode="mirror", radius=5, axes=(2, 3))
+
+    a, b = first.clip(0, 1), second.clip(0, 1)
+    product, squares = local(a) * local(b), local(a) ** 2 + local(b) ** 2
+    structure = (2 * (local(a * b) - product) + 0.03**2) / (local(a * a + b * b) - squares + 0.03**2)
+    result = compare(lfrig.ArrayField(first), lfrig.ArrayField(second))
+    assert result.ssim == pytest.approx(
+        np.mean(structure * (2 * product + 1e-4) / (squares + 1e-4)), abs=2e-4
+    )
+    assert result.psnr == pytest.approx(-10 * np.log10(np.mean((first - second) ** 2)), abs=1e-4)

@@ -20,7 +20,7 @@ Brightness = Annotated[
     float, typer.Option(min=0.001, max=1000, help="Multiplies the light in 8-bit pictures.")
 ]
 # Text, since a slash at the end says that a folder is meant.
-Out = Annotated[str, typer.Option(metavar="PATH", help="The file or folder to write.")]
+OutName = Annotated[str, typer.Option(metavar="PATH", help="The file or folder to write.")]
 Lens = Annotated[
     str | None,
     typer.Option(
@@ -86,7 +86,7 @@ def decode(
     inputs: Annotated[
         list[Path], typer.Argument(help="A capture, a recording, or coded frames as picture files.")
     ],
-    out: Out,
+    out: OutName,
     model: common.Model = None,
     black: Annotated[Path | None, typer.Option(help="A picture taken through the black aperture.")] = None,
     bayer: Annotated[
@@ -123,7 +123,7 @@ def decode(
 
 def export(
     path: Input,
-    out: Out,
+    out: OutName,
     form: common.Format = None,
     model: common.Model = None,
     frames: common.Frames = ":",
@@ -142,15 +142,8 @@ def export(
     from lfrig.storage.sources import open_source
 
     style = _style(brightness, focus, at, crosshair)
-    _write(
-        open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white),
-        out,
-        form,
-        frames,
-        style,
-        lens,
-        overwrite,
-    )
+    source = open_source(path, model, flip=flip, grid=grid, gamma=gamma, white=white)
+    _write(source, out, form, frames, style, lens, overwrite)
 
 
 def view(

@@ -1,11 +1,15 @@
 """Check a light field's angular axes against its parallax. A reversed one would spoil everything silently."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
+from lfrig.core.errors import AmbiguousError
+from lfrig.core.findings import Finding
+from lfrig.lightfield.depth.occlusion import depth_order
 
 _SIDE_PX = 320
 _SHIFTS_PX = np.concatenate([np.arange(-12, -3), np.arange(-3, 3, 0.5), np.arange(3, 13)])
@@ -21,6 +25,38 @@ class Axes(NamedTuple):
 
 _RIGHT = Axes(False, False)
 _READINGS = [Axes(swapped, one_reversed) for swapped in (False, True) for one_reversed in (False, True)]
+
+
+def with_right_axes(path: Path, views: Array, flip: str | None) -> tuple[Array, list[Finding]]:
+    """The views, put right where their parallax tells how, and what was found. `flip` is the user's."""
+    axes, findings = compare_axes(views), []
+    if axes is None:
+        cause = f"The parallax in {path.name} does not show whether its rows and columns of views are right."
+        remedy = "Check that near things move left as the column rises, and up as the row rises."
+        return views, [] if flip else [Finding("axes", "doubtful", cause, remedy)]
+    if axes.one_reversed and not flip:
+        raise AmbiguousError(
+            f"In {path}, either the rows or the columns of views are reversed. "
+            "Say which with --flip rows or --flip columns (flip= in Python): "
+            "near things must move left as the column rises, and up as the row rises.",
+            "flip",
+            "One axis of views is reversed. Which? If depth then looks inside out, it was the other.",
+            {"Rows": "rows", "Columns": "columns"},
+        )
+    if axes.swapped:
+        cause = f"The rows and columns of views in {path.name} were swapped, and have been put right."
+        views, findings = views.swapaxes(0, 1), [Finding("axes", "corrected", cause)]
+    order = "right" if flip else depth_order(views)
+    if order == "inside out":
+        cause = f"Far things hid near ones in {path.name}, so both its axes of views have been reversed."
+        remedy = "--flip none keeps them as they are."
+        return views[::-1, ::-1], [*findings, Finding("axes", "corrected", cause, remedy)]
+    if order == "unknown":
+        cause = f"Nothing in {path.name} clearly hides anything else, so near and far could not be checked."
+        findings.append(
+            Finding("depth-order", "doubtful", cause, "If depth is inside out, give --flip both.")
+        )
+    return views, findings
 
 
 def compare_axes(views: Array) -> Axes | None:

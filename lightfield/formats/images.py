@@ -170,7 +170,7 @@ def _decode(path: Path) -> Array:
     decoded = cv2.imdecode(np.fromfile(path, np.uint8), flags)
     if decoded is None:
         raise ValueError(path)
-    return decoded[..., ::-1] if decoded.ndim == 3 else decoded
+    return cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB) if decoded.ndim == 3 else decoded
 
 
 def _common_picture(path: Path, header: ImageFile.ImageFile) -> Picture:

@@ -2,8 +2,6 @@
 
 import math
 import os
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,39 +11,16 @@ from lfrig.core.arrays import Array
 from lfrig.core.errors import AmbiguousError, LfrigError, NoLightFieldError
 from lfrig.core.findings import Finding, at_frame
 from lfrig.core.output import is_half_replaced
-from lfrig.core.parallel import CORES
 from lfrig.core.prompts import Progress, no_progress
-from lfrig.lightfield.colour import Encoding
-from lfrig.lightfield.depth.occlusion import depth_order
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.formats import arrays, hci, images
-from lfrig.lightfield.formats.axes import compare_axes
-from lfrig.lightfield.formats.folders import find_views
+from lfrig.lightfield.formats.axes import with_right_axes
+from lfrig.lightfield.formats.loading import StoredViews, load_views
 from lfrig.lightfield.formats.sidecar import Sidecar, read_series_sidecar, read_sidecar
-from lfrig.lightfield.formats.tiling import split_mosaic, split_picture
-from lfrig.lightfield.grid import central_span
 
 FLIPS = {"none": (), "rows": (0,), "columns": (1,), "both": (0, 1)}
 ASSUMED_FRAMES_PER_S = 12
-_WHOLE_FORMATS = (
-    "png",
-    "tiff",
-    "hci",
-    "npy",
-    "mat",
-    "mosaic",
-    "ome",
-)  # the other exports keep only an aspect
-
-
-@dataclass(frozen=True)
-class _Stored:
-    """Views as their files hold them, and what those say of themselves."""
-
-    views: Array
-    png: bool = False
-    white: float | None = None
-    encoding: Encoding | None = None
+_WHOLE_FORMATS = ("png", "tiff", "hci", "npy", "mat", "mosaic", "ome")  # the exports that keep every view
 
 
 def read_light_field(
@@ -115,13 +90,16 @@ class Import:
     def light_field(self, frame: int | None = None, progress: Progress = no_progress) -> LightField:
         path, sidecar = self.path, self.sidecar
         if frame is None:
-            stored, frame = _load(path, sidecar, self._grid, self._central, progress=progress), self._frame
+            stored, frame = (
+                load_views(path, sidecar, self._grid, self._central, progress=progress),
+                self._frame,
+            )
         elif frame not in self.times_s:
             raise NoLightFieldError(f"{path} has no light field for frame {frame}.")
         elif sidecar and path.is_dir():
-            stored = _load(path / sidecar.entry(frame), sidecar, self._grid, self._central)
+            stored = load_views(path / sidecar.entry(frame), sidecar, self._grid, self._central)
         else:
-            stored = _load(path, sidecar, self._grid, self._central, list(self.times_s).index(frame))
+            stored = load_views(path, sidecar, self._grid, self._central, list(self.times_s).index(frame))
         field = self._interpret(stored)
         if path.is_dir() and not sidecar:
             field.geometry = hci.read_geometry(path, field)
@@ -135,7 +113,7 @@ class Import:
                     field.findings += at_frame([found], frame)
         return field
 
-    def _interpret(self, stored: _Stored) -> LightField:
+    def _interpret(self, stored: StoredViews) -> LightField:
         """Options count first, then the sidecar, then the files' headers, then their type."""
         path, views, white, findings = self.path, stored.views, self._white, []
         encoding = self._gamma or (self.sidecar.encoding if self.sidecar else stored.encoding)
@@ -154,7 +132,7 @@ class Import:
                 f"Some of the central {side}×{side} views of {path} are black. Use a smaller grid."
             )
         if self.sidecar is None:  # lfrig's own exports have the right axes
-            views, found = _with_right_axes(path, views, self._flip)
+            views, found = with_right_axes(path, views, self._flip)
             findings += found
         views = np.flip(views, FLIPS[self._flip or "none"])
         field = ArrayField(views, "linear" if encoding == "linear" else "srgb")
@@ -207,130 +185,6 @@ def _check_options(flip: str | None, gamma: str | None, white: float | None, **s
     for name, side in sides.items():
         if side is not None and as_whole(name, side) < 2:
             raise LfrigError(f"`{name}` must be at least 2 views a side, not {side}.")
-
-
-def _load(
-    path: Path,
-    sidecar: Sidecar | None,
-    grid: int | None,
-    central: int | None,
-    place: int | None = None,
-    progress: Progress = no_progress,
-) -> _Stored:
-    """`place` counts among the light fields along an array's axis of time."""
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        paths = _middle(path, find_views(path, sidecar), central)
-        return _read_views(path, np.vectorize(images.open_picture, [object])(paths), progress)
-    if suffix in images.SUFFIXES:
-        return _read_picture(path, sidecar, grid, central)
-    if suffix == ".npy":
-        array = arrays.map_numpy(path) if place is None else arrays.map_numpy(path)[place]
-    elif suffix == ".mat":
-        array = arrays.read_matlab(path)
-    else:
-        raise LfrigError(
-            f"{path} is not a light field that lfrig imports. "
-            "Give a folder of views, an .npy or .mat file, or one picture of all the views."
-        )
-    # Tiny grey views would look like colours, so lfrig's own arrays are taken as they are.
-    own = sidecar is not None and array.ndim in (4, 5) and array.shape[:2] == (sidecar.grid,) * 2
-    views = _middle(path, array if own else arrays.as_grid(path, array), central)
-    images.require_size(path, views.shape, views.itemsize)
-    return _Stored(np.array(views))
-
-
-def _read_picture(path: Path, sidecar: Sidecar | None, grid: int | None, central: int | None) -> _Stored:
-    pictures = images.open_pictures(path)
-    if len(pictures) > 1:
-        side = math.isqrt(len(pictures))
-        if side**2 != len(pictures):
-            raise LfrigError(
-                f"{path} holds {len(pictures)} pictures, which do not fill a square grid of views. "
-                "If they are coded frames, give them to `lfrig decode`."
-            )
-        return _read_views(path, _middle(path, np.array(pictures, object).reshape(side, side), central))
-    (picture,) = pictures
-    if sidecar and sidecar.grid and not any(extent % sidecar.grid for extent in picture.size):
-        views = split_mosaic(picture.read(), sidecar.grid, sidecar.grid)
-    else:
-        views = split_picture(path, picture.read(), grid)
-    views = np.array(_middle(path, views, central))
-    return _Stored(views, path.suffix.lower() == ".png", picture.white, picture.encoding)
-
-
-def _middle(path: Path, views: Array, central: int | None) -> Array:
-    rows, columns = views.shape[:2]
-    side = central or min(rows, columns)
-    if not max(2, side) <= min(rows, columns):
-        raise LfrigError(f"{path} has {rows}×{columns} views, and {max(2, side)}×{max(2, side)} are needed.")
-    return views[central_span(rows, side), central_span(columns, side)]
-
-
-def _read_views(path: Path, pictures: Array, progress: Progress = no_progress) -> _Stored:
-    """`pictures` is a (row, column) array of `Picture`."""
-    first: images.Picture = pictures[0, 0]
-
-    def unequal(other: images.Picture, own: object, firsts: object) -> LfrigError:
-        return LfrigError(
-            f"The views in {path} are unequal: {other.path.name} has {own} and {first.path.name} has "
-            f"{firsts}. Save them all alike."
-        )
-
-    for picture in pictures.flat:
-        if picture.size != first.size:
-            raise unequal(picture, *(f"{p.size[1]}×{p.size[0]} px" for p in (picture, first)))
-        if picture.white != first.white:
-            raise unequal(picture, *(f"white at {p.white or 'full scale'}" for p in (picture, first)))
-    images.require_size(path, pictures.shape + first.size, first.pixel_bytes)
-    sample = first.read()
-    views = np.empty(pictures.shape + sample.shape, sample.dtype)
-
-    def read(index: tuple[int, ...]) -> None:
-        view = pictures[index].read() if any(index) else sample
-        if (view.shape, view.dtype) != (sample.shape, sample.dtype):
-            kinds = (f"{'colours' if v.ndim == 3 else 'greys'} of {v.dtype}" for v in (view, sample))
-            raise unequal(pictures[index], *kinds)
-        views[index] = view
-
-    with ThreadPoolExecutor(CORES) as pool:
-        try:
-            for done, _ in enumerate(pool.map(read, np.ndindex(pictures.shape)), 1):
-                progress("Opening", done, pictures.size)
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return _Stored(views, first.path.suffix.lower() == ".png", first.white, first.encoding)
-
-
-def _with_right_axes(path: Path, views: Array, flip: str | None) -> tuple[Array, list[Finding]]:
-    axes, findings = compare_axes(views), []
-    if axes is None:
-        cause = f"The parallax in {path.name} does not show whether its rows and columns of views are right."
-        remedy = "Check that near things move left as the column rises, and up as the row rises."
-        return views, [] if flip else [Finding("axes", "doubtful", cause, remedy)]
-    if axes.one_reversed and not flip:
-        raise AmbiguousError(
-            f"In {path}, either the rows or the columns of views are reversed. "
-            "Say which with --flip rows or --flip columns (flip= in Python): "
-            "near things must move left as the column rises, and up as the row rises.",
-            "flip",
-            "One axis of views is reversed. Which? If depth then looks inside out, it was the other.",
-            {"Rows": "rows", "Columns": "columns"},
-        )
-    if axes.swapped:
-        cause = f"The rows and columns of views in {path.name} were swapped, and have been put right."
-        views, findings = views.swapaxes(0, 1), [Finding("axes", "corrected", cause)]
-    order = "right" if flip else depth_order(views)
-    if order == "inside out":
-        cause = f"Far things hid near ones in {path.name}, so both its axes of views have been reversed."
-        remedy = "--flip none keeps them as they are."
-        return views[::-1, ::-1], [*findings, Finding("axes", "corrected", cause, remedy)]
-    if order == "unknown":
-        cause = f"Nothing in {path.name} clearly hides anything else, so near and far could not be checked."
-        findings.append(
-            Finding("depth-order", "doubtful", cause, "If depth is inside out, give --flip both.")
-        )
-    return views, findings
 
 
 def _scaled(path: Path, views: Array, white: float | None, own: bool) -> Array:

@@ -24,7 +24,7 @@ class Plane:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _SeriesLayout:
     """Where the pixels of a series are. Each page holds the series' last axes."""
 
     path: Path
@@ -77,7 +77,7 @@ def _planes(path: Path, file: tifffile.TiffFile, series: tifffile.TiffPageSeries
     picture = [axes.index("Y"), axes.index("X"), *_colour_axis(file, series)]
     others = [axis for axis in range(len(shape)) if axis not in picture]
     pages = _pages(series)
-    layout = _Layout(path, shape, series.dtype.newbyteorder(file.byteorder), series.dataoffset, pages)
+    layout = _SeriesLayout(path, shape, series.dtype.newbyteorder(file.byteorder), series.dataoffset, pages)
     palette = key.colormap if key.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej else None
     white = _white(file, key)
     # ImageJ's lookup tables, inverted or coloured, are only for showing.

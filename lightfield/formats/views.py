@@ -2,10 +2,10 @@
 
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import cv2
 import numpy as np
@@ -17,7 +17,8 @@ from lfrig.lightfield.colour import to_pictures
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats.png import strips_of, write_pngs
 
-Viewpoint = tuple[int, int]  # (row, column)
+Viewpoint = tuple[float, float]  # (row, column)
+Item = TypeVar("Item")
 MATLAB_MAX_BYTES = 2**31
 # A decoded light field draws several views in much less time than each by itself.
 _PNG_VIEWS_TOGETHER = 32
@@ -30,10 +31,16 @@ _MAT_HEADER = b"MATLAB 5.0 MAT-file, written by lfrig".ljust(116) + bytes(8) + b
 
 def each_view(field: LightField, dtype: DTypeLike) -> Iterator[Array]:
     """Contiguous (y, x[, rgb]) views, row by row."""
-    for group in _groups(field, max(1, _VALUES_TOGETHER // math.prod(field.shape[2:]))):
+    for group in _groups(_viewpoints(field), _views_together(field)):
         for view in field.sample(group, dtype=dtype):
             # The colours come as planes, which OpenCV interleaves several times faster than NumPy.
             yield cv2.merge(list(np.moveaxis(view, -1, 0))) if view.ndim == 3 else np.ascontiguousarray(view)
+
+
+def each_picture(field: LightField, viewpoints: Sequence[Viewpoint], brightness: float) -> Iterator[Bytes]:
+    """8-bit sRGB from each viewpoint."""
+    for group in _groups(viewpoints, _views_together(field)):
+        yield from _pictures(field, group, range(field.height), brightness)
 
 
 def write_png_views(
@@ -41,7 +48,7 @@ def write_png_views(
 ) -> None:
     """`name` gives the file name for a row and a column."""
     shape = field.shape[2:]
-    for group in _groups(field, _PNG_VIEWS_TOGETHER):
+    for group in _groups(_viewpoints(field), _PNG_VIEWS_TOGETHER):
         strips = [partial(_pictures, field, group, ys, brightness) for ys in strips_of(shape)]
         write_pngs([folder / name(*viewpoint) for viewpoint in group], shape, strips)
 
@@ -142,16 +149,19 @@ def _mat_element(kind: int, data: bytes) -> bytes:
     return struct.pack("<II", kind, len(data)) + data + bytes(-len(data) % 8)
 
 
-def _viewpoints(field: LightField) -> list[Viewpoint]:
+def _viewpoints(field: LightField) -> list[tuple[int, int]]:
     return [(row, column) for row in range(field.grid) for column in range(field.grid)]
 
 
-def _groups(field: LightField, size: int) -> list[list[Viewpoint]]:
-    viewpoints = _viewpoints(field)
+def _views_together(field: LightField) -> int:
+    return max(1, _VALUES_TOGETHER // math.prod(field.shape[2:]))
+
+
+def _groups(viewpoints: Sequence[Item], size: int) -> list[Sequence[Item]]:
     return [viewpoints[first : first + size] for first in range(0, len(viewpoints), size)]
 
 
-def _pictures(field: LightField, viewpoints: list[Viewpoint], ys: range, brightness: float) -> Bytes:
+def _pictures(field: LightField, viewpoints: Sequence[Viewpoint], ys: range, brightness: float) -> Bytes:
     return to_pictures(field.sample(viewpoints, ys), field.encoding, field.white_balance, brightness)
 
 
