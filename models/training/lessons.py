@@ -24,7 +24,7 @@ SCORED_VIEWS = 5
 JUDGED_PX = 32  # the side of the squares whose errors are judged apart
 SHALLOW_PX = 3.25
 # Evidence costs more to work out than to learn from, so a refiner sees this many earlier batches per new one.
-REPLAYS: dict[SolverName, int] = {"colour": 1, "coarse": 1, "mosaic": 2}
+REPLAYS: dict[SolverName, int] = {"colour": 0, "coarse": 0, "mosaic": 1}
 # A and B must differ in brightness by 5% so that a frame's pixels tell which one it is.
 BRIGHTNESS_GAP = 0.065
 
@@ -58,6 +58,7 @@ class Lesson:
                 [self.recipe.seed, len(name), index],
                 max(batch, self.recipe.patches * batch // self.recipe.batch),
                 batch,
+                scene_uses(self.recipe),
             )
             for index, (staging, batch) in enumerate(_stagings(name, self.recipe))
         ]
@@ -159,6 +160,11 @@ class Lesson:
             means = self.definition.patterns.mean(1)
             loss = loss + 0.05 * torch.relu(BRIGHTNESS_GAP - (means[0] - means[1]).abs() / means.max())
         return loss
+
+
+def scene_uses(recipe: Recipe) -> int:
+    """How often a scene is shown. At ten times, networks learn their scenes by heart and stop improving."""
+    return 1 if recipe.network == "refined" else 2
 
 
 def _rooted_truth(batch: Batch) -> Tensor:

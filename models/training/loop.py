@@ -21,10 +21,10 @@ from lfrig.models.layout import LAYOUTS, stage_name
 from lfrig.models.recipe import Recipe
 from lfrig.models.training.deblurring import fit_deblurring
 from lfrig.models.training.export import export_model
-from lfrig.models.training.lessons import Lesson
+from lfrig.models.training.lessons import Lesson, scene_uses
 from lfrig.models.training.optimiser import Optimiser
 from lfrig.models.training.pattern_search import turned_pair
-from lfrig.models.training.pool import USES, Maker, cutter, read_photos
+from lfrig.models.training.pool import Maker, cutter, read_photos
 from lfrig.models.training.quantising import rounding
 from lfrig.models.training.scenes import Atlas, Staging, render_scenes
 from lfrig.models.training.starting import starting_point
@@ -151,7 +151,7 @@ def _scene_makers(
     if fields:
         grids = [torch.from_numpy(views).to(device).reshape(*views.shape[:3], -1) for views in fields]
         return partial(cutter, [views.movedim(-1, 0).expand(3, -1, -1, -1) for views in grids])
-    scenes = recipe.patches + recipe.steps * recipe.batch // USES
+    scenes = recipe.patches + recipe.steps * recipe.batch // scene_uses(recipe)
     atlas = Atlas(np.random.default_rng(recipe.seed), min(MOST_TEXTURES, scenes), read_photos(photos), device)
     return lambda staging, shrink: lambda rng, count: render_scenes(rng, atlas, staging, recipe.grid, count)
 

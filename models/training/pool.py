@@ -14,7 +14,6 @@ from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.models.training.scenes import GAMMA, Staging
 
-USES = 10  # of a scene, on average, each time turned and lit anew
 PHOTO_PX = 900  # the shorter side to which photographs are shrunk, so that every pixel holds detail
 # scikit-image documents each of these as CC0 or public domain, and carries them in its wheel.
 PHOTOS = (
@@ -37,15 +36,16 @@ Maker = Callable[[Generator, int], Tensor]  # that many scenes, as `scenes.rende
 class Pool:
     """Groups of scenes in a ring. A group depends on its number alone, so a run resumes exactly."""
 
-    def __init__(self, make: Maker, seed: Sequence[int], size: int, batch: int) -> None:
-        self._make, self._seed, self._batch = make, list(seed), batch
+    def __init__(self, make: Maker, seed: Sequence[int], size: int, batch: int, uses: int) -> None:
+        """Each scene is drawn `uses` times on average."""
+        self._make, self._seed, self._batch, self._uses = make, list(seed), batch, uses
         self._per_group = max(1, batch // 2)
         self._groups = max(1, size // self._per_group)
         self._held: dict[int, tuple[int, Tensor]] = {}  # by place in the ring: a group's number and scenes
 
     def draw(self, rng: Generator, step: int) -> Tensor:
         """Float32 (scene, time, rgb, view, y, x)."""
-        oldest = step * self._batch // (USES * self._per_group)
+        oldest = step * self._batch // (self._uses * self._per_group)
         numbers = oldest + rng.integers(self._groups, size=self._batch)
         return torch.stack([self._group(int(n))[rng.integers(self._per_group)] for n in numbers]).float()
 
