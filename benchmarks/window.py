@@ -80,10 +80,22 @@ def interact(window):
     row("capture, frames/s", engine.snapshot.video.frames_per_s)
     row("exposure to screen, ms: median, 95%", *(1000 * np.percentile(delays[3:], [50, 95])).round())
     row("longest stall, ms", round(1000 * np.diff(ticks).max()))
-    for mode in ("Disparity", "Raw"):
+    row("status", window.status.rates.text())
+    for mode in ("Disparity", "Refocus", "Mosaic", "Raw"):
         viewer.change(mode=mode)
         spin(2)
         row(f"live updates/s, {mode} tab", drawings(window, 4))
+    viewer.change(mode="View")
+    viewer.canvas.box.sigRangeChangedManually.emit([True, True])
+    viewer.canvas.box.scaleBy((1 / 3, 1 / 3))
+    spin(2)
+    row("live updates/s, zoomed three times", drawings(window, 4))
+    viewer.recentre()
+    spin(1)
+    pause = partial(engine.set_live, None)
+    if viewer.subject.portion:
+        row("pause to full resolution, s", until_drawn(window, pause, lambda new: new.portion is None))
+    engine.set_live("dynamic-live")
     row("align mode, updates/s", glimpses(window, 4))
     sweep = cycle(np.linspace(0, 1, 37))
     moves = {

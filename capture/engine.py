@@ -22,6 +22,7 @@ from lfrig.capture.snapshot import Snapshot
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState
+from lfrig.lightfield.portion import Portion
 from lfrig.storage.conditions import ModelChoice
 
 Result = TypeVar("Result")
@@ -74,6 +75,10 @@ class Engine:
     def set_live(self, model: ModelChoice | None) -> Future[None]:
         """Show video through `model` whenever the rig is free; None stops it. A recording goes on."""
         return self._send(partial(self._machine.set_live, model))
+
+    def set_portion(self, portion: Portion | None) -> Future[None]:
+        """From now on the live view decodes only that portion of the frames. None is all of them."""
+        return self._send(partial(self._machine.set_portion, portion))
 
     def set_aligning(self, opening: Opening | None) -> Future[None]:
         """Publish raw frames through `opening` as `Snapshot.glimpse`, in place of the live view.

@@ -30,6 +30,7 @@ from lfrig.capture.stream import Stream
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import require_space
 from lfrig.drivers.protocols import DeviceLostError
+from lfrig.lightfield.portion import Portion
 from lfrig.storage.conditions import ModelChoice
 
 Result = TypeVar("Result")
@@ -110,6 +111,9 @@ class Machine:
             self._update(aligning=None)
         if (self._stream and not self._recorder) or (self._viewfinder and model is not None):
             self._rest()
+
+    def set_portion(self, portion: Portion | None) -> None:
+        self._preview.set_portion(portion)
 
     def set_aligning(self, opening: Opening | None) -> None:
         if opening:

@@ -28,7 +28,7 @@ class CameraChanges(TypedDict, total=False):
 
 def changed_settings(settings: CameraSettings, changes: CameraChanges) -> CameraSettings:
     for name, value in changes.items():
-        if name not in CameraSettings.model_fields:
+        if name not in CameraChanges.__annotations__:
             known = ", ".join(CameraChanges.__annotations__)
             raise LfrigError(f"There is no camera setting {name}. Choose from: {known}.")
         if name in ("exposure_ms", "gain_db"):

@@ -6,7 +6,8 @@ from typing import get_args
 
 import numpy as np
 
-from lfrig.calibration.result import Calibration, Timing
+from lfrig.calibration.result import Calibration
+from lfrig.calibration.timing import Timing
 from lfrig.capture.devices import Devices
 from lfrig.capture.scheduler import PanelScheduler
 from lfrig.capture.shutter import Shutter

@@ -64,10 +64,10 @@ class Decoded:
     field: LightField
     frames: tuple[Frame, ...]
     provider: str
-    portion: Portion | None = None  # of the frames, that `field` covers. None is all, at full resolution
-    took_s: float = 0.0  # to correct and decode
+    portion: Portion | None  # of the frames, that `field` covers. None is all, at full resolution
+    took_s: float  # to correct and decode
     # The same frames once more, for another portion or with None whole. Any thread may call it.
-    again: "Callable[[Portion | None], Decoded] | None" = None
+    again: "Callable[[Portion | None], Decoded]"
 
 
 @dataclass(frozen=True)

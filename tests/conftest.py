@@ -8,6 +8,8 @@ os.environ.update(
     OPENBLAS_NUM_THREADS="1",
     OMP_NUM_THREADS="1",  # torch's threads spin, which makes small steps crawl on a busy machine
 )
+if os.name == "nt":  # off screen, Qt finds no font by itself, and lays text out as wide boxes
+    os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%WINDIR%\Fonts"))
 
 import sys
 import threading

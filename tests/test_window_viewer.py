@@ -13,8 +13,9 @@ from window_fixtures import LEFT, VIEWS, choose, now, on_screen, screenshot
 import lfrig
 from lfrig.app.window import tab_pictures, wording
 from lfrig.app.window.canvas import Canvas
-from lfrig.app.window.drawing import CLIPPED, IN_FOCUS, Subject, ViewState, draw, readout
+from lfrig.app.window.drawing import CLIPPED, IN_FOCUS, Subject, ViewState, draw
 from lfrig.app.window.lens import LensDialog
+from lfrig.app.window.readouts import readout
 from lfrig.app.window.viewer import MODES
 from lfrig.lightfield.depth_picture import DISPARITY_COLOURS
 

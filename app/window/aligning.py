@@ -9,12 +9,12 @@ from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QButtonGroup, QGridLayout, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from lfrig.app.window import theme
-from lfrig.app.window.drawing import readout
 from lfrig.app.window.glimpse_view import GlimpseView
+from lfrig.app.window.readouts import readout
 from lfrig.app.window.station import Station
 from lfrig.app.window.view_bar import brightness_slider
 from lfrig.app.window.widgets import button, choice_button, group, having, plain_label, row
-from lfrig.calibration.response import REGIONS
+from lfrig.calibration.placement import REGIONS
 from lfrig.capture import Glimpse, Opening, Snapshot
 from lfrig.lightfield.instrument import CameraState, Roi
 

@@ -1,14 +1,16 @@
 """The picture with its two EPIs, which share its zoom and pan."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QPainter
 
 from lfrig.app.window import theme
 from lfrig.app.window.drawing import Drawing
+from lfrig.app.window.on_screen import OnScreen
+from lfrig.app.window.picture_item import PictureItem
 from lfrig.core.arrays import Array
 
 EPI_RANGE_PX = (20, 300)
@@ -57,21 +59,11 @@ class _EpiBox(pg.ViewBox):  # type: ignore[misc]
         self.pulled.emit(step.y() if self._below else step.x())
 
 
-class _Picture(pg.ImageItem):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(axisOrder="row-major")
-
-    def present(self, pixels: Array, width: float, height: float) -> None:
-        self.setImage(pixels, autoLevels=False, levels=None)
-        self.setRect(QRectF(0, 0, width, height))
-
-    def paint(self, painter: QPainter, *rest: Any) -> None:
-        # Smooth when shrunk; honest square pixels when enlarged.
-        scale = painter.transform()
-        painter.setRenderHint(
-            QPainter.RenderHint.SmoothPixmapTransform, min(abs(scale.m11()), abs(scale.m22())) < 2
-        )
-        super().paint(painter, *rest)
+def _place_of(drawing: Drawing) -> QRectF:
+    """Of its picture, in the sensor's pixels. A coarse picture's last pixels may reach beyond the frames."""
+    covered = drawing.covered
+    width, height = (covered.step * math.ceil(len(span) / covered.step) for span in (covered.xs, covered.ys))
+    return QRectF(covered.xs.start, covered.ys.start, width, height)
 
 
 class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
@@ -90,7 +82,11 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._epi_px = float(EPI_RANGE_PX[0])
         self.drawing: Drawing | None = None
         self._pixels: Array | None = None  # those of the drawing that are on the screen
-        self._pictures = [_Picture() for _ in range(3)]
+        self._pictures = [PictureItem() for _ in range(3)]
+        # The last whole picture fills in around a cropped one, until decoding catches up with a pan.
+        self._surroundings = PictureItem()
+        self.box.addItem(self._surroundings)
+        self._whole: Array | None = None
         self._shape: tuple[int, ...] = (1, 1)
         self._fitted = True
         boxes: list[pg.ViewBox] = [self.box, self._below, self._beside]
@@ -121,14 +117,15 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.drawing = drawing
         self._pictures[0].setVisible(drawing is not None)
         if drawing is None:
+            self._surroundings.hide()
             self._show_epis(False)
             return
-        height, width = drawing.shape
         if bool(drawing.epis) != self._below.isVisible():
             self._show_epis(bool(drawing.epis))
         if drawing.epis:
-            self._pictures[1].present(drawing.epis[0], width, 1)
-            self._pictures[2].present(drawing.epis[1], 1, height)
+            place = _place_of(drawing)
+            self._pictures[1].present(drawing.epis[0], QRectF(place.x(), 0, place.width(), 1))
+            self._pictures[2].present(drawing.epis[1], QRectF(0, place.y(), 1, place.height()))
             for line, mark, at in zip(
                 self._lines, self._marks, np.add(drawing.state.pixel(drawing.shape), 0.5), strict=True
             ):
@@ -139,9 +136,19 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
                     line.setValue(at)
         if drawing.shape != self._shape:
             self._shape = drawing.shape
-            self._pixels = None
+            self._pixels = self._whole = None
             self.fit()
         self._show_pixels()
+
+    def on_screen(self, shape: tuple[int, ...]) -> OnScreen:
+        """What would be on the screen of a picture whose (height, width) is `shape`."""
+        width, height = (
+            self.devicePixelRatioF() * extent for extent in (self.box.width(), self.box.height())
+        )
+        if self._fitted or shape != self._shape:
+            return OnScreen(0, shape[0], 0, shape[1], min(width / shape[1], height / shape[0]))
+        (left, right), (top, bottom) = self.box.viewRange()
+        return OnScreen(top, bottom, left, right, width / (right - left))
 
     def set_epi_size(self, thickness_px: float) -> None:
         self._epi_px = float(np.clip(thickness_px, *EPI_RANGE_PX))
@@ -166,7 +173,18 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         pixels = drawing.picture if enlarged or drawing.overview is None else drawing.overview
         if pixels is not self._pixels:
             self._pixels = pixels
-            self._pictures[0].present(pixels, drawing.shape[1], drawing.shape[0])
+            self._pictures[0].present(pixels, _place_of(drawing), coarse=drawing.covered.step > 1)
+        self._show_surroundings(drawing, pixels)
+
+    def _show_surroundings(self, drawing: Drawing, pixels: Array) -> None:
+        whole = QRectF(0, 0, drawing.shape[1], drawing.shape[0])
+        place = _place_of(drawing)
+        if place.contains(whole):
+            self._whole = pixels
+        elif self._whole is not None:
+            self._surroundings.present(self._whole, whole, coarse=True)
+            self._whole = None
+        self._surroundings.setVisible(not place.contains(self.box.viewRect().intersected(whole)))
 
     def fit(self) -> None:
         self._fitted = True

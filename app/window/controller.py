@@ -18,12 +18,11 @@ from lfrig.app.window.pages import Pages
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.setup import SetupDialog
 from lfrig.app.window.station import Station
-from lfrig.app.window.subjects import video_subject
 from lfrig.app.window.time_lapse import TimeLapse
 from lfrig.app.window.widgets import open_once
 from lfrig.app.window.workers import Worker
-from lfrig.calibration.response import REGIONS
-from lfrig.capture import Decoded, NextIn, Profile, Snapshot, Take
+from lfrig.calibration.placement import REGIONS
+from lfrig.capture import NextIn, Profile, Snapshot, Take
 from lfrig.core.prompts import Prompt
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.lightfield.geometry import Geometry
@@ -68,7 +67,6 @@ class Controller(QObject):
         self._reporter = Worker("report", self)
         self.time_lapse = TimeLapse(station)
         self.last_capture: Path | None = None  # until something else is shown
-        self._shown: object = None
         self._calibrating = self._lens_was_questioned = False
         station.changed.connect(self._show_snapshot)
         station.prompted.connect(self._prompt)
@@ -212,12 +210,6 @@ class Controller(QObject):
         if (was_aligning and not snapshot.aligning) or (just_connected and not snapshot.simulated):
             self._lens_was_questioned = True
             self.question_lens()
-        video, preview = snapshot.video, snapshot.preview
-        if video and video.frame and snapshot.live_model is not None and self._browser.source is None:
-            decoded = preview if isinstance(preview, Decoded) else None
-            if (newest := decoded or video.frame) is not self._shown:
-                self._shown = newest
-                self._pages.viewer.show_subject(video_subject(video, decoded))
 
     def _captured(self, path: Path) -> None:
         self.said.emit(f"Saved {path}")

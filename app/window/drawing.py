@@ -1,5 +1,6 @@
 """What the viewer shows for a light field and a state. No Qt."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -7,21 +8,22 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from lfrig.app.window import wording
 from lfrig.calibration.correction import clipping_level
 from lfrig.core.arrays import Array
 from lfrig.lightfield.colour import to_picture
 from lfrig.lightfield.depth_picture import disparity_picture, disparity_span
-from lfrig.lightfield.field import SURE, LightField
+from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats import pictures
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import Bayer
 from lfrig.lightfield.mosaic import demosaic
+from lfrig.lightfield.portion import Portion
 
 Mode = Literal["View", "Refocus", "Disparity", "Mosaic", "Raw"]
 MOSAIC_WIDTH_PX = 2400
 DRAG_PX = 300  # from one side of the aperture to the other
 STEADY_SPAN = 0.15  # of the colours' range: a smaller change in it would only flicker
+PATCH_PX = 256  # the side of what is decoded to measure one pixel of a coarse preview
 CLIPPED, IN_FOCUS = (255, 0, 60), (0, 255, 90)
 
 
@@ -63,12 +65,49 @@ class ViewState:
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """One moment: its light field, if it has one, and its raw frames by name."""
+    """One moment: its light field, if it has one, and its raw frames by name.
+
+    A preview's `field` may cover only a `portion` of the frames, and then has pixels of its own. Everything
+    else, here and in a `ViewState` or a `Drawing`, is in the sensor's pixels.
+    """
 
     field: LightField | None
     raw: dict[str, Array]
     saturation: int = 0
     bayer: Bayer | None = None
+    portion: Portion | None = None
+    again: "Callable[[Portion | None], Subject] | None" = None  # decodes the same frames for another portion
+    took_s: float = 0.0  # to decode a frame of video
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The whole picture's (height, width)."""
+        if self.field and not self.portion:
+            return self.field.height, self.field.width
+        return next(iter(self.raw.values())).shape[:2]
+
+    @property
+    def covered(self) -> Portion:
+        """By `field`."""
+        return self.portion or Portion.whole(self.shape)
+
+    @property
+    def is_cropped(self) -> bool:
+        return self.covered != Portion.whole(self.shape, self.covered.step)
+
+    def in_full(self) -> "Subject":
+        """Whole and at full resolution. It may take as long as a decode."""
+        return self.again(None) if self.portion and self.again else self
+
+    def exact_at(self, x: int, y: int) -> "Subject":
+        """At full resolution around that pixel, so that it can be measured."""
+        if self.again is None or (self.covered.step == 1 and self.covered.holds(x, y)):
+            return self
+        ys, xs = (
+            range(max(0, middle - PATCH_PX // 2), min(extent, middle + PATCH_PX // 2))
+            for middle, extent in zip((y, x), self.shape, strict=True)
+        )
+        return self.again(Portion(ys, xs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +116,19 @@ class Drawing:
     state: ViewState
     picture: Array
     values: Array | None  # behind the picture, for the pixel readout
-    shape: tuple[int, ...]  # the (height, width) that the picture stands for
+    portion: Portion | None = None  # that the picture and the EPIs cover. None is the whole
     epis: tuple[Array, Array] | None = None  # below, and beside
     overview: Array | None = None  # stands in for a Bayer picture, which would beat with the screen's pixels
     span_px: tuple[float, float] | None = None  # the far and the near end of a disparity picture's colours
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The (height, width) that a whole picture stands for."""
+        return self.subject.shape
+
+    @property
+    def covered(self) -> Portion:
+        return self.portion or Portion.whole(self.shape)
 
     @property
     def bar_geometry(self) -> Geometry | None:
@@ -94,7 +142,14 @@ def draw(
     previous: Drawing | None,
     mosaic_width_px: int | None = MOSAIC_WIDTH_PX,
 ) -> Drawing | None:
-    """Without a light field, any mode shows a raw frame. `previous` saves work, and steadies the colours."""
+    """None if there is nothing to show. Without a light field, any mode shows a raw frame.
+
+    Args:
+        subject: What to draw.
+        state: How to draw it.
+        previous: The drawing before, which saves work and steadies the colours of disparity.
+        mosaic_width_px: A mosaic is shrunk to about this. None keeps every pixel.
+    """
     field = subject.field
     if (
         previous
@@ -105,43 +160,54 @@ def draw(
     elif field is None or (state.mode == "Raw" and subject.raw):
         return _draw_raw(subject, state) if subject.raw else None
     elif state.mode == "Mosaic":
-        picture = pictures.mosaic(field, state.brightness, mosaic_width_px)
-        drawing = Drawing(subject, state, picture, None, (field.height, field.width))
+        if subject.is_cropped:  # it was decoded for another tab, and the next one will be whole
+            return None
+        drawing = Drawing(subject, state, pictures.mosaic(field, state.brightness, mosaic_width_px), None)
     elif state.mode == "Disparity":
         drawing = _draw_disparity(subject, field, state, previous.span_px if previous else None)
     else:
         drawing = _draw_view(subject, field, state)
     if field is None or state.mode in ("Mosaic", "Raw"):
         return drawing
-    (x, y), (row, column) = state.pixel(drawing.shape), state.steps(field)
-    below, beside = field.epi(y=y, through=row), field.epi(x=x, through=column).swapaxes(0, 1)
-    return replace(
-        drawing, epis=(field.picture(below, state.brightness), field.picture(beside, state.brightness))
-    )
+    return replace(drawing, epis=_draw_epis(subject, field, state))
+
+
+def _draw_epis(subject: Subject, field: LightField, state: ViewState) -> tuple[Array, Array]:
+    """One that misses the decoded portion is black. The next portion takes the crosshair in."""
+    (x, y), (row, column) = subject.covered.place_of(*state.pixel(subject.shape)), state.steps(field)
+    if 0 <= y < field.height:
+        below = field.picture(field.epi(y=y, through=row), state.brightness)
+    else:
+        below = np.zeros((field.grid, field.width), np.uint8)
+    if 0 <= x < field.width:
+        beside = field.picture(field.epi(x=x, through=column).swapaxes(0, 1), state.brightness)
+    else:
+        beside = np.zeros((field.height, field.grid), np.uint8)
+    return below, beside
 
 
 def _draw_view(subject: Subject, field: LightField, state: ViewState) -> Drawing:
-    values = (
-        field.refocus(state.focus_px, state.aperture_steps(field))
-        if state.mode == "Refocus"
-        else field.view(*state.steps(field))
-    )
+    if state.mode == "Refocus":
+        values = field.refocus(state.focus_px / subject.covered.step, state.aperture_steps(field))
+    else:
+        values = field.view(*state.steps(field))
     picture = field.picture(values, state.brightness)
     if state.focus_aid:
         picture = _mark(picture, _sharp_edges(field), IN_FOCUS)
-    return Drawing(subject, state, picture, values, values.shape[:2])
+    return Drawing(subject, state, picture, values, subject.portion)
 
 
 def _draw_disparity(
     subject: Subject, field: LightField, state: ViewState, last_span: tuple[float, float] | None
 ) -> Drawing:
-    disparity, confidence = field.disparity(), field.confidence()
+    disparity, confidence = field.disparity() * subject.covered.step, field.confidence()
     span = state.held_span_px or disparity_span(disparity, confidence)
     if last_span and not state.held_span_px:
         steady = np.abs(np.subtract(span, last_span)).max() < STEADY_SPAN * (span[1] - span[0])
-        span = last_span if steady else span
+        if steady or subject.is_cropped:  # zooming in must not change the colours
+            span = last_span
     picture = disparity_picture(disparity, span, confidence if state.fade_unsure else None)
-    return Drawing(subject, state, picture, disparity, disparity.shape, span_px=span)
+    return Drawing(subject, state, picture, disparity, subject.portion, span_px=span)
 
 
 def _draw_raw(subject: Subject, state: ViewState) -> Drawing:
@@ -154,7 +220,7 @@ def _draw_raw(subject: Subject, state: ViewState) -> Drawing:
         colours = demosaic(counts * np.float32(1 / saturation), subject.bayer)
         overview = to_picture(colours, "linear", brightness=state.raw_brightness)
         _mark(overview, clipped.view(bool), CLIPPED)
-    return Drawing(subject, state, picture, counts, counts.shape, overview=overview)
+    return Drawing(subject, state, picture, counts, overview=overview)
 
 
 @lru_cache(4)
@@ -180,25 +246,3 @@ def _mark(picture: Array, where: Array, colour: tuple[int, int, int]) -> Array:
     marked = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
     marked[where] = colour
     return marked
-
-
-def readout(drawing: Drawing, x: int, y: int) -> str:
-    """The place and the value of a pixel, or nothing outside the picture."""
-    if drawing.values is None or not (0 <= y < drawing.shape[0] and 0 <= x < drawing.shape[1]):
-        return ""
-    value = drawing.values[y, x]
-    if drawing.values.dtype.kind == "u":
-        text = f"{value} counts"
-    elif drawing.span_px:
-        text = f"{wording.signed(value, 2)} px per view"
-    else:
-        text = "  ".join(f"{round(float(part), 3) + 0:.3f}" for part in np.ravel(value))  # never -0.000
-    return f"x {x}  y {y}   {text}"
-
-
-def distance_readout(field: LightField, x: int, y: int) -> str:
-    """How far away a pixel of the central view is, and whether that is a guess. The first one is slow."""
-    doubt = "" if field.confidence()[y, x] >= SURE else "(a guess)"
-    if field.geometry is None:
-        return doubt
-    return f"{wording.distance(float(field.geometry.distance_mm(field.disparity()[y, x])))} {doubt}".strip()

@@ -21,10 +21,11 @@ from lfrig.app.log import explain
 from lfrig.app.window import theme
 from lfrig.app.window.station import Station
 from lfrig.app.window.widgets import button, choice_button, having, pixmap, plain_label
-from lfrig.calibration.result import Calibration, Grid
+from lfrig.calibration.placement import Grid
+from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture import RigStatus, State
-from lfrig.capture.aiming import APERTURES, Aiming, Sight
+from lfrig.capture.aiming import APERTURES, Aiming, GridTrial
 from lfrig.capture.measuring import NO_PANEL
 from lfrig.core.arrays import Array
 
@@ -102,7 +103,7 @@ class GridEditor(QWidget):
         layout.addLayout(side)
         self.square.sigRegionChanged.connect(self._dragged)
         self._timer = QTimer(self, interval=40)
-        self._timer.timeout.connect(self._take_sight)
+        self._timer.timeout.connect(self._try_grid)
 
     @property
     def grid(self) -> Grid:
@@ -162,7 +163,7 @@ class GridEditor(QWidget):
         self.message.setText("This grid is in use. Now repeat the step Region gains.")
         self.saved.emit(calibration)
 
-    def _take_sight(self) -> None:
+    def _try_grid(self) -> None:
         engine, aiming = self._station.engine, self._aiming
         if not self._looking and engine.snapshot.state is State.IDLE:
             grid, name, region = self.grid, list(APERTURES)[self.apertures.checkedId()], self._region % 25
@@ -174,11 +175,11 @@ class GridEditor(QWidget):
         self._looking = False
         self.message.setText(explain(error))
 
-    def _show(self, grid: Grid, sight: Sight) -> None:
+    def _show(self, grid: Grid, trial: GridTrial) -> None:
         self._looking = False
-        self._picture.setPixmap(pixmap(sight.picture, 220, 130))
+        self._picture.setPixmap(pixmap(trial.picture, 220, 130))
         if grid == self.grid:  # it may have moved during the exposure
-            self._show_map(sight.throughput)
+            self._show_map(trial.throughput)
 
     def _show_map(self, throughput: Array) -> None:
         self.throughput = throughput

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QDockWidget, QMainWindow, QSizePolicy, QVBoxLayout, QWidget
 
 from lfrig.app.log import explain
 from lfrig.app.rigs import RigChoice
@@ -20,6 +20,7 @@ from lfrig.app.window.controls import Controls
 from lfrig.app.window.drawing import Subject
 from lfrig.app.window.facts import FileFacts
 from lfrig.app.window.library import Library
+from lfrig.app.window.live_view import LiveView
 from lfrig.app.window.menus import Menus
 from lfrig.app.window.outputs import Outputs
 from lfrig.app.window.pages import Pages
@@ -28,6 +29,7 @@ from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
 from lfrig.app.window.station import Station
 from lfrig.app.window.status import Status
+from lfrig.app.window.steering import Steering
 from lfrig.app.window.viewer import Viewer
 from lfrig.app.window.widgets import having
 from lfrig.core.errors import CancelledError, LfrigError
@@ -64,7 +66,8 @@ class MainWindow(QMainWindow):
 
     def _make_parts(self, choice: RigChoice | None) -> None:
         preferences, station = self.preferences, self.station
-        self.viewer, self.review = Viewer(preferences), Review()
+        self.viewer = Viewer(preferences)
+        self.review = Review(Steering(self.viewer, preferences))
         self.pages = pages = Pages(self.viewer, AlignPage(station), ComparePage(preferences))
         self.chips, self.notices = Chips(), Notices()
         self.controls, self.facts = Controls(station, preferences), FileFacts()
@@ -90,6 +93,10 @@ class MainWindow(QMainWindow):
             controls=self.controls,
             pages=pages,
             browser=self.browser,
+        )
+        steering = Steering(self.viewer, preferences)
+        self.live_view = LiveView(
+            self, station=station, steering=steering, viewer=self.viewer, browser=self.browser
         )
         self.status = Status([station, self.browser.opener, pages.compare.opener, self.outputs.worker])
         self.menus = Menus(
@@ -138,7 +145,7 @@ class MainWindow(QMainWindow):
         viewer, review, compare, controller = self.viewer, self.review, self.pages.compare, self.controller
         for part in (
             *(self.station, controller, self.browser.opener, self.outputs, self.library.worker),
-            *(viewer.worker, viewer.focuser, viewer.ranger, self.pages.align.view.worker),
+            *(viewer.worker, viewer.focuser, viewer.ranger, viewer.completer, self.pages.align.view.worker),
             *(review.quick, review.best, review.surveyor.worker, compare.worker, compare.opener),
         ):
             part.failed.connect(self.report)
@@ -215,6 +222,8 @@ class MainWindow(QMainWindow):
     def closeEvent(self, event: QCloseEvent) -> None:
         self._timer.stop()
         self.station.shut_down()
+        for dialog in self.findChildren(QDialog):  # some have threads of their own
+            dialog.reject()
         self.controller.shut_down()
         self.browser.opener.close()
         self.outputs.worker.close()

@@ -167,6 +167,12 @@ class Menus(QObject):
         self.crosshair: QAction = add("Crosshair", self._toggle_crosshair, "X", "crosshairs", checkable=True)
         self.crosshair.setChecked(True)
         add("Fit and centre", self._pages.recentre, "0")
+        self.full_video: QAction = add(
+            "Video at full resolution",
+            lambda: setattr(self._preferences, "full_video", self.full_video.isChecked()),
+            checkable=True,
+        )
+        self.full_video.setChecked(self._preferences.full_video)
         menu.addSeparator()
         menu.addAction(toggle_panel)
         self.light: QAction = add(

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from lfrig.app.window import tab_pictures
+from lfrig.app.window.drawing import Subject
 from lfrig.app.window.exporting import ExportDialog, ExportOrder
 from lfrig.app.window.pages import Pages
 from lfrig.app.window.preferences import Preferences
@@ -35,14 +36,26 @@ class Outputs(QObject):
         self.worker = Worker("export", self)
 
     def export(self) -> ExportDialog | None:
-        """Of the marked frames, or else of the one on show."""
-        field, state, timeline = self._viewer.subject.field, self._viewer.state, self._review.timeline
+        """Of the marked frames, or else of the one on show. A preview is first decoded in full."""
+        subject = self._viewer.subject
+        if subject.portion is None or self._review.source:
+            return self._ask_what_to_export(subject)
+
+        def decode() -> Subject:
+            self.worker.progress("Decoding at full resolution", 0, 0)
+            return subject.in_full()
+
+        self.worker.run(decode, self._ask_what_to_export, self.failed.emit)
+        return None
+
+    def _ask_what_to_export(self, subject: Subject) -> ExportDialog | None:
+        field, state, timeline = subject.field, self._viewer.state, self._review.timeline
         source = self._review.source or (Source.of_field(field, "live view") if field else None)
         if source is None:
             return None
         style = PictureStyle(
             state.brightness,
-            state.pixel((field.height, field.width)) if field else None,
+            state.pixel(subject.shape) if field else None,
             state.aperture_steps(field) if field else None,
             show_crosshair=state.show_crosshair,
         )

@@ -18,6 +18,7 @@ class Preferences(BaseModel):
     theme: Literal["dark", "light"] = "dark"
     folder: Path = Field(default_factory=lambda: platformdirs.user_documents_path() / "lfrig")
     live_model: str = "dynamic-live"
+    full_video: bool = Field(default=False, description="Decode every pixel of moving video, however slowly")
     still_model: str = "static"
     average: int = Field(default=1, ge=1, le=256)
     record_until: Literal["stopped", "seconds", "frames"] = "stopped"

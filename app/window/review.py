@@ -2,7 +2,7 @@
 
 import bisect
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QHBoxLayout, QLabel, QPushButton, QWidget
 
 from lfrig.app.window import theme
 from lfrig.app.window.drawing import Subject
-from lfrig.app.window.subjects import load_subject
+from lfrig.app.window.steering import Steering
+from lfrig.app.window.subjects import Playback, has_field, load_subject
 from lfrig.app.window.surveying import Surveyor
 from lfrig.app.window.timeline import Timeline
 from lfrig.app.window.widgets import having, tool
@@ -24,10 +25,12 @@ REST_MS = 350
 class Review(QWidget):
     subject_ready = Signal(object)
 
-    def __init__(self) -> None:
+    def __init__(self, steering: Steering) -> None:
         super().__init__()
         having(self, visible=False)
         self.source: Source | None = None
+        self._steering = steering
+        self._playback: Playback | None = None
         self.quick, self.best = Worker("review", self), Worker("best", self)
         self.timeline, self.position, self.surveyor = Timeline(), QLabel(), Surveyor(self)
         self._play = tool("play", self.toggle_play, "Play or pause (Space)")
@@ -66,6 +69,7 @@ class Review(QWidget):
         self._pause()
         self._generation += 1
         previous, self.source = self.source, source
+        self._playback = Playback(source) if source else None
         if previous is not None and (source is None or source.recording is not previous.recording):
             # Behind whatever either worker is still reading from it.
             self.quick.cancel()
@@ -138,10 +142,18 @@ class Review(QWidget):
         self._generation += 1
         self._describe()
         self.quick.run_latest(
-            partial(load_subject, source, index, "quick"),
-            partial(self._deliver, source, self._generation, False),
+            self._quick_job(source, index), partial(self._deliver, source, self._generation, False)
         )
         self._rest.start()
+
+    def _quick_job(self, source: Source, index: int) -> Callable[[], Subject]:
+        """While playing, only what the screen can show is decoded, unless the user has chosen the decoder."""
+        recording, times = source.recording, source.times_s
+        previewed = self.playing and source.model is None and has_field(source, index)
+        if not (previewed and self._playback) or recording is None or times is None:
+            return partial(load_subject, source, index, "quick")
+        frames_per_s = 1 / max(float(times[index] - times[index - 1]), 1e-3)
+        return partial(self._playback.subject, index, self._steering.portion(recording.context, frames_per_s))
 
     def _describe(self) -> None:
         source, timeline = self.source, self.timeline
@@ -170,4 +182,5 @@ class Review(QWidget):
         if source is self.source and (generation == self._generation if best else generation > self._refined):
             self._refined = generation if best else self._refined
             self.timeline.add_findings(subject.field.findings if subject.field else ())
+            self._steering.note(subject)
             self.subject_ready.emit(subject)

@@ -63,9 +63,7 @@ class SetupDialog(QDialog):
         buttons.addButton(
             button(
                 "Check this computer",
-                lambda: self.worker.run(
-                    lambda: examine(folder if folder.exists() else Path.home()), self._show_diagnoses
-                ),
+                lambda: self.worker.run(lambda: examine(folder), self._show_diagnoses),
             ),
             QDialogButtonBox.ButtonRole.ActionRole,
         )

@@ -1,6 +1,8 @@
 """What the viewer is given to show, from a file or from the camera. No Qt."""
 
 import bisect
+from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 from lfrig.app.window.drawing import Subject
@@ -8,7 +10,10 @@ from lfrig.capture import Decoded
 from lfrig.capture.snapshot import VideoStatus
 from lfrig.core.arrays import Array
 from lfrig.lightfield.field import LightField
+from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState
+from lfrig.lightfield.portion import Portion
+from lfrig.storage.live import Developed, LiveDeveloper
 from lfrig.storage.shots import pattern_name
 from lfrig.storage.sources import Source
 
@@ -49,8 +54,41 @@ def video_subject(video: VideoStatus, decoded: Decoded | None) -> Subject:
     """The preview's light field, or while there is none the newest raw frame."""
     frames = decoded.frames if decoded else (video.frame,)
     raw = dict(sorted({pattern_name(frame.pattern): frame.pixels for frame in frames if frame}.items()))
-    field = decoded.field if decoded else None
-    return camera_subject(field, raw | {"Black": video.black}, video.context.conditions.camera)
+    bare = camera_subject(None, raw | {"Black": video.black}, video.context.conditions.camera)
+    return _with_field(bare, decoded, None) if decoded else bare
+
+
+class Playback:
+    """A recording that is being played, decoded as the camera's video is. For one thread."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def subject(self, index: int, portion: Portion | None) -> Subject:
+        """By the fast decoder. `index` is a frame that has a light field."""
+        recording = self._source.recording
+        assert recording is not None
+        frames = [recording.frame(number) for number in (index - 1, index, index + 1)]
+        bare = load_subject(self._source, index, "none")
+        return _with_field(bare, self._developer.develop(frames, portion), self._source.geometry)
+
+    @cached_property
+    def _developer(self) -> LiveDeveloper:
+        assert self._source.recording is not None
+        context = self._source.recording.context
+        return LiveDeveloper(context, context.decoder(live=True))
+
+
+def _with_field(bare: Subject, decoded: Decoded | Developed, geometry: Geometry | None) -> Subject:
+    """`geometry` takes the place of the light field's own."""
+    decoded.field.geometry = geometry or decoded.field.geometry
+    return replace(
+        bare,
+        field=decoded.field,
+        portion=decoded.portion,
+        took_s=decoded.took_s,
+        again=lambda portion: _with_field(bare, decoded.again(portion), geometry),
+    )
 
 
 def camera_subject(field: LightField | None, raw: dict[str, Array], camera: CameraState) -> Subject:

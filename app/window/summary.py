@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lfrig.app.log import one_line
 from lfrig.app.window import theme
 from lfrig.app.window.banner import Chip
+from lfrig.app.window.drawing import Drawing
 from lfrig.app.window.review import Review
 from lfrig.app.window.subjects import decoder_of
 from lfrig.app.window.viewer import Viewer
@@ -89,10 +90,20 @@ def _calibration_chip(rig: RigStatus) -> Chip:
     return "POOR CALIBRATION" if whole else "NOT CALIBRATED", theme.CAUTION
 
 
+def _extent_of(drawing: Drawing | None) -> str:
+    """Nothing for a whole picture at full resolution."""
+    if drawing is None or drawing.subject.portion is None or drawing.state.mode == "Raw":
+        return ""
+    parts = ["visible part"] if drawing.subject.is_cropped else []
+    if (step := drawing.subject.portion.step) > 1:
+        parts.append("half resolution" if step == 2 else f"1/{step} resolution")
+    return " at ".join(parts)
+
+
 def activity(snapshot: Snapshot, review: Review, viewer: Viewer) -> str:
     """The decoder behind the picture, with its rates or with what is still being computed."""
     video, field = snapshot.video, viewer.subject.field
-    parts = [decoder_of(field) if field else ""]
+    parts = [decoder_of(field) if field else "", _extent_of(viewer.drawing)]
     if snapshot.aligning:
         return "aligning"
     if video and snapshot.live_model is not None:
@@ -100,7 +111,7 @@ def activity(snapshot: Snapshot, review: Review, viewer: Viewer) -> str:
             return "Starting the decoder. The very first start compiles it, in about ten seconds."
         decoding = f"decode {video.fields_per_s:.1f}/s" if field else "not decoding"
         parts += [f"capture {video.frames_per_s:.1f}/s", decoding, f"lost {video.lost}"]
-    elif review.quick.busy:
+    elif review.quick.busy or viewer.completer.busy:
         parts.append("decoding…")
     elif review.best.busy:
         parts.append("refining…")

@@ -8,12 +8,12 @@ import numpy as np
 
 from lfrig.app.window.colour_bar import ticks_for, with_colour_bar
 from lfrig.app.window.drawing import Drawing, Subject, ViewState, draw
+from lfrig.app.window.readouts import depths_of
 from lfrig.app.window.subjects import load_subject
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import writing
 from lfrig.core.prompts import Progress
-from lfrig.lightfield.depth_picture import disparity_span
 from lfrig.lightfield.formats.images import write_image
 from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES, write_movie
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
@@ -63,12 +63,13 @@ def over_time(source: Source, frames: range, drawing: Drawing) -> Movie:
 
 def in_a_loop(drawing: Drawing) -> Movie:
     """For one moment: View circles, Refocus sweeps the scene's depth, and Raw shows each frame."""
-    subject, state, field = drawing.subject, drawing.state, drawing.subject.field
+    subject, state = drawing.subject.in_full(), drawing.state
+    field = subject.field
     turns, step_s = (np.arange(LOOP_PICTURES) / LOOP_PICTURES).tolist(), 1 / LOOP_PER_S
     if field is None or state.mode == "Raw":
         states, step_s = [replace(state, raw=name) for name in subject.raw], RAW_FRAME_S
     elif state.mode == "Refocus":
-        far, near = disparity_span(field.disparity(), field.confidence())
+        far, near = depths_of(subject)
         states = [replace(state, focus_px=far + (near - far) * (1 - abs(2 * turn - 1))) for turn in turns]
     else:
         states = [replace(state, viewpoint=orbit_viewpoint(turn)) for turn in turns]
@@ -90,9 +91,10 @@ def save_movie(movie: Movie, out: Path, overwrite: bool, inputs: Sequence[Path],
 
 
 def _unshrunk(drawing: Drawing) -> Drawing:
-    if drawing.state.mode != "Mosaic":
+    if drawing.portion is None and drawing.state.mode != "Mosaic":
         return drawing
-    return draw(drawing.subject, drawing.state, None, mosaic_width_px=None) or drawing
+    state = replace(drawing.state, held_span_px=drawing.span_px)
+    return draw(drawing.subject.in_full(), state, None, mosaic_width_px=None) or drawing
 
 
 def _with_key(drawing: Drawing) -> Array:

@@ -8,19 +8,18 @@ from PySide6.QtCore import QSize, QTimer, Signal
 from PySide6.QtWidgets import QSizePolicy, QTabBar, QToolBar, QVBoxLayout, QWidget
 from superqt import QElidingLabel
 
-from lfrig.app.window import wording
+from lfrig.app.window import readouts, wording
 from lfrig.app.window.canvas import Canvas
 from lfrig.app.window.colour_bar import ticks_for
-from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, distance_readout, draw, readout
+from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, draw
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.view_bar import ViewBar
 from lfrig.app.window.widgets import having, row
 from lfrig.app.window.workers import Worker
-from lfrig.lightfield.depth_picture import disparity_span
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
 
 MODES: tuple[Mode, ...] = get_args(Mode)
-RANGING_MS = 200  # between readings of the distance under the pointer
+RANGING_MS = 250  # between readings of the distance under the pointer
 ORBIT_TICK_MS, ORBIT_TICKS = 33, 60
 HINTS = {
     "View": "Drag to look around. Click to place the EPIs. Wheel zooms; right-drag pans.",
@@ -40,7 +39,7 @@ class Viewer(QWidget):
         self.state, self.subject = ViewState(), Subject(None, {})
         self.drawing: Drawing | None = None
         self.worker, self.focuser = Worker("drawing", self), Worker("focus", self)
-        self.ranger = Worker("distance", self)
+        self.ranger, self.completer = Worker("distance", self), Worker("complete", self)
         self.canvas, self.bar = Canvas(), ViewBar(preferences.epi_px)
         self.tools = QToolBar(iconSize=QSize(20, 20))
         self.tabs = QTabBar(drawBase=False, usesScrollButtons=False)
@@ -52,7 +51,7 @@ class Viewer(QWidget):
         self._hint = having(QElidingLabel(), enabled=False, minimumWidth=1)
         self._preferences = preferences
         self._pointer: tuple[int, int] | None = None
-        self._distance = ""
+        self._measured = ("", "")  # the value and the distance under the pointer
         self._focus_fitted = False
 
         layout = QVBoxLayout(self)
@@ -87,6 +86,17 @@ class Viewer(QWidget):
         self.change()
         self._fit_focus()
 
+    def complete(self) -> None:
+        """Replace a preview of a portion by the whole light field at full resolution."""
+        preview = self.subject
+
+        def show(whole: Subject) -> None:
+            if self.subject is preview:
+                self.show_subject(whole)
+
+        if preview.portion:
+            self.completer.run_latest(preview.in_full, show)
+
     def expect_another_scene(self) -> None:
         """The Focus slider's range is then fitted to the next subject."""
         self._focus_fitted = False
@@ -109,7 +119,7 @@ class Viewer(QWidget):
 
     def shut_down(self) -> None:
         self._orbit.stop()
-        for worker in (self.worker, self.focuser, self.ranger):
+        for worker in (self.worker, self.focuser, self.ranger, self.completer):
             worker.close()
 
     def _connect_bar(self) -> None:
@@ -160,12 +170,9 @@ class Viewer(QWidget):
         self._fit_focus()
 
     def _fit_focus(self) -> None:
-        if self.state.mode == "Refocus" and not self._focus_fitted and (field := self.subject.field):
+        if self.state.mode == "Refocus" and not self._focus_fitted and self.subject.field:
             self._focus_fitted = True
-            self.ranger.run(
-                lambda: disparity_span(field.disparity(), field.confidence()),
-                lambda span: self.bar.fit_focus(*span),
-            )
+            self.ranger.run(partial(readouts.depths_of, self.subject), lambda span: self.bar.fit_focus(*span))
 
     def _look_around(self, right_px: float, down_px: float) -> None:
         if self.state.mode == "View":
@@ -177,9 +184,9 @@ class Viewer(QWidget):
 
     def _point(self, x: float, y: float) -> None:
         self.change(crosshair=(x, y))
-        if self.state.mode == "Refocus" and (field := self.subject.field):
-            pixel = self.state.pixel((field.height, field.width))
-            self.focuser.run_latest(lambda: field.disparity_at(*pixel), self._focus_at)
+        if self.state.mode == "Refocus" and self.subject.field:
+            pixel = self.state.pixel(self.subject.shape)
+            self.focuser.run_latest(partial(readouts.disparity_at, self.subject, *pixel), self._focus_at)
 
     def _focus_at(self, disparity: float) -> None:
         slider = self.bar.focus.slider
@@ -187,28 +194,30 @@ class Viewer(QWidget):
         slider.setValue(disparity)
 
     def _hover(self, pointer: tuple[int, int] | None) -> None:
-        if pointer != self._pointer:
-            self._pointer, self._distance = pointer, ""
+        moved = pointer != self._pointer
+        if moved:
+            self._pointer, self._measured = pointer, ("", "")
         self._read_out()
-        if not self._ranging.isActive():
+        # Measuring a coarse preview takes a decode, so that waits until the pointer rests.
+        if not self._ranging.isActive() or (moved and self.subject.portion):
             self._ranging.start()
 
     def _read_out(self) -> None:
-        values = readout(self.drawing, *self._pointer) if self.drawing and self._pointer else ""
-        self.pointed.emit(f"{values}   {self._distance}".strip() if values else "")
+        drawing, pointer, (value, distance) = self.drawing, self._pointer, self._measured
+        if drawing and pointer and (place := readouts.place_readout(drawing, *pointer)):
+            value = readouts.value_readout(drawing, *pointer) or value
+            self.pointed.emit(f"{place}   {value}   {distance}".strip())
+        else:
+            self.pointed.emit("")
 
     def _range(self) -> None:
-        """Depth takes a while, so it is read off the window's thread, and only where it tells something."""
         drawing, pointer = self.drawing, self._pointer
-        if not (drawing and pointer and readout(drawing, *pointer)):
-            return
-        field = drawing.subject.field
-        if field and (field.geometry or drawing.span_px):
-            self.ranger.run_latest(partial(distance_readout, field, *pointer), partial(self._ranged, pointer))
-        else:
-            self._ranged(pointer, "")
+        if drawing and pointer and readouts.place_readout(drawing, *pointer):
+            self.ranger.run_latest(
+                partial(readouts.measure, drawing, *pointer), partial(self._ranged, pointer)
+            )
 
-    def _ranged(self, pointer: tuple[int, int], distance: str) -> None:
+    def _ranged(self, pointer: tuple[int, int], measured: tuple[str, str]) -> None:
         if pointer == self._pointer:
-            self._distance = distance
+            self._measured = measured
             self._read_out()

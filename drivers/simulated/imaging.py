@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.parallel import kernel, lean_kernel, over_rows
+from lfrig.core.parallel import lean_kernel, over_rows
 from lfrig.drivers.simulated.scene import Scene
 from lfrig.lightfield.grid import view_offsets
 
@@ -57,7 +57,8 @@ class Imager:
             middle = corners.mean(axis=0) + np.array(sprite.planes.shape[1:]) / 2
             y, x = np.clip(middle, 0, np.array(scene.shape) - 1).astype(int)
             shading = self._shading[0][:, y] * self._shading[1][:, x]
-            _add_sprite(sprite.planes, corners, self._stacks[0], weights, shading, self._sites, light)
+            lines = np.empty((4, sprite.planes.shape[2]), np.float32)
+            _add_sprite(sprite.planes, corners, self._stacks[0], weights, shading, self._sites, lines, light)
         return light
 
     def _store_views(self, first: int, last: int) -> None:
@@ -69,10 +70,10 @@ class Imager:
                     stack[view] = stack[view] * np.outer(*(along[view] for along in self._shading)) + 0.5
 
     def _sums(self, weights: Array) -> list[Array]:
-        return [
-            _sum_views(stack, weights, layout)
-            for stack, layout in zip(self._stacks, self._layouts, strict=True)
-        ]
+        sums = [np.zeros(self._scene.shape, np.float32) for _ in self._layouts]
+        for stack, layout, out in zip(self._stacks, self._layouts, sums, strict=True):
+            _sum_views(stack, weights, layout, out)
+        return sums
 
 
 def _mosaic(picture: Array, sites: Array, out: Array) -> None:
@@ -80,9 +81,8 @@ def _mosaic(picture: Array, sites: Array, out: Array) -> None:
         out[y::2, x::2] = picture[y::2, x::2, sites[y, x]]
 
 
-@kernel
-def _sum_views(stack: Array, weights: Array, sites: Array) -> Array:
-    out = np.zeros(stack.shape[1:], np.float32)
+@lean_kernel
+def _sum_views(stack: Array, weights: Array, sites: Array, out: Array) -> None:
     for y in range(len(out)):
         row, shares = out[y], weights[min(y, len(weights) - 1)]
         for view in range(len(stack)):
@@ -90,19 +90,25 @@ def _sum_views(stack: Array, weights: Array, sites: Array) -> Array:
             source = stack[view, y]
             for x in range(len(row)):
                 row[x] += (odd if x & 1 else even) * source[x]
-    return out
 
 
-@kernel
+@lean_kernel
 def _add_sprite(
-    planes: Array, corners: Array, stack: Array, weights: Array, shading: Array, sites: Array, out: Array
+    planes: Array,
+    corners: Array,
+    stack: Array,
+    weights: Array,
+    shading: Array,
+    sites: Array,
+    lines: Array,
+    out: Array,
 ) -> None:
     """In each view, swap the backdrop for the sprite where it covers it.
 
     Each pixel lies between four of the sprite's, whose clear first row and column are left out.
+    `lines` is room for one row of the sprite.
     """
     grid, (height, width) = round(math.sqrt(len(stack))), planes.shape[1:]
-    lines = np.empty((4, width), np.float32)
     for first_view in range(0, len(stack), grid):  # a row of views shares its vertical shift
         top = math.floor(corners[first_view, 0])
         down = np.float32(corners[first_view, 0] - top)

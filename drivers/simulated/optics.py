@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.parallel import kernel
+from lfrig.core.parallel import lean_kernel
 from lfrig.drivers.simulated.faults import PANEL, Faults
 from lfrig.lightfield.grid import reorient
 
@@ -42,20 +42,21 @@ class Optics:
 
     def weights(self, image: Array) -> Array:
         """(band, view, rgb). An open grid on an even panel adds up to one."""
-        levels = _sum_by_level(image, self.throughput, self._rows, self._columns, self._grid)
+        levels = np.zeros((self._grid, self._grid, BANDS, 256))
+        _sum_by_level(image, self.throughput, self._rows, self._columns, levels)
         passed = np.einsum("rcbl,kl->rcbk", levels, self._curves) / self._faults.grid_px**2
         return np.asarray(
             reorient(passed, self._faults.orientation).reshape(-1, BANDS, 3).swapaxes(0, 1), np.float32
         )
 
 
-@kernel
-def _sum_by_level(image: Array, throughput: Array, rows: Array, columns: Array, grid: int) -> Array:
-    sums = np.zeros((grid, grid, BANDS, 256))
+@lean_kernel
+def _sum_by_level(image: Array, throughput: Array, rows: Array, columns: Array, sums: Array) -> None:
+    """Into `sums`, (row, column, band, level), a run of equal pixels at a time."""
     for y in range(len(image)):
-        band, start = y * BANDS // len(image), 0
-        for x in range(1, len(columns) + 1):
-            if x == len(columns) or image[y, x] != image[y, start] or columns[x] != columns[start]:
-                sums[rows[y], columns[start], band, image[y, start]] += throughput[y, start:x].sum()
-                start = x
-    return sums
+        band, total = y * BANDS // len(image), 0.0
+        for x in range(len(columns)):
+            total += throughput[y, x]
+            if x + 1 == len(columns) or image[y, x + 1] != image[y, x] or columns[x + 1] != columns[x]:
+                sums[rows[y], columns[x], band, image[y, x]] += total
+                total = 0.0

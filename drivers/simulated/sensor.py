@@ -3,7 +3,7 @@
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.parallel import kernel
+from lfrig.core.parallel import lean_kernel
 from lfrig.drivers.simulated.faults import Faults
 from lfrig.lightfield.instrument import CameraState
 
@@ -43,11 +43,11 @@ class SimulatedSensor:
         return counts if state.bits == 16 else counts.astype(np.uint8)
 
 
-@kernel
+@lean_kernel
 def _digitise(
     light: Array, left: int, model: Array, normals: Array, starts: Array, step: int, out: Array
 ) -> None:
-    scale, shot, read, offset, full = model
+    scale, shot, read, offset, full = model[0], model[1], model[2], model[3], model[4]
     for y in range(len(out)):
         row, source, noise = out[y], light[y, left:], normals[starts[y] :]
         for x in range(len(row)):
