@@ -1,4 +1,4 @@
-"""What every layer needs: errors, findings, safe files, progress, threads and process tuning."""
+"""What every layer needs: errors, findings, safe files, progress, kernels, threads and process tuning."""
 
 import lazy_loader
 

@@ -30,7 +30,14 @@ class NoDecoderError(LfrigError):
 
 
 class AmbiguousError(LfrigError):
-    """A file can be read in several ways. One option settles it, and the window can ask for that."""
+    """A file can be read in several ways. One option settles it, and the window can ask for that.
+
+    Args:
+        message: The error's text.
+        option: The name of the argument that settles it.
+        question: What the window asks.
+        choices: For each answer, that argument's value.
+    """
 
     def __init__(self, message: str, option: str, question: str, choices: dict[str, object]) -> None:
         super().__init__(message)

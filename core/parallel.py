@@ -23,6 +23,7 @@ Owner = TypeVar("Owner")
 
 _NAME = "lfrig-rows"
 _WORTH_SHARING_PX = 50_000
+_SMALLEST_PIECE_PX = 12_500
 _pool = ThreadPoolExecutor(CORES, _NAME)
 _thread_owners: weakref.WeakSet[object] = weakref.WeakSet()
 
@@ -56,13 +57,20 @@ def lean_kernel(function: Function) -> Function:
 
 
 def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> None:
-    """Call `work(first, last)` on ranges that together cover `rows`."""
-    # Work that is already in the pool must not wait for the pool.
-    if rows * row_px < _WORTH_SHARING_PX or threading.current_thread().name.startswith(_NAME):
+    """Call `work(first, last)` on ranges that together cover all rows, and wait for them.
+
+    Args:
+        work: Does the rows from `first` up to, but not including, `last`. Several calls run at once.
+        rows: How many there are.
+        row_px: About how many pixels a row stands for. Small jobs are not shared.
+    """
+    is_in_pool = threading.current_thread().name.startswith(_NAME)  # and so must not wait for the pool
+    if rows * row_px < _WORTH_SHARING_PX or is_in_pool:
         work(0, rows)
         return
-    # More pieces than cores, so that one busy core does not hold up the rest.
-    pieces = min(rows, 4 * CORES)
+    # More pieces than cores, so that one busy core does not hold up the rest. But only one thread at a time
+    # can hand out a piece, so with many small ones more cores would be slower.
+    pieces = min(rows, max(8, 2 * CORES), rows * row_px // _SMALLEST_PIECE_PX)
     edges = [rows * piece // pieces for piece in range(pieces + 1)]
     list(_pool.map(work, edges, edges[1:]))
 

@@ -13,13 +13,21 @@ Topic = Literal["cap", "white", "depth", "scene", "nearer", "near-or-far", "turn
 
 @dataclass(frozen=True)
 class Prompt:
-    """An instruction or a question. The callback returns the index of a choice, once that is done."""
+    """An instruction or a question. The callback returns the index of a choice, once that is done.
+
+    Attributes:
+        topic: A stable word for programs.
+        text: What the person is to do or to answer.
+        choices: The answers that can be given.
+        picture: An 8-bit grey picture with the places in question numbered, if there are any.
+        places: Their (x, y) in the picture.
+    """
 
     topic: Topic
     text: str
     choices: tuple[str, ...] = ("Done",)
-    picture: Array | None = None  # 8-bit grey, with the places in question numbered
-    places: tuple[tuple[int, int], ...] = ()  # their (x, y) in the picture
+    picture: Array | None = None
+    places: tuple[tuple[int, int], ...] = ()
 
 
 Ask = Callable[[Prompt], int]

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def traced_graphs(model: ModelFile, provider: str, kind: Kind) -> SplitGraphs:
+    """A model's graphs for one `kind` of frames, on ONNX Runtime's `provider` and no other."""
     from lfrig.models.definition.tracing import split_graphs  # torch is an extra, and slow to import
 
     decoding, drawing = (open_session(graph, provider) for graph in split_graphs(model, *kind))
@@ -43,7 +44,8 @@ class Accelerated:
 
     def works(self) -> bool:
         """For the frames that came last, or else for a colour camera's."""
-        return self._for(next(reversed(self._graphs), (False, "RGGB"))) is not None
+        newest_kind: Kind = list(self._graphs)[-1] if self._graphs else (False, "RGGB")
+        return self._for(newest_kind) is not None
 
     def decode(
         self, frames: Sequence[Floats], phase: int, bayer: Bayer | None, leak: float, shape: Shape
@@ -77,8 +79,10 @@ class Accelerated:
             random_layers(np.random.default_rng(0), TRIAL_PX, 1), view_offsets(grid), TRIAL_PX
         )
         coded = np.tensordot(card.sequence_patterns.reshape(-1, grid**2) / grid**2, views, 1)
-        frames = list(coded if in_colour else to_mosaic(coded, bayer) if bayer else coded.mean(axis=3))
-        shape = (grid, grid, TRIAL_PX, TRIAL_PX, *((3,) if in_colour or bayer else ()))
+        if not in_colour:
+            coded = to_mosaic(coded, bayer) if bayer else coded.mean(axis=3)
+        frames, colours = list(coded), (3,) if in_colour or bayer else ()
+        shape = (grid, grid, TRIAL_PX, TRIAL_PX, *colours)
         expected = self._reference.decode(frames, 0, bayer, 0, shape).views()
         difference = np.sqrt(np.mean(np.square(graphs.decode(frames, 0, 0, shape).views() - expected)))
         if not difference <= AGREEMENT:

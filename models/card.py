@@ -119,7 +119,8 @@ class Card(_Versioned, allow_inf_nan=False):
             raise ValueError("it does not say which frames its graph takes")
         if self.recipe.network in ("paper", "imported"):
             return self
-        if not self.passes.keys() - {"coarse"} or ("mosaic" in self.passes) != ("coarse" in self.passes):
+        has_half_a_pyramid = ("mosaic" in self.passes) != ("coarse" in self.passes)
+        if not self.passes or has_half_a_pyramid:
             raise ValueError("it lacks a solver")
         for solver, count in self.passes.items():
             mixes = self.mixes.get(LAYOUTS[solver].mixes)
@@ -140,12 +141,21 @@ class Card(_Versioned, allow_inf_nan=False):
 
 @dataclass(frozen=True)
 class ModelFile:
+    """What a model's file holds.
+
+    Attributes:
+        card: The patterns, and how to use the networks.
+        graph: The networks, each under its stage's name.
+        imported: All of a user's own file, whose graph has its own operator sets.
+    """
+
     card: Card
     graph: onnx.GraphProto
-    imported: onnx.ModelProto | None = None  # all of a user's file, whose graph has its own operator sets
+    imported: onnx.ModelProto | None = None
 
     @classmethod
     def join(cls, card: Card, stages: list[onnx.GraphProto]) -> "ModelFile":
+        """A model of that `card`, whose graph holds all the `stages`."""
         graph = stage_graph(stages[0].name, stages[0].node, stages[0].initializer)
         for stage in stages[1:]:
             graph.MergeFrom(stage)
@@ -159,6 +169,7 @@ class ModelFile:
 
     @classmethod
     def parse(cls, data: bytes, label: str) -> "ModelFile":
+        """From a file's content, `data`. Errors call it by `label`."""
         remedy = "Choose one from `lfrig models`, or make one with `lfrig train`."
         try:
             model = onnx.load_model_from_string(data)

@@ -16,6 +16,13 @@ from lfrig.models.runtime import CUDA, open_session
 
 
 class ImportedGraph:
+    """Converts frames to the kind that the graph takes, and checks what it gives.
+
+    Args:
+        model: One that `lfrig models import` made.
+        provider: ONNX Runtime's, to run it on.
+    """
+
     def __init__(self, model: ModelFile, provider: str) -> None:
         assert model.imported and model.card.graph_input
         self._name, self._recipe, self._input = model.card.name, model.card.recipe, model.card.graph_input
@@ -60,9 +67,9 @@ class ImportedGraph:
 
     def _run(self, frames: Array, phase: int) -> Array:
         inputs = {"frames": frames}
-        if kind := self._phase_type:
-            dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)
-            inputs["phase"] = np.full((1,) * len(kind.shape.dim), phase, dtype)
+        if declared := self._phase_type:
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type)
+            inputs["phase"] = np.full((1,) * len(declared.shape.dim), phase, dtype)
         try:
             views: Array = self._session.run(["views"], inputs)[0]
         except Exception as error:

@@ -26,7 +26,14 @@ Shape = list[int | None]  # None where the length is free
 
 
 def import_plain_graph(path: Path, name: str, patterns: str | None, bayer: str | None) -> ModelFile:
-    """`patterns` and `bayer` are as typed. By default they are those that `lfrig models export` noted."""
+    """The model of a user's graph, once that has decoded trial frames.
+
+    Args:
+        path: The graph's file.
+        name: What the model is to be called.
+        patterns: A file of patterns, or a decoder that has them. By default those noted in the graph.
+        bayer: The layout of its mosaics, or "none". By default the one noted in the graph, or else RGGB.
+    """
     graph = _read(path)
     metadata = {entry.key: entry.value for entry in graph.metadata_props}
     inputs = {item.name: item for item in graph.graph.input}
@@ -119,7 +126,8 @@ def _recipe(path: Path, patterns: Array, frames: int | None, takes_phase: bool) 
             f"A decoder has at most {MOST_FRAMES}, of {GRIDS[0]} to {GRIDS[-1]} regions a side."
         )
     repeats_first = count == 3 and np.array_equal(patterns[0], patterns[2])
-    if (repeats_first and frames in (3, None)) or (count, frames) == (2, 3):
+    three_frames_of_two_patterns = count == 2 and frames == 3
+    if (repeats_first and frames in (3, None)) or three_frames_of_two_patterns:
         count, timing = 2, "v-shape"
     elif frames not in (count, None):
         raise LfrigError(f"{path}: `frames` holds {frames} frames, and there are {count} patterns.")

@@ -39,7 +39,14 @@ UNLIMITED_STEPS = 10**9
 def plan_training(
     parents: Sequence[ModelFile], method: str | None, patterns: str | None, options: Mapping[str, object]
 ) -> tuple[Recipe, Array | None]:
-    """The recipe, and the patterns if they come from a file."""
+    """The recipe, and the patterns if they come from a file.
+
+    Args:
+        parents: The models to start from. Later ones override earlier ones.
+        method: One of `METHODS`, in any case.
+        patterns: "free", "rotated", "fixed", or a file of patterns to fix them to.
+        options: Fields of the recipe. Those that are None are left to the parents or the defaults.
+    """
     if method and method.lower() not in METHODS:
         raise LfrigError(f"There is no method {method}. Choose static, single, 2-S, 2-D or v-shape.")
     fields: dict[str, Any] = parents[-1].card.recipe.model_dump(include=INHERITED) if parents else {}
@@ -58,7 +65,8 @@ def plan_training(
         fields["solvers"] = ("colour",)
     elif not fields.get("solvers"):
         adds_nothing = fields.get("network") == "refined" or fields.get("rounding")
-        fields["solvers"] = tuple(name for name in LAYOUTS if name in held or not (adds_nothing and held))
+        only_held = adds_nothing and held
+        fields["solvers"] = tuple(name for name in LAYOUTS if name in held or not only_held)
     if "mosaic" in fields["solvers"] and "mosaic" not in held and options.get("disparity_px") is None:
         fields.pop("disparity_px", None)  # the parent had no pyramid, so its range is no guide
     if "minutes" in fields:
@@ -74,26 +82,29 @@ def plan_training(
         raise LfrigError(
             f"These options cannot be trained. {' '.join(map(str, first['loc']))} {first['msg']}."
         ) from None
+    _refuse_what_cannot_be_trained(recipe, parents, has_patterns=fixed is not None)
+    return recipe, fixed
+
+
+def _refuse_what_cannot_be_trained(recipe: Recipe, parents: Sequence[ModelFile], has_patterns: bool) -> None:
     if recipe.network == "imported":
         raise LfrigError("--network takes live, refined or paper.")
-    alike = [
-        p.card for p in parents if (p.card.recipe.grid, p.card.recipe.frames) == (recipe.grid, recipe.frames)
-    ]
+    alike = [parent.card for parent in parents if _keeps_frames(recipe.model_dump(), parent)]
     inherited = {name for card in alike if card.runnable for name in card.passes}
     if (recipe.network == "refined" or recipe.rounding) and not inherited.issuperset(recipe.solvers):
         raise LfrigError(
             "A refiner, or rounding, builds on live networks for the same solvers, grid and frames, of "
             "format 2 or later. Train those first with --network live, and name the result with --from."
         )
-    if len({"coarse", "mosaic"} & (inherited | set(recipe.solvers))) == 1:
+    solvers = inherited | set(recipe.solvers)
+    if ("coarse" in solvers) != ("mosaic" in solvers):
         raise LfrigError("The coarse and mosaic solvers work together. Train both at first.")
     if recipe.rounding and (recipe.width or recipe.inner_width or recipe.blocks):
         raise LfrigError("Rounding keeps a network's shape. Narrow it in a run before it.")
     if recipe.rounding and recipe.network != "live":
         raise LfrigError("Rounding is for live networks. Add --network live, or leave it out.")
-    if recipe.patterns == "fixed" and fixed is None and not parents:
+    if recipe.patterns == "fixed" and not has_patterns and not parents:
         raise LfrigError("Fixed patterns need a source. Give a file to --patterns, or a model to --from.")
-    return recipe, fixed
 
 
 def _keeps_frames(fields: Mapping[str, Any], parent: ModelFile) -> bool:

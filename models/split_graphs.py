@@ -27,12 +27,14 @@ class SplitGraphs:
         self._device = "cuda" if decoding.get_providers()[0] == CUDA else "cpu"
 
     def decode(self, frames: Sequence[Floats], phase: int, leak: float, shape: tuple[int, ...]) -> LightField:
+        """The light field of that `shape`. The rest is as for `Decoder.decode`."""
         given = {
             "frames": np.stack(frames),
             "phase": np.array(phase, np.int64),
             "leak": np.array(leak, np.float32),
         }
-        names, binding = [output.name for output in self._decoding.get_outputs()], self._decoding.io_binding()
+        names = [output.name for output in self._decoding.get_outputs()]
+        binding = self._decoding.io_binding()
         for used in self._decoding.get_inputs():
             binding.bind_cpu_input(used.name, given[used.name])
         for name in names:
@@ -41,6 +43,7 @@ class SplitGraphs:
         return _GraphField(shape, self, dict(zip(names, binding.get_outputs(), strict=True)))
 
     def draw(self, solution: Mapping[str, object], blend: Array, ys: range, xs: range) -> Floats:
+        """(viewpoint, rgb, y, x). Each row of `blend` places a viewpoint among the views."""
         binding = self._drawing.io_binding()
         request = {
             "blend": blend.astype(np.float32),

@@ -1,8 +1,12 @@
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+from lfrig.core import parallel
 
 FORKING = """
 import gc, multiprocessing, os, signal, sys
@@ -71,6 +75,21 @@ def test_a_kernel_is_compiled_again_only_when_something_in_it_changes(tmp_path, 
 def test_pools_are_sized_by_the_cores_that_the_process_may_use():
     script = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
-        "from lfrig.core.parallel import CORES; assert CORES == 1"
+        "from lfrig.core.cores import CORES; assert CORES == 1"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(("rows", "row_px", "at_once"), [(1036, 1384, 16), (250, 200, 4), (100, 100, 1)])
+def test_rows_are_shared_among_sixteen_cores_as_far_as_that_pays(rows, row_px, at_once, monkeypatch):
+    together, done = threading.Barrier(at_once, timeout=100), []
+
+    def work(first, last):
+        together.wait()
+        done.extend(range(first, last))
+
+    with ThreadPoolExecutor(16) as pool:
+        monkeypatch.setattr(parallel, "CORES", 16)
+        monkeypatch.setattr(parallel, "_pool", pool)
+        parallel.over_rows(work, rows, row_px)
+    assert sorted(done) == list(range(rows))

@@ -10,10 +10,13 @@ from lfrig.core.errors import LfrigError
 
 _IMPORT_OPTIONS = {"--flip", "--grid", "--gamma", "--white"}
 _CONVERT_FIRST = "Convert it first with `lfrig export`, which has an option for that."
+_OPTION = re.compile(r"(?<![\w/-])--[a-z-]+")  # but not inside a file's name
 _running: ContextVar[Any] = ContextVar("running", default=None)  # typer's context of `lfrig` itself
 
 
 class Commands(TyperGroup):
+    """All commands. An error that one raises has its advice fitted to that command."""
+
     def invoke(self, ctx: Any) -> Any:
         token = _running.set(ctx)
         try:
@@ -37,7 +40,8 @@ def fit_advice(message: str) -> str:
     kept = [cause]
     for sentence in advice:
         # A whole command in backticks brings its own options.
-        named = lacking.intersection(re.findall(r"(?<![\w/-])--[a-z-]+", re.sub(r"`[^`]*`", "", sentence)))
+        without_commands = re.sub(r"`[^`]*`", "", sentence)
+        named = lacking.intersection(_OPTION.findall(without_commands))
         if not named:
             kept.append(sentence)
         elif named & _IMPORT_OPTIONS:

@@ -19,7 +19,10 @@ Axes = Mapping[str, Mapping[int, str]]  # for each tensor, the names of the axes
 
 
 def plain_graph(model: ModelFile, in_colour: bool, bayer: Bayer | None) -> onnx.ModelProto:
-    """From `frames`, and for a dynamic decoder an optional `phase`, to `views`."""
+    """From `frames`, and for a dynamic decoder an optional `phase`, to `views`.
+
+    The arguments are those of `split_graphs`.
+    """
     definition = load_definition(model)
     inputs = _example_inputs(definition, in_colour)
     leak = inputs.pop("leak")
@@ -43,7 +46,15 @@ def plain_graph(model: ModelFile, in_colour: bool, bayer: Bayer | None) -> onnx.
 def split_graphs(
     model: ModelFile, in_colour: bool, bayer: Bayer | None
 ) -> tuple[onnx.ModelProto, onnx.ModelProto]:
-    """One decodes `frames`, `phase` and `leak` to a solution. The other draws `blend`, `ys`, `xs`."""
+    """The two graphs that `models.split_graphs` runs.
+
+    One decodes `frames`, `phase` and `leak` to a solution. The other draws `blend`, `ys` and `xs` of that.
+
+    Args:
+        model: Whose definition is traced.
+        in_colour: Whether frames are (N, H, W, 3).
+        bayer: Otherwise their layout, or None if they are grey.
+    """
     definition = load_definition(model)
     inputs = _example_inputs(definition, in_colour)
     with torch.no_grad():

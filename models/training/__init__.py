@@ -1,1 +1,1 @@
-"""Training. The only package that imports torch."""
+"""Training. Only this package and `models.definition` import torch."""
