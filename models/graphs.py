@@ -3,19 +3,25 @@
 A model file stores each network once, as a plain NCHW graph named `<stage>.input` to `<stage>.output`.
 """
 
+import functools
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import onnx
-from llvmlite.binding import get_host_cpu_features
 from onnx import TensorProto, helper, numpy_helper
 
 from lfrig.core.arrays import Array
 
 Range = tuple[float, float]
-# Without VNNI, sums of unsigned × signed 8-bit products saturate, so weights get seven bits.
-WEIGHT_LEVELS = 127 if any(map(get_host_cpu_features().get, ("avx512vnni", "avxvnni"))) else 63
 NARROWEST = 0.05  # a layer that never fires must not shrink its step until the next one's biases overflow
+
+
+@functools.cache
+def weight_levels() -> int:
+    """Without VNNI, sums of unsigned × signed 8-bit products saturate, so weights get seven bits."""
+    from llvmlite.binding import get_host_cpu_features  # slow to load
+
+    return 127 if any(map(get_host_cpu_features().get, ("avx512vnni", "avxvnni"))) else 63
 
 
 def stage_graph(
@@ -53,29 +59,30 @@ def with_unit_output(stored: onnx.GraphProto, stage: str, limits: Array) -> onnx
 
 
 def float_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> onnx.GraphProto:
-    """Computes in float32. With `ranges` it takes and gives uint8, as the 8-bit variant does."""
+    """Channels-last in and out, and float32 within. With `ranges` it takes and gives uint8."""
     nodes, weights = select_stage(stored, stage)
     constants = {name: value.astype(np.float32) for name, value in weights.items()}
     first, last = f"{stage}.input", f"{stage}.output"
     if ranges:
         before = helper.make_node(
-            "DequantizeLinear", ["run.input", *_scale(first, ranges, constants)], [first]
+            "DequantizeLinear", ["run.planar_input", *_scale(first, ranges, constants)], [first]
         )
-        after = helper.make_node("QuantizeLinear", [last, *_scale(last, ranges, constants)], ["run.output"])
+        after = helper.make_node(
+            "QuantizeLinear", [last, *_scale(last, ranges, constants)], ["run.planar_output"]
+        )
     else:
-        before = helper.make_node("Identity", ["run.input"], [first])
-        after = helper.make_node("Identity", [last], ["run.output"])
+        before = helper.make_node("Identity", ["run.planar_input"], [first])
+        after = helper.make_node("Identity", [last], ["run.planar_output"])
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
-    return stage_graph(
-        "run", [before, *nodes, after], tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT
-    )
+    steps = _channels_last("run.planar_input", [before, *nodes, after], "run.planar_output")
+    return stage_graph("run", steps, tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT)
 
 
 def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> onnx.GraphProto:
     """Channels-last uint8 in and out, in the quantise-dequantise form that ONNX Runtime fuses."""
     originals, weights = select_stage(stored, stage)
     constants: dict[str, Array] = {}
-    nodes = [helper.make_node("Transpose", ["run.input"], [f"{stage}.input"], perm=[0, 3, 1, 2])]
+    nodes: list[onnx.NodeProto] = []
     # A ReLU is free once its input's range starts at zero.
     rectified = {node.input[0]: node.output[0] for node in originals if node.op_type == "Relu"}
     spans = dict(ranges)
@@ -102,7 +109,7 @@ def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range
                 )
         if node.op_type == "Conv":
             kernel, bias = (weights[name].astype(np.float32) for name in node.input[1:])
-            steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / WEIGHT_LEVELS
+            steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / weight_levels()
             bias_steps = steps * np.float32(step_and_zero(spans[original.input[0]])[0])
             for name, levels, step in [
                 (node.input[1], np.rint(kernel / steps[:, None, None, None]).astype(np.int8), steps),
@@ -120,9 +127,19 @@ def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range
             node,
             helper.make_node("QuantizeLinear", [node.output[0], *_scale(output, spans, constants)], [output]),
         ]
-    nodes.append(helper.make_node("Transpose", [f"{stage}.output"], ["run.output"], perm=[0, 2, 3, 1]))
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
-    return stage_graph("run", nodes, tensors, TensorProto.UINT8)
+    return stage_graph(
+        "run", _channels_last(f"{stage}.input", nodes, f"{stage}.output"), tensors, TensorProto.UINT8
+    )
+
+
+def _channels_last(first: str, nodes: list[onnx.NodeProto], last: str) -> list[onnx.NodeProto]:
+    """From `run.input` to `run.output`, around nodes that go from `first` to `last` channels-first."""
+    return [
+        helper.make_node("Transpose", ["run.input"], [first], perm=[0, 3, 1, 2]),
+        *nodes,
+        helper.make_node("Transpose", [last], ["run.output"], perm=[0, 2, 3, 1]),
+    ]
 
 
 def _unfold_cells(

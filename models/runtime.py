@@ -1,25 +1,23 @@
 """ONNX Runtime: its sessions, whether CUDA really works, and one stored network on the processor."""
 
-import ctypes
 import functools
 import itertools
 import logging
 import math
 import os
-import sys
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
 
-import cv2
 import numpy as np
 import onnx
 import onnxruntime
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.core.parallel import CORES, over_rows, owning_threads
+from lfrig.core.nvidia import has_nvidia_driver
+from lfrig.core.parallel import CORES, owning_threads
 from lfrig.core.recycling import recycled_empty
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
@@ -53,9 +51,7 @@ def best_provider() -> str:
     """The GPU wheel lists CUDA even where there is none, so only a convolution that ran is believed."""
     if CUDA not in onnxruntime.get_available_providers():
         return CPU
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:  # no driver: spare the start the loading of NVIDIA's libraries
+    if not has_nvidia_driver():  # spares the start the loading of NVIDIA's libraries
         return CPU
     ones = np.ones((1, 1, 1, 1), np.float16)
     convolution = onnx.helper.make_node("Conv", ["probe.input", "probe.weight"], ["probe.output"])
@@ -74,10 +70,10 @@ def best_provider() -> str:
 
 
 class Network:
-    """One stage of a model on the processor, for (channel, y, x) inputs of any size."""
+    """One stage of a model on the processor, for (y, x, channel) inputs of any size."""
 
     def __init__(self, model: ModelFile, stage: str, precision: Precision) -> None:
-        ranges, self.precision = model.card.ranges, precision
+        ranges = model.card.ranges
         limits = np.array(model.card.plane_limits.get(stage, ()), np.float32)
         step, self.zero = graphs.step_and_zero(UNIT)
         self.steps, stored = limits * np.float32(step), model.graph
@@ -94,30 +90,25 @@ class Network:
             ) from error
 
     def __call__(self, inputs: Array, channels: int) -> Array:
-        if max(inputs.shape[1:]) <= TILE_SIDE:
-            return self._tile(inputs, channels)
-        out = recycled_empty((channels, *inputs.shape[1:]), inputs.dtype)
-        for down, across in itertools.product(*(_spans(extent, self._halo) for extent in inputs.shape[1:])):
-            result = self._tile(inputs[:, down.read, across.read], channels)
-            out[:, down.written, across.written] = result[:, down.kept, across.kept]
+        """(y, x, channel), with that many channels."""
+        height, width = inputs.shape[:2]
+        out = recycled_empty((height, width, channels), inputs.dtype)
+        if height * width <= TILE_SIDE**2:
+            self._run(inputs, out)
+            return out
+        for down, across in itertools.product(_spans(height, self._halo), _spans(width, self._halo)):
+            tile = inputs[down.read, across.read]
+            result = recycled_empty((*tile.shape[:2], channels), inputs.dtype)
+            self._run(tile, result)
+            out[down.written, across.written] = result[down.kept, across.kept]
         return out
 
-    def _tile(self, inputs: Array, channels: int) -> Array:
-        inputs, size = np.ascontiguousarray(inputs), inputs.shape[1:]
-        if self.precision != "int8":
-            return self._run(inputs, (channels, *size))
-        # ONNX Runtime would reorder the channels itself, but on one core.
-        cells = _transposed(inputs.reshape(len(inputs), -1)).reshape(*size, -1)
-        return _transposed(self._run(cells, (*size, channels)).reshape(-1, channels)).reshape(channels, *size)
-
-    def _run(self, inputs: Array, shape: tuple[int, ...]) -> Array:
+    def _run(self, inputs: Array, out: Array) -> None:
         """Bound, so that the result is written straight into its array."""
-        out, batch = recycled_empty(shape, inputs.dtype), inputs[None]
-        binding = self._session.io_binding()
+        batch, binding = np.ascontiguousarray(inputs[None]), self._session.io_binding()
         binding.bind_cpu_input("run.input", batch)
-        binding.bind_output("run.output", "cpu", 0, out.dtype, (1, *shape), out.ctypes.data)
+        binding.bind_output("run.output", "cpu", 0, out.dtype, (1, *out.shape), out.ctypes.data)
         self._session.run_with_iobinding(binding)
-        return out
 
 
 class _Span(NamedTuple):
@@ -137,16 +128,3 @@ def _spans(extent: int, halo: int) -> Iterator[_Span]:
 def _whole(length: float) -> int:
     """Rounded up, so that tiles start on the networks' coarsest grid."""
     return COARSEST_CELLS * math.ceil(length / COARSEST_CELLS)
-
-
-def _transposed(matrix: Array) -> Array:
-    out = recycled_empty(matrix.shape[::-1], matrix.dtype)
-
-    def part(first: int, last: int) -> None:
-        if len(matrix) > len(out):
-            cv2.transpose(matrix[first:last], out[:, first:last])
-        else:
-            cv2.transpose(matrix[:, first:last], out[first:last])
-
-    over_rows(part, max(matrix.shape), 1)
-    return out

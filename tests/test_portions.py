@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 from helpers import encode, layered_views, mosaic, psnr
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,10 +17,10 @@ from lfrig.capture.preview import Decoding, Preview
 from lfrig.lightfield.portion import Portion
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import shipped_model
+from lfrig.models.definition.sensor import Sensor
 from lfrig.models.evaluation import shift
 from lfrig.models.excerpts import Excerpt
 from lfrig.models.kernels import shrinking
-from lfrig.models.kernels.sensor import fill_window
 from lfrig.storage.developing import decode
 from lfrig.storage.inspection import Inspection
 from lfrig.storage.shots import Shot
@@ -120,7 +121,11 @@ def test_shrinking_is_the_mean_of_the_demosaiced_squares(height, width, step, ba
     frame, portion = frames_of("static-live", bayer)[0, :height, :width], Portion.whole((height, width), step)
     shrunk = shrinking.shrink(lambda rows, columns: frame[rows, columns], portion, bayer, bool(bayer))
     skip = int(bayer == "BGGR")
-    filled = fill_window(np.pad(frame, (skip, 0), "reflect"), False)[skip:, skip:] if bayer else frame
+    filled = frame
+    if bayer:
+        whole_cells = np.pad(frame, [(skip, 4 + (skip + extent) % 2) for extent in frame.shape], "reflect")
+        colours = Sensor(torch.zeros(1)).fill(torch.from_numpy(whole_cells)[None, None, None])
+        filled = colours[0, 0].permute(1, 2, 0).numpy()[skip : skip + height, skip : skip + width]
     expected = square_means(filled[None], portion)[0]
     assert np.allclose(shrunk[: height // step, : width // step], expected, atol=1e-5)
     assert shrunk.shape[:2] == (-(-height // step), -(-width // step))
@@ -151,11 +156,9 @@ def test_an_excerpt_is_corrected_as_the_whole_frames_are(step):
     shots = [Shot((frame,), pattern, corrector) for pattern, frame in enumerate(counts)]
     portion = Portion(range(70, 110), range(180, 230), step)
     excerpt = Excerpt.for_portion(portion, (HEIGHT, WIDTH), "RGGB", decoder)
-    field = decode(shots, Inspection((0, 1), (1, 1.01), (), None), decoder, 0.02, excerpt)
+    field = decode(shots, Inspection((0, 1), (1, 0.5), (), None), decoder, 0.02, excerpt)
     assert not any("light" in vars(shot) for shot in shots)
-    expected, _ = decode_portion(
-        decoder, [shots[0].light, shots[1].light * np.float32(1.01)], portion, "RGGB"
-    )
+    expected, _ = decode_portion(decoder, [shots[0].light, shots[1].light * np.float32(0.5)], portion, "RGGB")
     assert np.allclose(field.views(), expected.views(), atol=1e-4)
 
 

@@ -12,9 +12,10 @@ from lfrig.lightfield.grid import view_offsets
 from lfrig.models import layout
 from lfrig.models.card import ModelFile
 from lfrig.models.kernels import motion
-from lfrig.models.kernels.planes import SPARE_ROWS, Planes, plane_rows
+from lfrig.models.kernels.planes import Planes, plane_rows, plane_scratch
 from lfrig.models.kernels.render import Warp
 from lfrig.models.kernels.shots import unit_mixing
+from lfrig.models.kernels.vectors import STEP_PX
 
 assert CELL_PX == layout.BLOCK_PX
 
@@ -58,10 +59,10 @@ def _at_middle(before: Floats, after: Floats) -> Floats:
 def _mix_flows(
     planes: Planes, shares: Floats, top: int, left: int, out: Floats, first: int, last: int
 ) -> None:
-    width = 2 * planes.contrast.shape[1]
-    flows, spare = np.empty((layout.FLOWS, width), np.float32), np.empty((SPARE_ROWS, width), np.float32)
+    width = (planes.contrast.shape[1] * 2 // STEP_PX + 1) * STEP_PX
+    flows, scratch = np.empty((layout.FLOWS, width), np.float32), plane_scratch(width)
     for y in range(first, last):
-        plane_rows(planes, layout.FIRST_FLOW, top + 2 * y, 0, flows, spare)
+        plane_rows(planes, np.int64(layout.FIRST_FLOW), top + 2 * y, np.int64(0), flows, scratch)  # type: ignore[arg-type]
         row = out[y]
         row[:] = 0
         for index in range(layout.FLOWS):

@@ -1,211 +1,248 @@
 """What a refining network is told about the current estimate, as `Solver._evidence` defines it."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from lfrig.core.arrays import Array, Bytes, Floats
-from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
+from lfrig.core.parallel import kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
-from lfrig.models.kernels.features import squashed, store_cells, to_byte
+from lfrig.models.kernels.cells import (
+    levelling_row,
+    read_lines,
+    squashed,
+    store_input,
+    store_planes,
+    write_lines,
+)
 from lfrig.models.kernels.lattice import lattice_filter
-from lfrig.models.kernels.planes import Planes, refinable
-from lfrig.models.kernels.render import Mixes, Warp, carry_back, central_image, photograph
-from lfrig.models.kernels.sensor import fill_row, fill_sites, moved_sites, sample_sites, to_root
+from lfrig.models.kernels.packed import LARGEST, Packed, empty_packed, empty_places, pack_row
+from lfrig.models.kernels.photographs import CARRIED_ZERO, Comparison, carry_back, compare
+from lfrig.models.kernels.planes import Planes, is_flow, plane_rows, plane_scratch
+from lfrig.models.kernels.render import Mixes, Warp, central_image
+from lfrig.models.kernels.rows import mix_rows, read_rows
+from lfrig.models.kernels.sensor import colour_rows
 from lfrig.models.kernels.shots import Samples, Shots
+from lfrig.models.kernels.vectors import LANES, filled, load, span_px, store
 from lfrig.models.layout import (
+    BRIGHTEST,
+    CARRIED_GAIN,
+    DARKEST,
     DEBLURRED_ERROR_GAIN,
     ERROR_GAIN,
     FIRST_FLOW,
-    FIRST_RESIDUAL,
     OPPONENT,
     REFINED_PLANES,
     Layout,
 )
 
-_GRADIENT = 4 * REFINED_PLANES
-_HEADER = _GRADIENT + 8
+# Planes of the evidence. Each pattern's features, errors and carried errors follow the features' header.
+_PULL, _STRENGTH, _HEADER = range(REFINED_PLANES, REFINED_PLANES + 3)
+_NOT_DEBLURRED = np.empty((0, 1, 1), np.float32)
+
+
+class _Setting(NamedTuple):
+    """What stays the same from pass to pass."""
+
+    features: Bytes
+    header: int  # planes of the features
+    odd: Bytes
+    mono: bool
+    squash: bool
+    backward: Floats  # minus the flow mix
+    weights: Floats  # (pattern, view)
+    basis: Floats  # from pattern × rgb to the mean and the differences, in opponent colours
+    opponent: Array = OPPONENT
 
 
 class Refinement:
-    """The estimate for one set of frames, as the refining network improves it step by step."""
+    """The estimate for one set of frames, as the refining network improves it step by step.
+
+    Args:
+        shots: The frames.
+        channels: Those of the solver.
+        features: What the live network read.
+        first: What it made of them.
+        patterns: (pattern, view).
+        mixes: Those of the solver.
+    """
 
     def __init__(
-        self,
-        shots: Shots,
-        samples: Samples | None,
-        channels: Layout,
-        features: Bytes,
-        first: Planes,
-        patterns: Floats,
-        mixes: Mixes,
+        self, shots: Shots, channels: Layout, features: Bytes, first: Planes, patterns: Floats, mixes: Mixes
     ) -> None:
-        """`patterns` is (pattern, view). Without `samples`, a sensor's are the frames themselves."""
-        count, cells = len(patterns), features.shape[1:]
-        self.planes = refinable(first)
-        self._shots, self._mixes, self._rooted = shots, mixes, channels.in_pyramid
-        self._weights = patterns / patterns.sum(axis=1, keepdims=True)
-        self._work = recycled_empty((3, count, *shots.mean.shape), np.float32)
-        self._image: Array = recycled_empty(shots.mean.shape[1:], np.uint64)
-        self._samples = samples or Samples.unmoved(shots.frames)
-        deblurs = mixes.deblurring is not None
-        self._plain = recycled_empty((count if deblurs else 0, *shots.mean.shape), np.float32)
-        usual = channels.evidence(count)
-        self._evidence = recycled_empty((usual + deblurs * channels.deblurred_evidence, *cells), np.uint8)
-        self._deblurred = self._evidence[usual:].reshape(-1, 4, *cells)
-        self._evidence[_HEADER : _HEADER + channels.header] = features[: channels.header]
-        self._per_pattern = self._evidence[_HEADER + channels.header : usual].reshape(count, -1, *cells)
-        signal = features[channels.header : channels.features(count)]
-        self._per_pattern[:, : 4 * channels.colours] = signal.reshape(count, -1, *cells)
+        self.planes, self._shots, self._channels, self._mixes = first, shots, channels, mixes
+        self._samples = shots.samples or Samples.unmoved(shots.frames)
+        count, weights = len(patterns), patterns / patterns.sum(axis=1, keepdims=True)
+        # The frames' mean, then half the differences between neighbours.
+        across_frames = (np.eye(count, k=-1, dtype=np.float32) - np.eye(count, dtype=np.float32)) / 2
+        across_frames[0] = 1 / count
+        # The mean frame's slope says little: sharpening the image would explain it as well.
+        self._slope_weights = (across_frames[1:] if count > 1 else across_frames) @ weights
+        self._setting = _Setting(
+            features=features,
+            header=channels.header // 4,
+            odd=self._samples.odd,
+            mono=shots.mono,
+            squash=channels.in_pyramid,
+            backward=-mixes.flow,
+            weights=weights,
+            basis=np.kron(across_frames, OPPONENT),
+        )
 
     def add(self, change: Planes) -> None:
-        cells = self.planes.cells
-        over_rows(lambda a, b: _add(cells, change, a, b), len(cells), cells[0].size)
+        """Take in what the refining network made of the last evidence."""
+        earlier, cells = self.planes.changes, change.cells[None]
+        changes = _joined(earlier, cells) if len(earlier) else cells
+        self.planes = self.planes._replace(changes=changes, change_steps=change.steps)
 
     def evidence(self) -> Bytes:
-        """(channel, cell y, cell x). Valid until the next call."""
-        planes, shots, (errors, slopes, carried) = self.planes, self._shots, self._work
-        height, width = self._image.shape
-        image = central_image(shots.mean, planes, self._image)
-        warp = Warp(image, planes, self._mixes.flow, self._mixes.residual)
-        photograph(warp, self._weights, self._rooted, errors, slopes, self._plain)
-        self._to_errors(errors)
-        if self._mixes.deblurring is not None:
-            self._to_errors(self._plain)
-            self._add_deblurred(self._mixes.deblurring)
-        for error, weights, out in zip(errors, self._weights, carried, strict=True):
-            carry_back(warp, error, weights, out)
+        """(cell y, cell x, channel)."""
+        shots, setting, mixes, taps = self._shots, self._setting, self._mixes, self._mixes.deblurring
+        count, _, height, width = shots.frames.shape
+        warp = Warp(central_image(shots, self.planes), self.planes, mixes.flow, mixes.residual)
+        rooted, deblurs, span = self._channels.in_pyramid, taps is not None, span_px(width)
+        found = compare(
+            warp, self._samples, setting.weights, self._slope_weights, rooted, shots.mono, deblurs
+        )
+        errors = empty_packed((len(found.lacking), height, width))
         over_rows(
-            lambda a, b: _describe(planes, self._rooted, self._work, self._evidence, self._per_pattern, a, b),
-            height // 2,
-            4 * width,
+            partial(_pack_errors, found.lacking, setting.odd, shots.mono, span, errors), height, 2 * width
         )
-        return self._evidence
-
-    def _to_errors(self, light: Floats) -> None:
-        """Leave in place of the light what it lacks of the frames."""
-        shots, samples, (height, width) = self._shots, self._samples, self._image.shape
-        if shots.frames.shape[1] == 3:
-            over_rows(partial(_subtract, shots.frames, self._rooted, light), height, width)
-            return
-        lacking = recycled_empty(samples.values.shape, np.float32)
-        over_rows(partial(_subtract_samples, samples, light, shots.mono, lacking), height, width)
-        over_rows(partial(_fill, lacking, samples.odd, shots.mono, light), height, width)
-
-    def _add_deblurred(self, taps: Floats) -> None:
-        flows = self.planes.cells[4 * FIRST_FLOW : 4 * FIRST_FLOW + 4] * self._mixes.between_views
-        spacing = flows.reshape(2, 2, *flows.shape[1:]).transpose(2, 0, 3, 1).reshape(self._image.shape)
-        detail = np.einsum("ck,kyx->cyx", OPPONENT, lattice_filter(self._plain, spacing, taps))
-        for plane, out in zip(detail, self._deblurred, strict=True):
-            store_cells(plane, self.planes.contrast, np.float32(DEBLURRED_ERROR_GAIN), out)
+        channels, deblurred = self._channels.evidence(count), _NOT_DEBLURRED
+        if taps is not None:
+            channels += self._channels.deblurred_evidence
+            deblurred = lattice_filter(errors[count:], 3, found.disparity, float(mixes.between_views), taps)
+        out = recycled_empty((height // 2, width // 2, channels), np.uint8)
+        work = partial(_describe, self.planes, setting, found, errors, deblurred, span, out)
+        over_rows(work, height // 2, width * setting.weights.size)
+        return out
 
 
-@lean_kernel
-def _subtract(frames: Floats, rooted: bool, light: Floats, first: int, last: int) -> None:
-    for index, colour in np.ndindex(frames.shape[:2]):
-        taken, again = (
-            frames[index, colour, first:last].reshape(-1),
-            light[index, colour, first:last].reshape(-1),
-        )
-        for x in range(len(taken)):
-            again[x] = taken[x] - (to_root(again[x]) if rooted else again[x])
+def _joined(earlier: Bytes, latest: Bytes) -> Bytes:
+    out = recycled_empty((len(earlier) + 1, *earlier.shape[1:]), np.uint8)
+
+    def join(first: int, last: int) -> None:
+        out[:-1, first:last], out[-1:, first:last] = earlier[:, first:last], latest[:, first:last]
+
+    over_rows(join, out.shape[1], 4 * out.shape[2])
+    return out
 
 
 @kernel
-def _subtract_samples(
-    samples: Samples, light: Floats, mono: bool, out: Floats, first: int, last: int
+def _pack_errors(
+    lacking: Floats, odd: Bytes, mono: bool, span: int, out: Packed, first: int, last: int
 ) -> None:
-    sites = np.empty(light.shape[3], np.uint8)
-    for index in range(len(light)):
+    """In full colour. The first for each pattern are to be carried back, and any others to be deblurred."""
+    rgb = np.empty((3, span), np.float32)
+    for index in range(len(lacking)):
         for y in range(first, last):
-            red, green, blue = light[index, 0, y], light[index, 1, y], light[index, 2, y]
-            taken, row = samples.values[index, 0, y], out[index, 0, y]
-            moved_sites(samples.odd[index], y, sites)
-            sample_sites(red, green, blue, sites, mono, row)
-            for x in range(len(row)):
-                row[x] = taken[x] - to_root(row[x])
-
-
-@kernel
-def _fill(mosaics: Floats, odd: Bytes, mono: bool, out: Floats, first: int, last: int) -> None:
-    filled, sites = np.empty((3, out.shape[3]), np.float32), np.empty(out.shape[3], np.uint8)
-    for index in range(len(mosaics)):
-        for y in range(first, last):
-            if mono:
-                fill_row(mosaics[index, 0], y, mono, filled)
-            else:
-                moved_sites(odd[index], y, sites)
-                fill_sites(mosaics[index, 0], y, sites, filled)
-            for colour in range(3):
-                source, row = filled[colour], out[index, colour, y]
-                for x in range(len(row)):
-                    row[x] = source[x]
-
-
-@kernel
-def _add(cells: Floats, change: Planes, first: int, last: int) -> None:
-    for channel in range(first, last):
-        scale = change.steps[channel // 4]
-        shift = np.float32(-change.zero * scale)
-        total, part = cells[channel].reshape(-1), change.cells[channel].reshape(-1)
-        for index in range(len(total)):
-            total[index] += np.float32(part[index]) * scale + shift
+            for left in range(0, out.shape[2], span):
+                colour_rows(lacking[index], odd[index % len(odd)], mono, y, left, rgb)
+                if index >= len(odd):
+                    pack_row(rgb, -LARGEST, LARGEST, out[index], y, left)
+                    continue
+                for colour in range(3):
+                    for x in range(0, span, LANES):
+                        store(load(rgb, colour, x) * CARRIED_GAIN + CARRIED_ZERO, rgb, colour, x)
+                pack_row(rgb, DARKEST, BRIGHTEST, out[index], y, left)
 
 
 @lean_kernel
-def _basis_row(pictures: Floats, index: int, colour: int, y: int, gains: Floats, out: Floats) -> None:
-    """The mean of the frames for index 0, then half the differences between neighbours. Levelled."""
-    count = len(pictures)
-    out[:] = 0
-    for frame, source in np.ndindex(count, 3):
-        weight = 1 / count if index == 0 else 0.5 * (frame == index - 1) - 0.5 * (frame == index)
-        if weight * OPPONENT[colour, source]:
-            add_scaled(pictures[frame, source, y], np.float32(weight * OPPONENT[colour, source]), out)
-    for x in range(len(out)):
-        out[x] *= gains[x]
+def _store_estimate(planes: Floats, gains: Floats, squash: bool, lines: Bytes, y: int) -> None:
+    for plane in range(len(planes)):
+        for x in range(0, len(gains), LANES):
+            values = load(planes, plane, x)
+            if not is_flow(plane):
+                values = values * load(gains, x)
+            elif squash:
+                values = squashed(values)
+            store_input(values, lines, 2 * plane + (y & 1), x)
 
 
 @lean_kernel
-def _store_row(row: Floats, gain: float, cells: Bytes, plane: int, y: int) -> None:
-    """Quantise row `y` of a full-resolution plane into the four channels from `plane`."""
-    even, odd = cells[plane + 2 * (y & 1), y >> 1], cells[plane + 2 * (y & 1) + 1, y >> 1]
-    scale = np.float32(gain)
-    for x in range(len(even)):
-        even[x] = to_byte(row[2 * x] * scale)
-        odd[x] = to_byte(row[2 * x + 1] * scale)
+def _store_gradient(errors: Floats, slopes: Floats, gains: Floats, lines: Bytes, y: int) -> None:
+    """How the errors pull on the disparity, and how strongly it shows. Both are in the same basis."""
+    for x in range(0, len(gains), LANES):
+        pull = power = filled(0)
+        for index in range(len(slopes)):
+            pull += load(errors, index, x) * load(slopes, index, x)
+            power += load(slopes, index, x) * load(slopes, index, x)
+        gain = load(gains, x)
+        strength = np.sqrt(power) * gain
+        store_input(pull * gain * gain / (strength + 0.001) * (2 * ERROR_GAIN), lines, 2 * _PULL + (y & 1), x)
+        store_input(strength * (4 * ERROR_GAIN), lines, 2 * _STRENGTH + (y & 1), x)
+
+
+@lean_kernel
+def _copy_lines(source: Bytes, lines: Bytes) -> None:
+    for line in range(len(source)):
+        for x in range(0, lines.shape[1], LANES):
+            store(load(source, line, x), lines, line, x)
+
+
+@lean_kernel
+def _read_opponent(pictures: Floats, opponent: Floats, y: int, left: int, spare: Floats, out: Floats) -> None:
+    """A row of (sum × rgb, y, x) in opponent colours."""
+    read_rows(pictures, y, left, spare)
+    for row in range(0, len(pictures), 3):
+        mix_rows(opponent, spare[row:], out[row:])
 
 
 @kernel
 def _describe(
-    planes: Planes, squash: bool, work: Floats, evidence: Bytes, per_pattern: Bytes, first: int, last: int
+    planes: Planes,
+    setting: _Setting,
+    found: Comparison,
+    errors: Packed,
+    deblurred: Floats,
+    span: int,
+    out: Bytes,
+    first: int,
+    last: int,
 ) -> None:
-    cells, errors, slopes, carried = planes.cells, work[0], work[1], work[2]
-    width = errors.shape[3]
-    gains, error, row = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
-    pull, strength = np.empty(width, np.float32), np.empty(width, np.float32)
-    for channel in range(len(cells)):
-        values, out = cells[channel, first:last].reshape(-1), evidence[channel, first:last].reshape(-1)
-        is_squashed = squash and FIRST_FLOW <= channel // 4 < FIRST_RESIDUAL
-        for x in range(len(values)):
-            out[x] = to_byte(squashed(values[x]) if is_squashed else values[x])
-    for y in range(2 * first, 2 * last):
-        pull[:], strength[:] = 0, 0
-        contrast = planes.contrast[y >> 1]
-        for x in range(len(contrast)):
-            gains[2 * x] = gains[2 * x + 1] = np.float32(1) / contrast[x]
-        for index, colour in np.ndindex(len(errors), 3):
-            channel = per_pattern.shape[1] - 24 + 4 * colour
-            _basis_row(carried, index, colour, y, gains, row)
-            _store_row(row, 2 * ERROR_GAIN, per_pattern[index], channel + 12, y)
-            _basis_row(errors, index, colour, y, gains, error)
-            _store_row(error, ERROR_GAIN, per_pattern[index], channel, y)
-            if index or len(errors) == 1:
-                _basis_row(slopes, index, colour, y, gains, row)
-                for x in range(width):
-                    pull[x] += error[x] * row[x]
-                    strength[x] += row[x] * row[x]
-        for x in range(width):
-            strength[x] = np.sqrt(strength[x])
-            pull[x] /= strength[x] + np.float32(0.001)
-        _store_row(pull, 2 * ERROR_GAIN, evidence, _GRADIENT, y)
-        _store_row(strength, 4 * ERROR_GAIN, evidence, _GRADIENT + 4, y)
+    count, colours = len(setting.weights), found.lacking.shape[1]
+    per_pattern, start, telling = colours + 6, _HEADER + setting.header, len(found.slopes)
+    rows, gains = np.empty((REFINED_PLANES, span), np.float32), np.empty(span, np.float32)
+    work = np.empty((3, 3 * count, span), np.float32)
+    rgb, mixed, slopes = work[0], work[1], work[2, :telling]
+    lines = np.empty((out.shape[2] // 2, span), np.uint8)
+    features = np.empty((setting.features.shape[2] // 2, span), np.uint8)
+    shorts, places, scratch = np.empty((3, span), np.int16), empty_places(span), plane_scratch(span)
+    for cell_y in range(first, last):
+        for left in range(0, 2 * out.shape[1], span):
+            read_lines(setting.features, cell_y, left, np.int64(0), len(features), features)  # type: ignore[arg-type]
+            _copy_lines(features[: 2 * setting.header], lines[2 * _HEADER :])
+            for index in range(count):
+                own = features[2 * (setting.header + index * colours) :]
+                _copy_lines(own[: 2 * colours], lines[2 * (start + index * per_pattern) :])
+            levelling_row(planes.contrast, 2 * cell_y, left, gains)
+            for y in range(2 * cell_y, 2 * cell_y + 2):
+                plane_rows(planes, np.int64(0), y, left, rows, scratch)  # type: ignore[arg-type]
+                _store_estimate(rows, gains, setting.squash, lines, y)
+
+                carry_back(
+                    errors, rows[FIRST_FLOW:], setting.backward, setting.weights, y, left, places, shorts, rgb
+                )
+                mix_rows(setting.basis, rgb, mixed)
+                for index in range(count):
+                    plane = start + index * per_pattern + colours + 3
+                    store_planes(mixed[3 * index : 3 * index + 3], gains, 2 * ERROR_GAIN, lines, plane, y)
+
+                for index in range(count):
+                    colour_rows(
+                        found.lacking[index], setting.odd[index], setting.mono, y, left, rgb[3 * index :]
+                    )
+                mix_rows(setting.basis, rgb, mixed)
+                for index in range(count):
+                    plane = start + index * per_pattern + colours
+                    store_planes(mixed[3 * index : 3 * index + 3], gains, ERROR_GAIN, lines, plane, y)
+
+                _read_opponent(found.slopes, setting.opponent, y, left, rgb, slopes)
+                _store_gradient(mixed[len(mixed) - telling :], slopes, gains, lines, y)
+                if len(deblurred):
+                    _read_opponent(deblurred, setting.opponent, y, left, rgb, mixed)
+                    store_planes(
+                        mixed[:3], gains, DEBLURRED_ERROR_GAIN, lines, start + count * per_pattern, y
+                    )
+            write_lines(lines, out, cell_y, left)

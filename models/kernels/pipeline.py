@@ -17,9 +17,10 @@ from lfrig.models.kernels import shots as shooting
 from lfrig.models.kernels.evidence import Refinement
 from lfrig.models.kernels.features import extract_features
 from lfrig.models.kernels.fields import BlendedField, TwinnedField, WarpedField
+from lfrig.models.kernels.motion import block_means
 from lfrig.models.kernels.planes import NO_PRIOR, Planes, as_prior
 from lfrig.models.kernels.render import Mixes, Warp, central_image
-from lfrig.models.kernels.shots import Samples, Shots
+from lfrig.models.kernels.shots import Shots
 from lfrig.models.layout import LAYOUTS, SolverName, stage_name
 from lfrig.models.runtime import Network, Precision
 
@@ -43,12 +44,12 @@ class Solver:
         steps, zero = self._live.steps, float(self._live.zero)
         return Planes(cells, contrast, steps, zero, prior, self.channels.retreat), features
 
-    def solve(self, shots: Shots, prior: Floats = NO_PRIOR, samples: Samples | None = None) -> Planes:
+    def solve(self, shots: Shots, prior: Floats = NO_PRIOR) -> Planes:
         planes, features = self.estimate(shots, prior)
         if not self.passes:
             return planes
         refinement = Refinement(
-            shots, samples, self.channels, features, planes, self._model.card.passed_patterns, self.mixes
+            shots, self.channels, features, planes, self._model.card.passed_patterns, self.mixes
         )
         for _ in range(self.passes):
             change = self._refiner(refinement.evidence(), 4 * layout.REFINED_PLANES)
@@ -62,10 +63,9 @@ class Solver:
         shape: Shape,
         gain: float,
         corner: tuple[int, int] = (0, 0),
-        samples: Samples | None = None,
     ) -> WarpedField:
-        planes = self.solve(shots, prior, samples)
-        warp = Warp(central_image(shots.mean, planes), planes, self.mixes.flow, self.mixes.residual)
+        planes = self.solve(shots, prior)
+        warp = Warp(central_image(shots, planes), planes, self.mixes.flow, self.mixes.residual)
         return WarpedField(shape, warp, 1 / gain, self.channels.in_pyramid, corner)
 
     # Loaded at first use, since most programs need only one of a model's two ways.
@@ -127,10 +127,11 @@ class Pipeline:
         ]
         mixing = shooting.unit_mixing(self._means, gain, leak)
         mono, refined = bayer is None, bool(self._solvers["mosaic"].passes)
-        shots, samples = shooting.sensor_shots(
-            padded, mixing, self._recipe.timing, phase, gain, mono, refined
-        )
-        return self._pyramid(shots, shape, gain, (top, left), samples)
+        flow = None
+        if self._recipe.timing == "v-shape":
+            flow = shooting.sensor_flow(block_means(padded[0]), block_means(padded[2]), gain)
+        shots = shooting.sensor_shots(padded, mixing, self._recipe.timing, phase, gain, mono, refined, flow)
+        return self._pyramid(shots, shape, gain, (top, left))
 
     def _pyramid(
         self,
@@ -138,12 +139,11 @@ class Pipeline:
         shape: Shape,
         gain: float,
         corner: tuple[int, int] = (0, 0),
-        samples: Samples | None = None,
     ) -> LightField:
         prior = NO_PRIOR
         for level in shooting.coarse_levels(shots.halved):
             prior = as_prior(self._solvers["coarse"].solve(level, prior))
-        return self._solvers["mosaic"].field(shots, prior, shape, gain, corner, samples)
+        return self._solvers["mosaic"].field(shots, prior, shape, gain, corner)
 
     def _from_colour(
         self, frames: Sequence[Floats], phase: int, leak: float, gain: float, shape: Shape
@@ -186,6 +186,6 @@ class Pipeline:
         self, network: Network, frames: Sequence[Floats], leak: float, shape: Shape
     ) -> LightField:
         clean = without_leak(frames, leak, self._recipe.frames)
-        colours = np.moveaxis(clean.reshape(*clean.shape[:3], -1), -1, 0)
+        colours = clean.reshape(*clean.shape[:3], -1).transpose(3, 1, 2, 0)
         views = np.stack([network(colour, self._recipe.grid**2) for colour in colours])
-        return ArrayField(np.moveaxis(views, 0, -1).reshape(shape))
+        return ArrayField(views.transpose(3, 1, 2, 0).reshape(shape))

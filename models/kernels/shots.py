@@ -7,22 +7,29 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lfrig.core.arrays import Bytes, Floats
+from lfrig.core.arrays import Array, Bytes, Floats
 from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.models import layout
 from lfrig.models.kernels import motion
-from lfrig.models.kernels.sensor import fill_row, fill_window, moved_sites, sample_rows, sample_sites, to_root
+from lfrig.models.kernels.aligning import align_colour, align_sensor
+from lfrig.models.kernels.rows import write_rows
+from lfrig.models.kernels.sensor import UNMOVED, colour_rows, sample_row, to_root
+from lfrig.models.kernels.vectors import (
+    LANES,
+    STEP_PX,
+    Vector,
+    doubled,
+    filled,
+    inlined,
+    load,
+    load_edged,
+    span_px,
+    store_clipped,
+    unzipped,
+)
 from lfrig.models.layout import LAYOUTS, NOTES, TWIN_SHIFT_PX
 from lfrig.models.recipe import Timing
-
-
-class Shots(NamedTuple):
-    frames: Floats  # (pattern, colour, y, x); a sensor's have one colour
-    mean: Floats  # (rgb, y, x)
-    halved: Floats  # (pattern, rgb, cell y, cell x)
-    notes: Floats  # (note, cell y, cell x)
-    mono: bool = False
 
 
 class Samples(NamedTuple):
@@ -33,8 +40,15 @@ class Samples(NamedTuple):
 
     @classmethod
     def unmoved(cls, frames: Floats) -> "Samples":
-        blocks = (extent // layout.BLOCK_PX for extent in frames.shape[2:])
-        return cls(frames, np.zeros((len(frames), *blocks), np.uint8))
+        return cls(frames, np.empty((len(frames), *UNMOVED.shape), np.uint8))
+
+
+class Shots(NamedTuple):
+    frames: Floats  # (pattern, colour, y, x); a sensor's have one colour
+    halved: Floats  # (pattern, rgb, cell y, cell x)
+    notes: Floats  # (note, cell y, cell x)
+    mono: bool = False
+    samples: Samples | None = None  # for a refiner, where they are not those of `frames`
 
 
 class ColourFrames(NamedTuple):
@@ -62,6 +76,12 @@ def shortfalls(shape: Sequence[int], solver: layout.SolverName) -> tuple[int, in
     return below, beside
 
 
+def sensor_flow(before: Floats, after: Floats, gain: float) -> Floats:
+    """From the block means of the outer frames of an A, B, A."""
+    early, late = (roots_of(means * np.float32(gain)) for means in (before, after))
+    return motion.estimate_flow(early, late, layout.SENSOR_ROUNDS)
+
+
 def sensor_shots(
     frames: Sequence[Floats],
     mixing: Floats,
@@ -70,63 +90,39 @@ def sensor_shots(
     gain: float,
     mono: bool,
     refined: bool,
-) -> tuple[Shots, Samples | None]:
-    """From RGGB or grey frames that are padded already. Frames that are moved and `refined` need samples."""
-    samples = None
+    flow: Floats | None,
+) -> Shots:
+    """From RGGB or grey frames that are padded already.
+
+    An A, B, A needs its `sensor_flow`, and gets samples if it is to be `refined`.
+    """
     height, width = frames[0].shape
-    notes = np.zeros((NOTES, height // 2, width // 2), np.float32)
-    notes[0], notes[1] = _order(timing, phase), mono
-    if timing == "v-shape":
-        before, after = (to_root(motion.block_means(frame) * np.float32(gain)) for frame in frames[::2])
-        flow = motion.estimate_flow(before, after, layout.SENSOR_ROUNDS)
-        outer, mismatch = motion.align(
-            fill_window(frames[0], mono), fill_window(frames[2], mono), flow, sites=not refined
-        )
-        off_column, off_row = cv2.split(np.square(np.sin(flow * np.float32(np.pi / 2))))
-        if refined:
-            odd = np.zeros((2, *off_row.shape), np.uint8)
-            odd[phase] = 2 * (off_row > 0.5) + (off_column > 0.5)
-            samples = _moved_samples([outer, fill_window(frames[1], mono)], odd, mixing, phase)
-            outer = _sampled(outer, np.zeros_like(odd[0]))
-        cv2.resize(off_column + off_row, (width // 2, height // 2), notes[2], interpolation=cv2.INTER_NEAREST)
-        if not mono:
-            cv2.resize(-off_row, (width // 2, height // 2), notes[1], interpolation=cv2.INTER_NEAREST)
-        over_rows(
-            lambda a, b: _note_mismatch(outer, mismatch, np.float32(gain), notes[3], a, b),
-            height // 2,
-            2 * width,
-        )
-        frames = [outer, frames[1]]
-    roots = recycled_empty((len(frames), 1, height, width), np.float32)
-    ordered = tuple(frames[::-1] if phase else frames)
-    over_rows(lambda a, b: _mix_roots(ordered, mixing, roots, a, b), height, width)
-    return _completed(roots, notes, mono), samples
+    notes = recycled_empty((NOTES, height // 2, width // 2), np.float32)
+    if flow is None:
+        _fill_notes(notes, [_order(timing, phase), mono, 0, 0])
+        return _completed(_mixed_roots(frames[::-1] if phase else frames, mixing), notes, mono)
 
+    off_site = np.square(np.sin(np.moveaxis(flow, 2, 0) * np.float32(np.pi / 2), order="C"))
+    odd = np.zeros((1 + refined, *flow.shape[:2]), np.uint8)
+    if refined:
+        odd[1] = (off_site[0] > 0.5).view(np.uint8) + 2 * (off_site[1] > 0.5).view(np.uint8)
+    outer, mismatch = align_sensor(frames[0], frames[2], flow, mono, odd)
+    work = partial(
+        _note_motion, outer[0], mismatch, off_site, _order(timing, phase), float(gain), mono, notes
+    )
+    over_rows(work, height // 2, 2 * width)
 
-def _moved_samples(outer_and_middle: list[Floats], odd: Bytes, mixing: Floats, phase: int) -> Samples:
-    """From (y, x, rgb) frames. The leak is taken off in the colour that each pattern's pixel counted."""
-    ordered = outer_and_middle[::-1] if phase else outer_and_middle
-    height, width = ordered[0].shape[:2]
-    values = recycled_empty((len(ordered), 1, height, width), np.float32)
-    for index in range(len(ordered)):
-        mosaics, weights = tuple(_sampled(frame, odd[index]) for frame in ordered), mixing[index : index + 1]
-        over_rows(partial(_mix_roots, mosaics, weights, values[index : index + 1]), height, width)
-    return Samples(values, odd)
+    def in_order(moved: Floats, middle: Floats) -> list[Floats]:
+        return [middle, moved] if phase else [moved, middle]
 
-
-def _sampled(frame: Floats, odd: Bytes) -> Floats:
-    """The mosaic of a (y, x, rgb) frame."""
-    out = recycled_empty(frame.shape[:2], np.float32)
-    over_rows(partial(_sample_moved, frame, odd, out), *out.shape)
-    return out
-
-
-@kernel
-def _sample_moved(frame: Floats, odd: Bytes, out: Floats, first: int, last: int) -> None:
-    sites = np.empty(out.shape[1], np.uint8)
-    for y in range(first, last):
-        moved_sites(odd, y, sites)
-        sample_sites(frame[y, :, 0], frame[y, :, 1], frame[y, :, 2], sites, False, out[y])
+    shots = _completed(_mixed_roots(in_order(outer[0], frames[1]), mixing), notes, mono)
+    if not refined:
+        return shots
+    # The leak is taken off in the colour that each pattern's pixel counted.
+    values = _mixed_roots(in_order(outer[1], _sampled(frames[1][None, None], odd[1], mono)[0, 0]), mixing)
+    middle, roots = 1 - phase, shots.frames
+    over_rows(lambda a, b: np.copyto(values[middle, 0, a:b], roots[middle, 0, a:b]), height, width)
+    return shots._replace(samples=Samples(values, odd if phase else odd[::-1].copy()))
 
 
 def colour_frames(
@@ -136,7 +132,7 @@ def colour_frames(
     mismatch = None
     if timing == "v-shape":
         before, after = (motion.block_means(frame) * np.float32(gain) for frame in frames[::2])
-        outer, mismatch = motion.align(
+        outer, mismatch = align_colour(
             frames[0], frames[2], motion.estimate_flow(before, after, layout.COLOUR_ROUNDS)
         )
         mismatch *= layout.DIFFERENCE_GAIN * (mixing[phase, phase] - mixing[phase, 1 - phase])
@@ -162,18 +158,13 @@ def colour_shots(given: ColourFrames) -> Shots:
 def colour_roots(given: ColourFrames) -> Floats:
     """Padded as for the pyramid."""
     below, beside = shortfalls(given.frames.shape[2:], "mosaic")
-    roots = np.pad(given.frames, [(0, 0), (0, 0), (0, below), (0, beside)], "reflect")
-    rows = roots.reshape(-1, roots.shape[3])
-    over_rows(lambda a, b: _take_roots(rows[a:b].reshape(-1)), *rows.shape)
-    return roots
+    return roots_of(np.pad(given.frames, [(0, 0), (0, 0), (0, below), (0, beside)], "reflect"))
 
 
 def sampled_shots(roots: Floats) -> Shots:
     """What an RGGB sensor would see of frames in full colour."""
     _, _, height, width = roots.shape
-    mosaics = recycled_empty((len(roots), 1, height, width), np.float32)
-    over_rows(lambda a, b: sample_rows(roots, False, mosaics, a, b), height, width)
-    return _completed(mosaics, np.zeros((NOTES, height // 2, width // 2), np.float32))
+    return _completed(_sampled(roots, UNMOVED, False), np.zeros((NOTES, height // 2, width // 2), np.float32))
 
 
 def coarse_levels(frames: Floats, count: int = layout.COARSE_LEVELS) -> list[Shots]:
@@ -193,52 +184,86 @@ def _order(timing: Timing, phase: int) -> float:
     return 0.0 if timing == "still" else 1.0 - 2 * phase
 
 
+def _fill_notes(notes: Floats, values: Sequence[float]) -> None:
+    column = np.array(values, np.float32)[:, None, None]
+    over_rows(lambda a, b: np.copyto(notes[:, a:b], column), *notes.shape[1:])
+
+
 def _completed(frames: Floats, notes: Floats, mono: bool = False) -> Shots:
     count, _, height, width = frames.shape
-    mean = recycled_empty((3, height, width), np.float32)
     halved = recycled_empty((count, 3, height // 2, width // 2), np.float32)
-    over_rows(lambda a, b: _average(frames, mono, mean, halved, a, b), height // 2, 2 * width)
-    return Shots(frames, mean, halved, notes, mono)
+    over_rows(partial(_average_cells, frames, UNMOVED, mono, span_px(width), halved), height // 2, 2 * width)
+    return Shots(frames, halved, notes, mono)
+
+
+def roots_of(light: Array) -> Floats:
+    """`sensor.to_root` of a whole array."""
+    rows = light.reshape(-1, light.shape[-1])
+    return _mixed_roots([rows], np.ones((1, 1), np.float32)).reshape(light.shape)
+
+
+def _mixed_roots(frames: Sequence[Floats], mixing: Floats) -> Floats:
+    """(row of `mixing`, 1, y, x), from (y, x) frames."""
+    out = recycled_empty((len(mixing), 1, *frames[0].shape), np.float32)
+    over_rows(partial(_mix_roots, tuple(frames), mixing, out), *frames[0].shape)
+    return out
+
+
+def _sampled(frames: Floats, odd: Bytes, mono: bool) -> Floats:
+    """What pixels at the sites that `odd` gives would count of (frame, colour, y, x), as (frame, 1, y, x)."""
+    count, _, height, width = frames.shape
+    out = recycled_empty((count, 1, height, width), np.float32)
+    over_rows(partial(_sample, frames, UNMOVED, odd, mono, span_px(width), out), height, width)
+    return out
 
 
 @kernel
-def _average(frames: Floats, mono: bool, mean: Floats, halved: Floats, first: int, last: int) -> None:
-    """Over the frames, and over each frame's cells."""
-    filled, share = np.empty((3, frames.shape[3]), np.float32), np.float32(1 / len(frames))
-    halved[:, :, first:last] = 0
-    for y in range(2 * first, 2 * last):
-        mean[:, y] = 0
-        for index in range(len(frames)):
-            if frames.shape[1] == 1:
-                fill_row(frames[index, 0], y, mono, filled)
-            for colour in range(3):
-                row = filled[colour] if frames.shape[1] == 1 else frames[index, colour, y]
-                add_scaled(row, share, mean[colour, y])
-                cells = halved[index, colour, y >> 1]
-                for x in range(len(cells)):
-                    cells[x] += (row[2 * x] + row[2 * x + 1]) * np.float32(0.25)
-
-
-@lean_kernel
-def _take_roots(values: Floats) -> None:
-    for x in range(len(values)):
-        values[x] = to_root(values[x])
-
-
-@lean_kernel
-def _mix_row(frames: tuple[Floats, ...], weights: Floats, y: int, out: Floats) -> None:
-    out[:] = 0
+def _sample(
+    frames: Floats, unmoved: Bytes, odd: Bytes, mono: bool, span: int, out: Floats, first: int, last: int
+) -> None:
+    rgb = np.empty((3, span), np.float32)
     for index in range(len(frames)):
-        if weights[index]:
-            add_scaled(frames[index][y].reshape(-1), weights[index], out)
+        for y in range(first, last):
+            for left in range(0, out.shape[3], span):
+                colour_rows(frames[index], unmoved, mono, y, left, rgb)
+                sample_row(rgb, odd, mono, y, left, rgb[0])
+                write_rows(rgb, out[index], y, left)
+
+
+@inlined
+def _cell_sums(first: Vector, second: Vector) -> Vector:
+    even, odd = unzipped(first, second)
+    return even + odd
+
+
+@kernel
+def _average_cells(
+    frames: Floats, odd: Bytes, mono: bool, span: int, out: Floats, first: int, last: int
+) -> None:
+    upper, lower = np.empty((3, span), np.float32), np.empty((3, span), np.float32)
+    for index in range(len(frames)):
+        for y in range(first, last):
+            for left in range(0, frames.shape[3], span):
+                colour_rows(frames[index], odd, mono, 2 * y, left, upper)
+                colour_rows(frames[index], odd, mono, 2 * y + 1, left, lower)
+                for colour in range(3):
+                    for x in range(0, span, STEP_PX):
+                        before = load(upper, colour, x) + load(lower, colour, x)
+                        after = load(upper, colour, x + LANES) + load(lower, colour, x + LANES)
+                        store_clipped(
+                            _cell_sums(before, after) * 0.25, out, index, colour, y, (left + x) >> 1
+                        )
 
 
 @lean_kernel
 def _mix_roots(frames: tuple[Floats, ...], mixing: Floats, out: Floats, first: int, last: int) -> None:
     for y in range(first, last):
         for index in range(len(out)):
-            _mix_row(frames, mixing[index], y, out[index, 0, y])
-            _take_roots(out[index, 0, y])
+            for x in range(0, out.shape[3], LANES):
+                light = filled(0)
+                for frame in range(len(frames)):
+                    light += load_edged(frames[frame], y, x) * mixing[index, frame]
+                store_clipped(to_root(light), out, index, 0, y, x)
 
 
 @kernel
@@ -246,26 +271,42 @@ def _mix_colours(frames: tuple[Floats, ...], mixing: Floats, out: Floats, first:
     row = np.empty(3 * out.shape[3], np.float32)
     for y in range(first, last):
         for index in range(len(frames)):
-            _mix_row(frames, mixing[index], y, row)
+            row[:] = 0
+            for frame in range(len(frames)):
+                if mixing[index, frame]:
+                    add_scaled(frames[frame][y].reshape(-1), mixing[index, frame], row)
             red, green, blue = out[index, 0, y], out[index, 1, y], out[index, 2, y]
             for x in range(len(red)):
                 red[x], green[x], blue[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
 
 
 @lean_kernel
-def _note_mismatch(
-    outer: Floats, mismatch: Floats, gain: np.float32, out: Floats, first: int, last: int
+def _note_motion(
+    outer: Floats,
+    mismatch: Floats,
+    off_site: Floats,
+    order: float,
+    gain: float,
+    mono: bool,
+    notes: Floats,
+    first: int,
+    last: int,
 ) -> None:
-    quarter = gain / np.float32(4)
+    """All notes of a sensor's moved frame. `off_site` is (xy, block y, block x): how odd each shift is."""
     for y in range(first, last):
-        upper, lower, row = outer[2 * y], outer[2 * y + 1], out[y]
-        above, below = mismatch[2 * y], mismatch[2 * y + 1]
-        for x in range(len(row)):
-            level = abs(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) * quarter
-            size = abs(above[2 * x]) + abs(above[2 * x + 1]) + abs(below[2 * x]) + abs(below[2 * x + 1])
-            row[x] = (
-                size
-                * quarter
-                * np.float32(layout.DIFFERENCE_GAIN)
-                / np.sqrt(level + np.float32(layout.ROOT_TOE**2))
-            )
+        for x in range(0, notes.shape[2], LANES):
+            off_column = doubled(load_edged(off_site, 0, y >> 1, x >> 1))
+            off_row = doubled(load_edged(off_site, 1, y >> 1, x >> 1))
+            level = size = filled(0)
+            for row in range(2 * y, 2 * y + 2):
+                left, right = 2 * x, 2 * x + LANES
+                level += _cell_sums(load_edged(outer, row, left), load_edged(outer, row, right))
+                size += _cell_sums(
+                    np.abs(load_edged(mismatch, row, left)), np.abs(load_edged(mismatch, row, right))
+                )
+            noise = np.sqrt(np.abs(level) * (gain / 4) + layout.ROOT_TOE**2)
+            store_clipped(filled(order), notes, 0, y, x)
+            # One note serves twice: it is 1 for a grey sensor, and else tells odd rows from odd columns.
+            store_clipped(filled(1) if mono else 0 - off_row, notes, 1, y, x)
+            store_clipped(off_column + off_row, notes, 2, y, x)
+            store_clipped(size * (gain / 4 * layout.DIFFERENCE_GAIN) / noise, notes, 3, y, x)

@@ -14,7 +14,9 @@ from lfrig.lightfield.mosaic import red_site
 from lfrig.lightfield.portion import Portion
 from lfrig.models import layout
 from lfrig.models.kernels import motion
-from lfrig.models.kernels.sensor import fill_row, to_root
+from lfrig.models.kernels.aligning import align_colour
+from lfrig.models.kernels.sensor import colour_rows
+from lfrig.models.kernels.shots import roots_of
 
 FrameReader = Callable[[slice, slice], Floats]  # gives those rows and columns of one frame
 
@@ -66,8 +68,8 @@ def at_middle_instant(before: Floats, after: Floats) -> Floats:
     # Shrunk frames are sharp to the pixel, so plain means of blocks would show a moiré that moves otherwise.
     grey = np.full((1, 3), 1 / 3)
     early, late = (cv2.pyrDown(cv2.pyrDown(cv2.transform(frame, grey))) for frame in (before, after))
-    flow = motion.estimate_flow(to_root(early), to_root(late), layout.COLOUR_ROUNDS)
-    return motion.align(before, after, flow)[0]
+    flow = motion.estimate_flow(roots_of(early), roots_of(late), layout.COLOUR_ROUNDS)
+    return align_colour(before, after, flow)[0]
 
 
 def halved(frame: Floats) -> Floats:
@@ -82,11 +84,12 @@ def _shrink_mosaic(mosaic: Floats, top: int, left: int, step: int, out: Floats) 
     filled = np.empty((3, mosaic.shape[1]), np.float32)
     total = np.empty((3, out.shape[1] * step // 2), np.float32)
     pairs = np.empty(total.shape[1], np.float32)
+    frame, unmoved = mosaic.reshape((1, *mosaic.shape)), np.empty((0, 0), np.uint8)
     share, pairs_per_square = np.float32(1 / step**2), step // 2
     for y in range(len(out)):
         total[:] = 0
         for source_y in range(top + y * step, top + (y + 1) * step):
-            fill_row(mosaic, source_y, False, filled)
+            colour_rows(frame, unmoved, np.bool_(False), source_y, np.int64(0), filled)  # type: ignore[arg-type]
             for colour in range(3):
                 source = filled[colour, left:]
                 for x in range(len(pairs)):
