@@ -22,6 +22,7 @@ from lfrig.lightfield.instrument import CameraState, FrozenModel
 from lfrig.models.card import Card, ModelFile
 from lfrig.models.catalog import (
     installed_for,
+    installed_name,
     load_decoder,
     same_patterns,
     shipped_model,
@@ -177,8 +178,9 @@ class Context:
 
     @cached_property
     def best_card(self) -> Card:
-        """That of `decoder()`."""
-        return self.decoder().card
+        """That of `decoder()`, without loading the decoder."""
+        name = installed_name(self._default_model, live=False)
+        return (shipped_model(name) if name else self._default_model).card
 
     @cached_property
     def _best(self) -> "Decoder":

@@ -1,8 +1,9 @@
 """Reading a file's index of frames, and checking each row."""
 
+from contextlib import suppress
+
 import h5py
 import numpy as np
-from numpy.lib import recfunctions
 
 from lfrig.core.arrays import Array
 from lfrig.core.checksums import checksum, differ_in_one_byte, mendings, row_checksums
@@ -20,12 +21,11 @@ def read_index(dataset: h5py.Dataset, video: bool, patterns: int) -> tuple[Array
     if not checked and dataset.dtype != _RELEASED:
         raise ValueError("its index has the wrong columns")
     rows = np.zeros(len(dataset), INDEX)
+    stored_columns = rows[list(dataset.dtype.names)]
     for start in range(0, len(rows), INDEX_CHUNK_ROWS):
         block = slice(start, start + INDEX_CHUNK_ROWS)
-        try:
-            recfunctions.assign_fields_by_name(rows[block], dataset[block])
-        except DAMAGE:
-            continue
+        with suppress(*DAMAGE):
+            stored_columns[block] = dataset[block]
     if checked:
         return rows, *_mend(rows)
     if video:

@@ -20,7 +20,7 @@ from lfrig.models.definition.loading import load_definition
 from lfrig.storage.live import LiveDeveloper
 
 OUTDATED = "Run `python tests/first_start.py`."
-SLOW_TO_IMPORT = {"numba", "scipy", "torch", "av", "matplotlib", "trimesh", "PySide6"}
+SLOW_TO_IMPORT = {"numba", "onnxruntime", "scipy", "torch", "av", "matplotlib", "trimesh", "PySide6"}
 IMPORTS_OF_COMMANDS = """
 import json, sys
 from lfrig.app.cli import main

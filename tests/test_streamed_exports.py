@@ -24,7 +24,6 @@ RNG = np.random.default_rng(0)
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(png, "_STRIP_BYTES", 200)
-    monkeypatch.setattr(png, "_BATCH_BYTES", 5000)
     monkeypatch.setattr(views, "_VALUES_TOGETHER", 5000)
 
 

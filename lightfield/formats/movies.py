@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
+from lfrig.core.cores import CORES
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -45,6 +46,7 @@ def _write_mp4(path: Path, pictures: Iterable[tuple[float, Array]], comment: str
         container.metadata["comment"] = comment
         stream = container.add_stream("libx264", options=_X264_OPTIONS)
         stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)
+        stream.codec_context.thread_count = CORES  # its own count ignores a container's quota
         last_tick = -1
         for time_s, picture in pictures:
             # Players need even sizes.

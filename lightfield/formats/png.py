@@ -5,7 +5,10 @@ Each strip is compressed by itself, and becomes one chunk of its file.
 
 import math
 import struct
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +16,14 @@ import numpy as np
 from isal import isal_zlib
 
 from lfrig.core.arrays import Bytes
-from lfrig.core.parallel import over_rows
+from lfrig.core.cores import CORES
 
 # Gives the next rows of every picture, as (picture, y, x[, rgb]). It may be called on any thread.
 StripMaker = Callable[[], Bytes]
 
 _STRIP_BYTES = 128_000  # of one picture: smaller strips compress worse, and larger ones leave the cache
-_BATCH_BYTES = 128_000_000  # of pixels are compressed before any is written
+_STRIPS_AHEAD = 3 * CORES
+_THREAD_NAME = "lfrig-rows-png"  # on threads so named, `over_rows` does not share its work out again
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB = 0, 2  # PNG's colour types
 _MINUS_LEFT, _MINUS_ABOVE = 1, 2  # PNG's filters
@@ -58,31 +62,34 @@ def write_pngs(paths: Sequence[Path], shape: tuple[int, ...], strips: Sequence[S
         shape: (y, x[, rgb]).
         strips: From top to bottom. Together they give every row.
     """
-    bytes_per_strip = len(paths) * math.prod(shape) // len(strips)
-    batch = math.ceil(_BATCH_BYTES / bytes_per_strip)
     checksums = [isal_zlib.adler32(b"")] * len(paths)
-    for first in range(0, len(strips), batch):
-        by_strip = _compress_on_all_cores(strips[first : first + batch], bytes_per_strip)
-        for number, path in enumerate(paths):
-            with path.open("ab" if first else "wb") as file:
-                if not first:
-                    file.write(_opening(shape))
-                for pictures in by_strip:
-                    file.write(pictures[number].chunk)
-                    checksums[number] = _continued_adler32(checksums[number], pictures[number])
-                if first + batch >= len(strips):
-                    file.write(_ending(checksums[number]))
+    with ExitStack() as opened:
+        files = [opened.enter_context(path.open("wb")) for path in paths]
+        for file in files:
+            file.write(_opening(shape))
+        for compressed in opened.enter_context(closing(_compressed_in_order(strips))):
+            for file, strip in zip(files, compressed, strict=True):
+                file.write(strip.chunk)
+            checksums = list(map(_continued_adler32, checksums, compressed))
+        for file, checksum in zip(files, checksums, strict=True):
+            file.write(_ending(checksum))
 
 
-def _compress_on_all_cores(strips: Sequence[StripMaker], bytes_per_strip: int) -> list[list[_Compressed]]:
-    by_strip: list[list[_Compressed]] = [[] for _ in strips]
+def _compressed_in_order(strips: Sequence[StripMaker]) -> Generator[list[_Compressed], None, None]:
+    """Each strip of every picture. Only a few for each core are made ahead of being written."""
 
-    def work(first: int, last: int) -> None:
-        for number in range(first, last):
-            by_strip[number] = [_compress(rows) for rows in _filtered(strips[number]())]
+    def work(make: StripMaker) -> list[_Compressed]:
+        return [_compress(rows) for rows in _filtered(make())]
 
-    over_rows(work, len(strips), bytes_per_strip)
-    return by_strip
+    started: deque[Future[list[_Compressed]]] = deque()
+    # Threads of its own: in the shared pool, the decoding of the next light field would wait behind these.
+    with ThreadPoolExecutor(CORES, _THREAD_NAME) as pool:
+        for make in strips:
+            started.append(pool.submit(work, make))
+            if len(started) > _STRIPS_AHEAD:
+                yield started.popleft().result()
+        for future in started:
+            yield future.result()
 
 
 def _filtered(strip: Bytes) -> Bytes:
