@@ -1,22 +1,44 @@
-"""Seconds for each feature through Python and the command line, on small and large inputs.
+"""Seconds and memory for each feature through Python and the command line, on small and large inputs.
 
-Usage: sizes.py [decoders] [stills[=HOW_MANY_SIZES]] [recordings] [commands]
+Usage: sizes.py [PART[=OPTION,...]]...
+
+    memory[=DECODER,...]    The peak of `lfrig decode`, from a capture of 5472×3648 to PNG views (`static`)
+    decoders[=DECODER,...]  Time per pixel from mosaics to 8-bit views, at each size (every shipped decoder)
+    colour[=DECODER,...]    The same from frames in full colour (`static` and `static-live`)
+    stills[=HOW_MANY_SIZES], recordings, commands
+
+Without a part it runs them all. A decoder is a name or a path.
 """
 
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 from common import memory_mb, row, scratch, seconds, table
 
 # isort: split
 import numpy as np
+from decoders import coded_frames
 from inputs import LENGTHS, SHAPES, recording_file
 
 import lfrig
+from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.simulated import Scene
+from lfrig.lightfield.mosaic import to_mosaic
+from lfrig.models.catalog import shipped_names
+
+SMALL, USUAL, LARGE = SHAPES.values()
+# The system's own count of a child's peak starts from its parent's, so the child reports for itself.
+WITH_STATUS = """
+import atexit, runpy
+atexit.register(lambda: print(open("/proc/self/status").read()))
+runpy.run_module("lfrig", run_name="__main__")
+"""
 
 
 def once(work):
@@ -28,23 +50,73 @@ def command(*words):
     return once(lambda: subprocess.run(arguments, check=True, capture_output=True))
 
 
-def decode_alone(name, shape):
-    """Seconds, with the core-seconds that the system took to supply memory, and the peak of that."""
+def repeated(picture, shape):
+    """A (y, x[, rgb]) picture side by side with itself, so that every size shows the same scene."""
+    margins = [(0, wanted - extent) for wanted, extent in zip(shape, picture.shape, strict=False)]
+    return np.pad(picture, [*margins, (0, 0)][: picture.ndim], "wrap")
+
+
+def large_capture(name):
+    """The bench would take minutes to paint so large a scene, so a small capture is repeated."""
+    with lfrig.Rig.simulated(Scene.procedural(SMALL), clock=VirtualClock()) as rig:
+        small = rig.capture(name)
+    conditions = small.context.conditions
+    camera = conditions.camera.model_copy(update={"roi": (0, 0, *LARGE[::-1])})
+    return replace(
+        small,
+        context=replace(small.context, conditions=conditions.model_copy(update={"camera": camera})),
+        frames=[replace(frame, pixels=repeated(frame.pixels, LARGE)) for frame in small.frames],
+        black=np.stack([repeated(frame, LARGE) for frame in small.black]),
+        repeat=repeated(small.repeat, LARGE),
+    )
+
+
+def memory(*names):
+    row("`lfrig decode` to PNG views at 5472×3648", "Peak memory", "Time")
+    for name in names or ["static"]:
+        path = large_capture(name).save(scratch("large.h5"), overwrite=True)
+        words = ["decode", path, "--model", name, "--out", scratch("large"), "--overwrite"]
+        start = time.perf_counter()
+        done = subprocess.run([sys.executable, "-c", WITH_STATUS, *words], check=True, stdout=subprocess.PIPE)
+        peak_kb = int(re.search(rb"VmHWM:\s+(\d+)", done.stdout)[1])
+        row(name, f"{peak_kb * 1024 / 1e9:.2f} GB", f"{time.perf_counter() - start:.1f} s")
+
+
+def time_decoder(name, shape, bayer):
+    """Seconds, the core-seconds that the system took to supply memory, and the process's peak in GB."""
     decoder = lfrig.load_decoder(name)
-    frames = np.random.default_rng(0).random((len(decoder.patterns), *shape), np.float32)
-    repeats = 5 if "live" in name else 1
-    decoder.decode(frames, bayer="RGGB").views(np.uint8)
+    small = coded_frames(decoder, SMALL)
+    small = to_mosaic(small, bayer) if bayer else small
+    frames = [repeated(frame, shape) for frame in small]
+
+    def decode(frames):
+        decoder.decode(frames, bayer=bayer).views(np.uint8)
+
+    decode(small if shape == LARGE else frames)
+    repeats = 1 if shape == LARGE else 5
     before = os.times().system
-    taken = seconds(lambda: decoder.decode(frames, bayer="RGGB").views(np.uint8), repeats, warm=False)
-    system = (os.times().system - before) / repeats
-    return f"{taken:.3g} s ({system:.2f}), {memory_mb('VmHWM') / 1000:.2f} GB"
+    taken = seconds(lambda: decode(frames), repeats, warm=False)
+    return taken, (os.times().system - before) / repeats, memory_mb("VmHWM") / 1000
 
 
-def decoders():
-    row("", *SHAPES)
-    for name in ("static-live", "dynamic-live", "static"):
+def time_per_pixel(names, bayer):
+    row("", *SHAPES, "Time per pixel, large over usual")
+    for name in names:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            row(name, *pool.map(decode_alone, [name] * len(SHAPES), SHAPES.values()))
+            results = {
+                shape: pool.submit(time_decoder, name, shape, bayer).result() for shape in SHAPES.values()
+            }
+        usual, large = (results[shape][0] / np.prod(shape) for shape in (USUAL, LARGE))
+        cells = [f"{taken:.3g} s ({system:.2f}), {peak:.2f} GB" for taken, system, peak in results.values()]
+        row(name, *cells, f"{large / usual - 1:+.0%}")
+
+
+def decoders(*names):
+    time_per_pixel(names or shipped_names(), "RGGB")
+
+
+def colour(*names):
+    time_per_pixel(names or ["static", "static-live"], None)
 
 
 def still_features(shape):
@@ -97,7 +169,7 @@ def commands():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (decoders, stills, recordings, commands)}
+    parts = {part.__name__: part for part in (memory, decoders, colour, stills, recordings, commands)}
     for chosen in sys.argv[1:] or parts:
-        name, *options = chosen.split("=")
-        parts[name](*options)
+        name, _, options = chosen.partition("=")
+        parts[name](*options.split(",") if options else ())

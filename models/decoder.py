@@ -15,11 +15,11 @@ from lfrig.models.accelerated import Accelerated
 from lfrig.models.card import ModelFile
 from lfrig.models.imported import ImportedGraph
 from lfrig.models.kernels.depth import coded_frames
+from lfrig.models.kernels.motion import block_means
 from lfrig.models.kernels.pipeline import Pipeline
+from lfrig.models.limits import MAX_PIXELS, MAX_SIDE_PX
 from lfrig.models.runtime import CPU, CUDA, Precision, best_provider
 
-MAX_PIXELS = 70_000_000
-MAX_SIDE_PX = 16_384
 SHRINKING_STEPS = (2, 4, 8)
 
 
@@ -134,9 +134,11 @@ class Decoder:
         return field
 
     def _coded(self, frames: list[Floats], phase: int, leak: float) -> CodedFrames:
-        if not all(np.isfinite(frame).all() for frame in frames):
+        """One pass over the frames both checks them and keeps what `disparity()` may need of them."""
+        blocks = [block_means(frame) for frame in frames]
+        if not all(np.isfinite(means).all() for means in blocks):
             raise LfrigError("The frames hold NaN or infinite values. Replace them before decoding.")
-        return coded_frames(self.model, frames, phase, leak)
+        return coded_frames(self.model, blocks, phase, leak)
 
     def _as_floats(self, given: Array | Sequence[Array], count: int) -> list[Floats]:
         parts = given if isinstance(given, list | tuple) else np.atleast_1d(as_array("frames", given))

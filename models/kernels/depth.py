@@ -20,10 +20,9 @@ from lfrig.models.kernels.vectors import STEP_PX
 assert CELL_PX == layout.BLOCK_PX
 
 
-def coded_frames(model: ModelFile, frames: Sequence[Floats], phase: int, leak: float) -> CodedFrames:
-    """The arguments are those of `Decoder.decode`. The frames are shrunk at once, as they may be reused."""
-    card, blocks = model.card, [motion.block_means(frame) for frame in frames]
-    patterns = card.passed_patterns
+def coded_frames(model: ModelFile, blocks: Sequence[Floats], phase: int, leak: float) -> CodedFrames:
+    """From each frame's `motion.block_means`. The other arguments are those of `Decoder.decode`."""
+    card, patterns = model.card, model.card.passed_patterns
 
     def cells() -> list[Floats]:
         still = [_at_middle(blocks[0], blocks[2]), blocks[1]] if card.recipe.timing == "v-shape" else blocks

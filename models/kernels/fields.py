@@ -17,20 +17,29 @@ _STRIP_VALUES = 400_000
 
 
 class WarpedField(LightField):
-    """A central image with flows and residuals. The picture starts at `corner` of them."""
+    """A central image with flows and residuals.
+
+    Args:
+        shape: Of the light field.
+        warp: What a solver made of the frames.
+        gain: By which the frames were multiplied for that. It is taken out again.
+        rooted: Whether the solver works on the root of light.
+        corner: The (y, x) in `warp` at which the picture starts.
+    """
 
     def __init__(
-        self, shape: tuple[int, ...], warp: Warp, gain: float, rooted: bool, corner: tuple[int, int]
+        self, shape: tuple[int, ...], warp: Warp, gain: float, rooted: bool, corner: tuple[int, int] = (0, 0)
     ) -> None:
         super().__init__(shape, "linear")
-        self._warp, self.gain, self._rooted, self._corner = warp, gain, rooted, corner
+        self.white = 1 / gain  # the light that the solver took for 1
+        self._warp, self._rooted, self._corner = warp, rooted, corner
 
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
         out = _empty_planes(self, blend, ys, xs, dtype)
         image, planes, *mixes = self._warp
         blended = (np.einsum("pv,vab->pab", blend, mix) for mix in mixes)
         corner = (ys.start + self._corner[0], xs.start + self._corner[1])
-        render(Warp(image, planes, *blended), out, corner, self.gain, self._rooted)
+        render(Warp(image, planes, *blended), out, corner, self.white, self._rooted)
         return out
 
     def _flow_disparity(self) -> Array | None:
@@ -41,12 +50,14 @@ class _CombinedField(LightField):
     """Worked out from other light fields, a strip at a time."""
 
     @abstractmethod
-    def _strip(self, blend: Array, ys: range, xs: range) -> Floats: ...
+    def _strip(self, blend: Array, ys: range, xs: range) -> Floats:
+        """As `_planes`, in float32."""
 
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
         out = _empty_planes(self, blend, ys, xs, dtype)
         unit, low, high = LEVELS[out.dtype]
-        levels = np.array([unit, 0.5 * (out.dtype.kind != "f"), low, high], np.float32)
+        rounding = 0 if out.dtype.kind == "f" else 0.5
+        levels = np.array([unit, rounding, low, high], np.float32)
         rows = max(1, _STRIP_VALUES // out[:, :, 0].size)
 
         def fill(first: int, last: int) -> None:
@@ -67,7 +78,7 @@ class TwinnedField(_CombinedField):
     def _strip(self, blend: Array, ys: range, xs: range) -> Floats:
         values = self._first._planes(blend, ys, xs, np.float32)
         values -= self._negative._planes(blend, ys, xs, np.float32)[:, ::-1]
-        values += self._first.gain
+        values += self._first.white
         values /= 2
         return values
 
@@ -83,10 +94,8 @@ class BlendedField(_CombinedField):
         self._near, self._deep, self._share = near, deep, share
 
     def _strip(self, blend: Array, ys: range, xs: range) -> Floats:
-        values, share = (
-            self._near._planes(blend, ys, xs, np.float32),
-            self._share[ys.start : ys.stop, xs.start : xs.stop],
-        )
+        values = self._near._planes(blend, ys, xs, np.float32)
+        share = self._share[ys.start : ys.stop, xs.start : xs.stop]
         if share.any():
             values += (self._deep._planes(blend, ys, xs, np.float32) - values) * share
         return values

@@ -1,186 +1,130 @@
 """Run a model's solvers in the order that `definition.decoder` defines."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import cv2
 import numpy as np
 
-from lfrig.core.arrays import Array, Bytes, Floats
+from lfrig.core.arrays import Floats
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.instrument import Bayer
 from lfrig.lightfield.mosaic import demosaic, red_site
 from lfrig.models import layout
 from lfrig.models.card import ModelFile
 from lfrig.models.exposure import exposure_gain, peak_level, without_leak
-from lfrig.models.kernels import shots as shooting
-from lfrig.models.kernels.evidence import Refinement
-from lfrig.models.kernels.features import extract_features
+from lfrig.models.kernels import tiled_shots
 from lfrig.models.kernels.fields import BlendedField, TwinnedField, WarpedField
-from lfrig.models.kernels.motion import block_means
-from lfrig.models.kernels.planes import NO_PRIOR, Planes, as_prior
-from lfrig.models.kernels.render import Mixes, Warp, central_image
-from lfrig.models.kernels.shots import Shots
-from lfrig.models.layout import LAYOUTS, SolverName, stage_name
+from lfrig.models.kernels.planes import NO_PRIOR
+from lfrig.models.kernels.shots import (
+    ColourFrames,
+    Shots,
+    coarse_levels,
+    colour_frames,
+    colour_roots,
+    unit_mixing,
+)
+from lfrig.models.kernels.shrinking import in_colour
+from lfrig.models.kernels.solver import KernelSolver
+from lfrig.models.kernels.tiled_shots import SensorFrames, TiledShots
 from lfrig.models.runtime import Network, Precision
 
 Shape = tuple[int, ...]  # of a light field
 
 
-class Solver:
-    def __init__(self, model: ModelFile, name: SolverName, precision: Precision) -> None:
-        self._model, self._name, self._precision = model, name, precision
-        self.channels, self.passes = LAYOUTS[name], model.card.passes[name]
-        stored = model.card.mixes[self.channels.mixes]
-        residuals = (layout.REFINED_PLANES if self.passes else layout.LIVE_PLANES) - layout.FIRST_RESIDUAL
-        residual = np.array(stored.residual, np.float32)[..., :residuals] * np.float32(layout.COLOUR_UNIT)
-        taps = np.array(stored.deblurring, np.float32) if stored.deblurring else None
-        self.mixes = Mixes(np.array(stored.flow, np.float32), residual, taps)
-
-    def estimate(self, shots: Shots, prior: Floats = NO_PRIOR) -> tuple[Planes, Bytes]:
-        """The live network's planes, and the features that it read."""
-        features, contrast = extract_features(shots, prior, self.channels, self.mixes)
-        cells = self._live(features, 4 * self.channels.live_outputs)
-        steps, zero = self._live.steps, float(self._live.zero)
-        return Planes(cells, contrast, steps, zero, prior, self.channels.retreat), features
-
-    def solve(self, shots: Shots, prior: Floats = NO_PRIOR) -> Planes:
-        planes, features = self.estimate(shots, prior)
-        if not self.passes:
-            return planes
-        refinement = Refinement(
-            shots, self.channels, features, planes, self._model.card.passed_patterns, self.mixes
-        )
-        for _ in range(self.passes):
-            change = self._refiner(refinement.evidence(), 4 * layout.REFINED_PLANES)
-            refinement.add(Planes(change, planes.contrast, self._refiner.steps, float(self._refiner.zero)))
-        return refinement.planes
-
-    def field(
-        self,
-        shots: Shots,
-        prior: Floats,
-        shape: Shape,
-        gain: float,
-        corner: tuple[int, int] = (0, 0),
-    ) -> WarpedField:
-        planes = self.solve(shots, prior)
-        warp = Warp(central_image(shots, planes), planes, self.mixes.flow, self.mixes.residual)
-        return WarpedField(shape, warp, 1 / gain, self.channels.in_pyramid, corner)
-
-    # Loaded at first use, since most programs need only one of a model's two ways.
-    @cached_property
-    def _live(self) -> Network:
-        return Network(self._model, stage_name(self._name, "live"), self._precision)
-
-    @cached_property
-    def _refiner(self) -> Network:
-        return Network(self._model, stage_name(self._name, "refiner"), self._precision)
-
-
 class Pipeline:
+    """A model on the processor. Its methods take the arguments of `Decoder`'s, once they are checked."""
+
     def __init__(self, model: ModelFile, precision: Precision) -> None:
         self._recipe, self._means = model.card.recipe, model.card.passed_patterns.mean(axis=1)
-        self._solvers = {name: Solver(model, name, precision) for name in model.card.passes}
+        self._solvers = {name: KernelSolver(model, name, precision) for name in model.card.passes}
         self._paper = Network(model, "paper", precision) if self._recipe.network == "paper" else None
 
     def decode(
         self, frames: Sequence[Floats], phase: int, bayer: Bayer | None, leak: float, shape: Shape
     ) -> LightField:
-        peak = peak_level(frames, self._means.mean())
         if frames[0].ndim == 2 and "mosaic" in self._solvers:
-            return self._from_sensor(frames, phase, bayer, leak, exposure_gain(frames, max(peak, 1)), shape)
+            return self._from_sensor(frames, phase, bayer, leak, shape)
+        peak = peak_level(frames, self._means.mean())
         if bayer:
             frames = [demosaic(frame, bayer) for frame in frames]
         if self._paper:
             return self._by_the_paper(self._paper, frames, leak, shape)
-        if frames[0].ndim == 2:
-            frames = [np.dstack([frame] * 3) for frame in frames]
-        return self._from_colour(frames, phase, leak, exposure_gain(frames, peak), shape)
+        frames = [in_colour(frame) for frame in frames]
+        gain = exposure_gain(frames, peak)
+        given = colour_frames(frames, unit_mixing(self._means, gain, leak), self._recipe.timing, phase, gain)
+        return self._from_colour(given, shape, gain)
 
     def decode_shrunk(self, frames: Sequence[Floats], step: int, leak: float, shape: Shape) -> LightField:
         """By the levels of the pyramid up to the one that is `step` times smaller than the sensor."""
-        gain = exposure_gain(frames, max(peak_level(frames, self._means.mean()), 1))
-        if frames[0].ndim == 2:
-            frames = [cv2.merge([frame] * 3) for frame in frames]
-        mixing = shooting.unit_mixing(self._means, gain, leak)
-        roots = shooting.colour_roots(shooting.colour_frames(frames, mixing, "still", 0, gain))
-        *coarser, finest = shooting.coarse_levels(roots, layout.COARSE_LEVELS - step.bit_length() + 2)
-        prior = NO_PRIOR
-        for level in coarser:
-            prior = as_prior(self._solvers["coarse"].solve(level, prior))
-        return self._solvers["coarse"].field(finest, prior, shape, gain)
+        solver, gain = self._solvers["coarse"], self._sensor_gain(frames)
+        frames = [in_colour(frame) for frame in frames]
+        roots = colour_roots(colour_frames(frames, unit_mixing(self._means, gain, leak), "still", 0, gain))
+        *coarser, finest = _levels_from(roots, step)
+        warp = solver.warp(tiled_shots.of_level(finest, solver.tiling), self._prior(coarser))
+        return WarpedField(shape, warp, gain, rooted=True)
+
+    def _sensor_gain(self, frames: Sequence[Floats]) -> float:
+        """The root serves dim frames well, so only those over the range are scaled."""
+        return exposure_gain(frames, max(peak_level(frames, self._means.mean()), 1))
 
     def _from_sensor(
-        self,
-        frames: Sequence[Floats],
-        phase: int,
-        bayer: Bayer | None,
-        leak: float,
-        gain: float,
-        shape: Shape,
+        self, frames: Sequence[Floats], phase: int, bayer: Bayer | None, leak: float, shape: Shape
     ) -> LightField:
-        top, left = red_site(bayer) if bayer else (0, 0)
-        below, beside = shooting.shortfalls((shape[2] + top, shape[3] + left), "mosaic")
-        padded: list[Array] = [
-            cv2.copyMakeBorder(frame, top, below, left, beside, cv2.BORDER_REFLECT_101) for frame in frames
-        ]
-        mixing = shooting.unit_mixing(self._means, gain, leak)
-        mono, refined = bayer is None, bool(self._solvers["mosaic"].passes)
-        flow = None
-        if self._recipe.timing == "v-shape":
-            flow = shooting.sensor_flow(block_means(padded[0]), block_means(padded[2]), gain)
-        shots = shooting.sensor_shots(padded, mixing, self._recipe.timing, phase, gain, mono, refined, flow)
-        return self._pyramid(shots, shape, gain, (top, left))
-
-    def _pyramid(
-        self,
-        shots: Shots,
-        shape: Shape,
-        gain: float,
-        corner: tuple[int, int] = (0, 0),
-    ) -> LightField:
-        prior = NO_PRIOR
-        for level in shooting.coarse_levels(shots.halved):
-            prior = as_prior(self._solvers["coarse"].solve(level, prior))
-        return self._solvers["mosaic"].field(shots, prior, shape, gain, corner)
-
-    def _from_colour(
-        self, frames: Sequence[Floats], phase: int, leak: float, gain: float, shape: Shape
-    ) -> LightField:
-        mixing = shooting.unit_mixing(self._means, gain, leak)
-        given = shooting.colour_frames(frames, mixing, self._recipe.timing, phase, gain)
-        if "mosaic" not in self._solvers:
-            return self._colour_field(given, shape, gain)
-        roots = shooting.colour_roots(given)
-        if "colour" not in self._solvers:
-            return self._pyramid(shooting.sampled_shots(roots), shape, gain)
-        near, share = self._colour_field(given, shape, gain), self._deep_share(roots)
-        return (
-            BlendedField(near, self._pyramid(shooting.sampled_shots(roots), shape, gain), share)
-            if share.any()
-            else near
+        solver, gain = self._solvers["mosaic"], self._sensor_gain(frames)
+        given = SensorFrames(
+            frames,
+            corner=red_site(bayer or "RGGB"),
+            mixing=unit_mixing(self._means, gain, leak),
+            timing=self._recipe.timing,
+            phase=phase,
+            gain=gain,
+            mono=bayer is None,
         )
+        shots = tiled_shots.of_sensor(given, solver.tiling, refined=solver.passes > 0)
+        return self._by_the_pyramid(shots, shape, gain, given.corner)
 
-    def _colour_field(self, given: shooting.ColourFrames, shape: Shape, gain: float) -> LightField:
+    def _from_colour(self, given: ColourFrames, shape: Shape, gain: float) -> LightField:
+        if "mosaic" not in self._solvers:
+            return self._by_the_colour_solver(given, shape, gain)
+        sampled, quarter = tiled_shots.sampled_from_colour(given, self._solvers["mosaic"].tiling)
+        if "colour" not in self._solvers:
+            return self._by_the_pyramid(sampled, shape, gain)
+        share = self._deep_share(quarter)
+        deep = self._by_the_pyramid(sampled, shape, gain) if share.any() else None
+        del sampled, quarter  # the colour solver can use their memory
+        near = self._by_the_colour_solver(given, shape, gain)
+        return BlendedField(near, deep, np.asarray(cv2.resize(share, None, fx=4, fy=4))) if deep else near
+
+    def _by_the_pyramid(
+        self, shots: TiledShots, shape: Shape, gain: float, corner: tuple[int, int] = (0, 0)
+    ) -> WarpedField:
+        warp = self._solvers["mosaic"].warp(shots, self._prior(_levels_from(shots.halved(), 2)))
+        return WarpedField(shape, warp, gain, rooted=True, corner=corner)
+
+    def _by_the_colour_solver(self, given: ColourFrames, shape: Shape, gain: float) -> LightField:
         solver = self._solvers["colour"]
-        field = solver.field(shooting.colour_shots(given), NO_PRIOR, shape, gain)
+        field = WarpedField(
+            shape, solver.warp(tiled_shots.of_colour(given, solver.tiling)), gain, rooted=False
+        )
         if not (self._recipe.twin and self._recipe.network == "refined"):
             return field
+        negative = solver.warp(tiled_shots.of_negative(given, solver.tiling))
         corner = (layout.TWIN_SHIFT_PX, layout.TWIN_SHIFT_PX)
-        return TwinnedField(
-            field, solver.field(shooting.colour_shots(given.negative()), NO_PRIOR, shape, gain, corner)
-        )
+        return TwinnedField(field, WarpedField(shape, negative, gain, rooted=False, corner=corner))
 
-    def _deep_share(self, roots: Floats) -> Array:
-        prior = NO_PRIOR
-        for level in shooting.coarse_levels(shooting.halve(shooting.halve(roots)), layout.COARSE_LEVELS - 1):
-            prior = as_prior(self._solvers["coarse"].estimate(level, prior)[0])
-        disparity = 2 * prior[layout.FIRST_FLOW]
-        size = np.abs(cv2.blur(disparity, (layout.DEPTH_LOOK_PX,) * 2, borderType=cv2.BORDER_REPLICATE))
+    def _prior(self, levels: list[Shots], refine: bool = True) -> Floats:
+        """For the level after these."""
+        solver, prior = self._solvers["coarse"], NO_PRIOR
+        for level in levels:
+            prior = solver.prior(tiled_shots.of_level(level, solver.tiling), prior, refine)
+        return prior
+
+    def _deep_share(self, quarter: Floats) -> Floats:
+        """How much of each pixel lies beyond the colour solver, by a quick look at quarter-size roots."""
+        disparity = 2 * self._prior(_levels_from(quarter, 4), refine=False)[layout.FIRST_FLOW]
+        depth_px = np.abs(cv2.blur(disparity, (layout.DEPTH_LOOK_PX,) * 2, borderType=cv2.BORDER_REPLICATE))
         low, high = layout.COLOUR_HANDOVER_PX
-        share: Array = np.clip((size - low) / (high - low), 0, 1)
-        return cv2.resize(share, None, fx=4, fy=4)
+        return np.asarray(np.clip((depth_px - low) / (high - low), 0, 1), np.float32)
 
     def _by_the_paper(
         self, network: Network, frames: Sequence[Floats], leak: float, shape: Shape
@@ -189,3 +133,9 @@ class Pipeline:
         colours = clean.reshape(*clean.shape[:3], -1).transpose(3, 1, 2, 0)
         views = np.stack([network(colour, self._recipe.grid**2) for colour in colours])
         return ArrayField(views.transpose(3, 1, 2, 0).reshape(shape))
+
+
+def _levels_from(roots: Floats, step: int) -> list[Shots]:
+    """The pyramid's coarse levels, up to the one whose frames these are: `step` times smaller than full."""
+    halvings = step.bit_length() - 1
+    return coarse_levels(roots, layout.COARSE_LEVELS + 1 - halvings)

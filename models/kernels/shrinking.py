@@ -6,7 +6,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from lfrig.core.arrays import Floats
+from lfrig.core.arrays import Array, Floats
 from lfrig.core.parallel import add_scaled, kernel, over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.lightfield.instrument import Bayer
@@ -20,18 +20,18 @@ from lfrig.models.kernels.shots import roots_of
 
 FrameReader = Callable[[slice, slice], Floats]  # gives those rows and columns of one frame
 
-_STRIP_PX = 100_000  # so that a strip stays in cache
+_STRIP_PX = 200_000  # so that a strip stays in cache
 _DEMOSAIC_REACH_PX = 2
 
 
-def shrink(read: FrameReader, portion: Portion, bayer: Bayer | None, in_colour: bool) -> Floats:
-    """The mean light in each square of a portion, as (y, x, rgb) if `in_colour`, or else as (y, x).
+def shrink(read: FrameReader, portion: Portion, bayer: Bayer | None, coloured: bool) -> Floats:
+    """The mean light in each square of a portion, as (y, x, rgb) if `coloured`, or else as (y, x).
 
     The portion starts on even rows and columns. Squares that reach past its end are filled by mirroring.
     """
     ys, xs, step = portion.ys, portion.xs, portion.step
     height, width = math.ceil(len(ys) / step), math.ceil(len(xs) / step)
-    out = recycled_empty((height, width, 3) if in_colour else (height, width), np.float32)
+    out = recycled_empty((height, width, 3) if coloured else (height, width), np.float32)
     rows_per_strip = max(32, _STRIP_PX // len(xs)) // step
     reach = _DEMOSAIC_REACH_PX if bayer else 0
     # Any layout is RGGB once the picture starts a pixel earlier.
@@ -44,7 +44,7 @@ def shrink(read: FrameReader, portion: Portion, bayer: Bayer | None, in_colour: 
             bottom = top + len(rows) * step
             # A strip begins a whole square early, so that even a last one of one row has rows to mirror.
             start, stop = max(top - step, ys.start), min(bottom + reach, ys.stop)
-            strip = cv2.copyMakeBorder(
+            strip: Array = cv2.copyMakeBorder(
                 read(slice(start, stop), slice(xs.start, xs.stop)),
                 above,
                 max(bottom - stop, 0),
@@ -64,12 +64,21 @@ def shrink(read: FrameReader, portion: Portion, bayer: Bayer | None, in_colour: 
 def at_middle_instant(before: Floats, after: Floats) -> Floats:
     """The mean of the shrunk outer frames of an A, B, A, each moved to the instant of the middle one."""
     if before.ndim == 2:
-        return at_middle_instant(cv2.merge([before] * 3), cv2.merge([after] * 3))[..., 0].copy()
-    # Shrunk frames are sharp to the pixel, so plain means of blocks would show a moiré that moves otherwise.
-    grey = np.full((1, 3), 1 / 3)
-    early, late = (cv2.pyrDown(cv2.pyrDown(cv2.transform(frame, grey))) for frame in (before, after))
+        return at_middle_instant(in_colour(before), in_colour(after))[..., 0].copy()
+    early, late = (_blurred_quarter(frame) for frame in (before, after))
     flow = motion.estimate_flow(roots_of(early), roots_of(late), layout.COLOUR_ROUNDS)
     return align_colour(before, after, flow)[0]
+
+
+def in_colour(frame: Floats) -> Floats:
+    """(y, x, rgb), from that or from grey."""
+    return frame if frame.ndim == 3 else np.asarray(cv2.merge([frame] * 3), np.float32)
+
+
+def _blurred_quarter(frame: Floats) -> Floats:
+    """In grey. Shrunk frames are sharp to the pixel, so plain means of blocks would show a moving moiré."""
+    grey = cv2.transform(frame, np.full((1, 3), 1 / 3))
+    return np.asarray(cv2.pyrDown(cv2.pyrDown(grey)), np.float32)
 
 
 def halved(frame: Floats) -> Floats:
