@@ -126,7 +126,7 @@ class Context:
         return sorted(names, key=len)
 
     def corrector(self, black: Array | None = None) -> Corrector:
-        """Subtracts the mean of `black` frames where there are any, and otherwise the dark."""
+        """For a still, give its `black` frames. Their mean is subtracted; without any, the dark frame is."""
         conditions = self.conditions
         span = conditions.camera.saturation - conditions.offset
         level = self.dark_level if black is None or not len(black) else averaged(list(black))
@@ -137,12 +137,16 @@ class Context:
             conditions.camera.bayer,
             self.calibration.hot_pixels,
             conditions.camera.saturation,
-            self._flat_field.gain,
+            self._flat_field.gain if black is None else self._gain_once,
         )
 
     @cached_property
     def _flat_field(self) -> FlatField:
         return FlatField(self.calibration, self.conditions.camera, self.patterns)
+
+    def _gain_once(self, pattern: int) -> Array | None:
+        """A still needs each gain only once. Keeping them would take as much memory as its frames."""
+        return FlatField(self.calibration, self.conditions.camera, self.patterns).gain(pattern)
 
     @cached_property
     def dark_level(self) -> Array | float:

@@ -107,16 +107,15 @@ class RawFile:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for files that hold the same frames, taken in the same conditions, whatever their names."""
-        calibration = self.context.calibration
-        digest = hashlib.sha256(
-            (self.context.conditions.model_dump_json() + calibration.model_dump_json()).encode()
-        )
-        for values in (
-            self.index,
-            self.black,
-            *(vars(calibration.dark).values() if calibration.dark else ()),
-        ):
-            digest.update(values.tobytes())
+        conditions, calibration = self.context.conditions, self.context.calibration
+        digest = hashlib.sha256((conditions.model_dump_json() + calibration.model_dump_json()).encode())
+        arrays = [self.index, self.black]  # the index has each frame's checksum
+        if dark := calibration.dark:
+            arrays += [dark.offset, dark.per_ms, dark.hot_pixels]
+        if shading := calibration.shading:
+            arrays += [shading.terms, np.array(shading.roi)]
+        for values in arrays:
+            digest.update(np.ravel(values).view(np.uint8).data)
         return digest.hexdigest()
 
     def _note(

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from helpers import encode, layered_views
 from PIL import Image
 
 import lfrig
+from lfrig.calibration.dark import Dark
+from lfrig.calibration.shading import DEGREE, Shading
 from lfrig.core import files
 from lfrig.core.errors import CancelledError
 from lfrig.core.findings import Finding
 from lfrig.lightfield.colour import to_srgb
 from lfrig.lightfield.formats.writers import PictureStyle
+from lfrig.storage.container import FrameWriter
 from lfrig.storage.sources import Source, open_source
 
 
@@ -122,6 +126,34 @@ def test_a_long_export_resumes(recording, tmp_path, name):
             .provenance["decoder"]
             .startswith("dynamic")
         )
+
+
+def test_a_calibrated_recording_is_exported_and_known_by_its_calibration(recording, tmp_path):
+    context, shape = recording.context, recording.frame(0).pixels.shape
+
+    def calibrated(name, dark_counts, shading_term):
+        dark = Dark(
+            np.full(shape, dark_counts, np.float32), np.zeros(shape, np.float32), np.empty((0, 2), int)
+        )
+        terms = np.zeros((5, 5, DEGREE + 1, DEGREE + 1), np.float32)
+        terms[..., 0, 0] = shading_term
+        calibration = context.calibration.updated(dark=dark, shading=Shading(terms, (0, 0, *shape[::-1])))
+        writer = FrameWriter(
+            tmp_path / name, "recording", replace(context, calibration=calibration), recording.black
+        )
+        for number in range(3):
+            writer.append(recording.frame(number))
+        writer.close("finished", complete=True)
+        return closing(open_source(tmp_path / name, "dynamic-live"))
+
+    with calibrated("a.h5", 900, 1) as source:
+        for name in ("views", "views", "a.npy"):
+            lfrig.export(source, tmp_path / name)
+        source.with_model("dynamic-live").close()
+    assert len(list(tmp_path.glob("views/frame_000001/*.png"))) == 25
+    for other in (("b.h5", 901, 1), ("c.h5", 900, 0.9)):
+        with calibrated(*other) as source, pytest.raises(lfrig.LfrigError, match="another source"):
+            lfrig.export(source, tmp_path / "views")
 
 
 def test_parts_share_a_folder_but_other_files_are_safe(recording, scene, tmp_path, monkeypatch):
