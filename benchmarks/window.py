@@ -109,6 +109,7 @@ def interact(window):
         spin(1.5)
         for name, move in moves.items():
             row(f"{name}, {'live' if live else 'paused'}, frames/s", drawings(window, 3, move))
+    row("time lapse, s for each still", time_lapse(window))
 
 
 def until_drawn(window, action, ready=lambda drawing: True):
@@ -130,10 +131,38 @@ def open_file(window, path):
     return {"open, first picture": first, "open, best decoder": first + until_drawn(window, list, refined)}
 
 
+def until_done(action, done):
+    """Seconds from `action` until `done`."""
+    start = time.perf_counter()
+    action()
+    while not done():
+        spin(0.002)
+    return time.perf_counter() - start
+
+
+def export_views(window):
+    dialog = window.outputs.export()
+    dialog.path.setText(str(scratch(f"views-{window.viewer.subject.shape[0]}")))
+    dialog.accept()
+
+
+def compare_with_itself(window, path):
+    page = window.pages.compare
+    first = until_done(partial(window.browser.compare_with, path), lambda: page.shown)
+    scored = first + until_done(list, lambda: page.result)
+    window.browser.toggle_compare()
+    return {"compare, first picture": first, "compare, PSNR and SSIM": scored}
+
+
 def look_at_capture(window, shape):
     window.viewer.change(mode="View")
     spin(0.5)
-    taken = open_file(window, capture_file(shape))
+    path = capture_file(shape)
+    taken = open_file(window, path)
+    taken |= compare_with_itself(window, path)
+    taken["export the views"] = until_done(
+        partial(export_views, window), lambda: not window.outputs.worker.busy
+    )
     taken["move the viewpoint"] = until_drawn(window, lambda: window.viewer.change(viewpoint=(0.2, 0.7)))
     for mode in ("Refocus", "Mosaic", "Disparity", "Raw"):
         taken[f"the {mode} tab"] = until_drawn(window, partial(window.viewer.change, mode=mode))
@@ -154,11 +183,14 @@ def list_files(window, count):
     original = capture_file((96, 128))
     for number in range(count):
         shutil.copy(original, folder / f"capture-{number:04d}.h5")
-    start = time.perf_counter()
-    window.menus.library.trigger()
-    while window.library.files.rowCount() < count:
-        spin(0.002)
-    return time.perf_counter() - start
+    return until_done(window.menus.library.trigger, lambda: window.library.files.rowCount() >= count)
+
+
+def time_lapse(window):
+    """Seconds for each still of a time lapse, if they follow each other as fast as they can."""
+    window.preferences.folder, lapse = scratch("lapse"), window.controller.time_lapse
+    start = partial(lapse.start, window.controls.still_request(), window.preferences.folder, 0.01, 5)
+    return until_done(start, lambda: not lapse.running) / 5
 
 
 def soak(window, minutes):

@@ -1,7 +1,9 @@
 """After a capture: the library, comparing, the timeline and time lapses."""
 
+import copy
 import re
 import shutil
+import weakref
 
 import numpy as np
 import pytest
@@ -12,7 +14,10 @@ from window_fixtures import LEFT, VIEWS, bench_of, choose, now, screenshot
 
 import lfrig
 from lfrig.app.window import theme
+from lfrig.app.window.comparing import load_pair
+from lfrig.app.window.subjects import load_subject
 from lfrig.storage.recording import Recording
+from lfrig.storage.sources import Source
 
 pytest_plugins = ["window_fixtures"]
 
@@ -62,6 +67,18 @@ def test_the_library_finds_files_and_each_shows_its_own_settings(
     assert library.list.currentIndex().data().startswith("a.h5")
     window.menus.live.trigger()
     assert window.controls.isVisible() and not library.list.currentIndex().isValid()
+
+
+def test_a_light_field_on_show_is_not_decoded_again_nor_kept_afterwards(scene):
+    decoded = []
+    source = Source("a", lambda index: decoded.append(index) or copy.copy(scene))
+    shown = load_subject(source, 0, "best")
+    assert load_pair(source, source, 0)[0].shape == shown.field.shape and decoded == [0]
+    del shown
+    load_subject(source, 0, "best")
+    assert decoded == [0, 0]
+    imported = weakref.ref(load_subject(Source.of_field(copy.copy(scene), "b"), 0, "best").field)
+    assert imported() is None
 
 
 def test_comparing_decoders_pinholes_and_the_truth(view, rig, scene, until, tmp_path, name_file):

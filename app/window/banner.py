@@ -1,4 +1,4 @@
-"""The rig's state in letters that read from across the room, and what to do about it."""
+"""The labels that give the rig's state, and the bars for warnings, errors and questions."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial

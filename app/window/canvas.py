@@ -206,8 +206,9 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self._below.setFixedHeight(thickness)
         self._beside.setFixedWidth(thickness)
         room = np.array([self.height(), self.width()]) - 3 * GAP_PX - thickness
-        spare = (room - np.multiply(self._shape, np.min(room / self._shape))) / 2 * self._fitted + GAP_PX
-        self.ci.setContentsMargins(spare[1], spare[0], spare[1], spare[0])
+        used = np.multiply(self._shape, np.min(room / self._shape)) if self._fitted else room
+        above, beside = (room - used) / 2 + GAP_PX
+        self.ci.setContentsMargins(beside, above, beside, above)
 
     def _leave_fit(self) -> None:
         self._fitted = False

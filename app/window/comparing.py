@@ -15,7 +15,7 @@ from lfrig.app.window.decoder_box import ask_for_decoder, takes_a_decoder
 from lfrig.app.window.drawing import Drawing, Subject, ViewState, draw
 from lfrig.app.window.opening import Opener
 from lfrig.app.window.preferences import Preferences
-from lfrig.app.window.subjects import decoder_of, has_field
+from lfrig.app.window.subjects import best_field, decoder_of, has_field
 from lfrig.app.window.view_bar import NamedSlider, brightness_slider
 from lfrig.app.window.widgets import check_box, having, row
 from lfrig.app.window.workers import Worker
@@ -33,13 +33,13 @@ Pair = tuple[LightField, LightField]
 
 
 def load_pair(first: Source, second: Source, index: int) -> Pair:
-    """At one frame of the first. A still is held against any frame, and a recording against the same one."""
+    """At one frame of the first. A still is compared with any frame, and a recording against the same one."""
     fields = []
     for source in (first, second):
         frame = index if first.is_video and source.is_video else next(iter(source.frames), 0)
         if source.is_video and not has_field(source, frame):
             raise NoLightFieldError(f"{source.title} has no light field at frame {frame}.")
-        fields.append(source.light_field(frame))
+        fields.append(best_field(source, frame))
     return comparable(*fields)
 
 

@@ -51,7 +51,8 @@ class ExportDialog(QDialog):
         stem: Path,
         parent: QWidget,
     ) -> None:
-        """
+        """It writes nothing itself: `order` holds what the user has chosen.
+
         Args:
             source: What is exported.
             frames: Those that are proposed.

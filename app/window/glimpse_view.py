@@ -12,6 +12,7 @@ from lfrig.capture import Glimpse, Snapshot
 
 
 def _draw(glimpse: Glimpse, brightness: float) -> tuple[Drawing | None, float, float]:
+    """With the sharpness and the fill, so that they too are worked out off the window's thread."""
     subject = camera_subject(None, {"Camera": glimpse.counts}, glimpse.camera)
     return draw(subject, ViewState("Raw", raw_brightness=brightness), None), glimpse.sharpness, glimpse.fill
 

@@ -21,7 +21,7 @@ from lfrig.app.log import explain
 from lfrig.app.window import theme
 from lfrig.app.window.station import Station
 from lfrig.app.window.widgets import button, choice_button, having, pixmap, plain_label
-from lfrig.calibration.placement import Grid
+from lfrig.calibration.placement import REGIONS, Grid
 from lfrig.calibration.result import Calibration
 from lfrig.calibration.writer import PatternWriter
 from lfrig.capture import RigStatus, State
@@ -29,7 +29,7 @@ from lfrig.capture.aiming import APERTURES, Aiming, GridTrial
 from lfrig.capture.measuring import NO_PANEL
 from lfrig.core.arrays import Array
 
-UNMEASURED = np.full((5, 5), np.nan)
+UNMEASURED = np.full((REGIONS, REGIONS), np.nan)
 NUDGES = {"Left": (0, -1), "Right": (0, 1), "Up": (1, -1), "Down": (1, 1), "-": (2, -2), "+": (2, 2)}
 
 
@@ -53,8 +53,9 @@ class GridEditor(QWidget):
 
     def __init__(self, station: Station, rig: RigStatus) -> None:
         super().__init__()
-        self._station, self._aiming, self._region = station, Aiming(), 11
-        self._looking, self.throughput = False, UNMEASURED
+        self._station, self._aiming = station, Aiming()
+        self._region = REGIONS**2 // 2 - 1  # the first press of Region then opens the central one
+        self._trying, self.throughput = False, UNMEASURED
         panel = rig.panel or NO_PANEL
         view = pg.PlotWidget(background=theme.BACKDROP, enableMenu=False)
         view.setAspectLocked(True)
@@ -157,7 +158,8 @@ class GridEditor(QWidget):
 
     def _choose(self, index: int) -> None:
         """Pressing Region again moves on to the next one."""
-        self._region += list(APERTURES)[index] == "Region"
+        if list(APERTURES)[index] == "Region":
+            self._region = (self._region + 1) % REGIONS**2
 
     def _saved(self, calibration: Calibration) -> None:
         self.message.setText("This grid is in use. Now repeat the step Region gains.")
@@ -165,18 +167,18 @@ class GridEditor(QWidget):
 
     def _try_grid(self) -> None:
         engine, aiming = self._station.engine, self._aiming
-        if not self._looking and engine.snapshot.state is State.IDLE:
-            grid, name, region = self.grid, list(APERTURES)[self.apertures.checkedId()], self._region % 25
-            self._looking = True
+        if not self._trying and engine.snapshot.state is State.IDLE:
+            grid, name, region = self.grid, list(APERTURES)[self.apertures.checkedId()], self._region
+            self._trying = True
             command = engine.use(lambda apparatus: aiming.sight(apparatus, grid, name, region))
             self._station.follow(command, partial(self._show, grid), self._fail, owner=self)
 
     def _fail(self, error: BaseException) -> None:
-        self._looking = False
+        self._trying = False
         self.message.setText(explain(error))
 
     def _show(self, grid: Grid, trial: GridTrial) -> None:
-        self._looking = False
+        self._trying = False
         self._picture.setPixmap(pixmap(trial.picture, 220, 130))
         if grid == self.grid:  # it may have moved during the exposure
             self._show_map(trial.throughput)

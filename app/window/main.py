@@ -188,7 +188,7 @@ class MainWindow(QMainWindow):
         self.controls.refresh(snapshot, self._camera_subject(), lapse.report if lapse.running else "")
         self.status.rates.setText(summary.activity(snapshot, self.review, self.viewer))
         self.library.hold(snapshot.recording)
-        self.review.surveyor.hold(snapshot.recording or self.review.playing)
+        self.review.surveyor.hold(snapshot.recording or self.review.decoding)
 
     def _camera_subject(self) -> Subject | None:
         """What is on show, if the rig has just taken it."""

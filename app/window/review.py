@@ -64,6 +64,10 @@ class Review(QWidget):
     def playing(self) -> bool:
         return self._player.isActive()
 
+    @property
+    def decoding(self) -> bool:
+        return self.playing or self.quick.busy or self.best.busy
+
     def show_source(self, source: Source | None, same_file: bool = False) -> None:
         """With `same_file`, the frame, the marks and the findings stay."""
         self._pause()
@@ -171,7 +175,9 @@ class Review(QWidget):
 
     def _refine(self) -> None:
         source = self.source
-        if source and source.recording is not None and source.model is None and not self.playing:
+        if self.quick.busy:  # the first picture should not have to share the processor
+            self._rest.start()
+        elif source and source.recording is not None and source.model is None and not self.playing:
             self.best.run_latest(
                 partial(load_subject, source, self.timeline.value(), "best"),
                 partial(self._deliver, source, self._generation, True),

@@ -24,12 +24,13 @@ from lfrig.core.errors import LfrigError
 from lfrig.drivers.display import Screen, identify_screens, list_screens
 from lfrig.lightfield.instrument import CameraSettings
 
-APERTURES = {
+APERTURE_KINDS = {
     "display": "LCoS as a second display",
     "sequence": "LCoS playing a stored sequence",
     "hand": "Printed mask, turned by hand",
     "ell14": "Printed mask on a Thorlabs ELL14",
 }
+WIDEST_PX = 20_000  # more than any sensor has, so the camera takes it for all of a side
 
 
 def _combo(options: dict[Any, str]) -> QComboBox:
@@ -45,11 +46,11 @@ class SetupDialog(QDialog):
         having(self, windowTitle="Set up the rig", minimumWidth=620)
         self.worker = Worker("setup", self)
         self.vendor = _combo(VENDORS)
-        self.aperture = _combo(APERTURES)
+        self.aperture = _combo(APERTURE_KINDS)
         self.bits = _combo({16: "16 bits", 8: "8 bits"})
         self.serial, self.screens = QComboBox(editable=True), QComboBox()
         self.roi = [
-            QSpinBox(maximum=20_000, prefix=f"{name} ") for name in ("left", "top", "width", "height")
+            QSpinBox(maximum=WIDEST_PX, prefix=f"{name} ") for name in ("left", "top", "width", "height")
         ]
         for box in self.roi[2:]:
             box.setSpecialValueText(f"full {box.prefix()}")
@@ -158,7 +159,7 @@ class SetupDialog(QDialog):
         kind, (left, top, width, height) = self.aperture.currentData(), (box.value() for box in self.roi)
         changes = {
             "bits": self.bits.currentData(),
-            "roi": (left, top, width or 20_000, height or 20_000) if width or height else None,
+            "roi": (left, top, width or WIDEST_PX, height or WIDEST_PX) if width or height else None,
             "trigger": self.line.text().strip() if kind == "sequence" else "Software",
         }
         try:

@@ -1,6 +1,7 @@
 """What the viewer is given to show, from a file or from the camera. No Qt."""
 
 import bisect
+import weakref
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -18,6 +19,8 @@ from lfrig.storage.shots import pattern_name
 from lfrig.storage.sources import Source
 
 Effort = Literal["none", "quick", "best"]  # spent on decoding
+# By the function that decoded them, and their frame. Each lasts only while some part of the window holds it.
+_in_use: weakref.WeakValueDictionary[tuple[object, int], LightField] = weakref.WeakValueDictionary()
 
 
 def has_field(source: Source, index: int) -> bool:
@@ -31,11 +34,20 @@ def decoder_of(field: LightField) -> str:
     return "" if name == "none" else name
 
 
+def best_field(source: Source, index: int) -> LightField:
+    """`source.light_field(index)`, without decoding it again while it is on show."""
+    key = weakref.ref(source.light_field), index  # the function may itself hold the light field
+    field = _in_use.get(key)
+    if field is None:
+        field = _in_use[key] = source.light_field(index)
+    return field
+
+
 def load_subject(source: Source, index: int, effort: Effort) -> Subject:
     """A decoder that the user has chosen is used whatever the effort."""
     recording = source.recording
     if recording is None:
-        return Subject(source.light_field(index) if has_field(source, index) else None, {})
+        return Subject(best_field(source, index) if has_field(source, index) else None, {})
     is_video = recording.kind == "recording"
     numbers = range(max(0, index - 1), min(len(recording), index + 1)) if is_video else range(len(recording))
     wanted = {int(recording.index["pattern"][number]): number for number in numbers}
@@ -45,7 +57,7 @@ def load_subject(source: Source, index: int, effort: Effort) -> Subject:
     field = None
     if effort != "none" and has_field(source, index):
         quick = effort == "quick" and source.model is None
-        field = recording.light_field(index, live=True) if quick else source.light_field(index)
+        field = recording.light_field(index, live=True) if quick else best_field(source, index)
         field.geometry = source.geometry or field.geometry
     return camera_subject(field, raw, recording.context.conditions.camera)
 

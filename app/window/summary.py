@@ -108,7 +108,7 @@ def activity(snapshot: Snapshot, review: Review, viewer: Viewer) -> str:
         return "aligning"
     if video and snapshot.live_model is not None:
         if snapshot.preview is None and not video.mismatched:
-            return "Starting the decoder. The very first start compiles it, in about ten seconds."
+            return "Starting the decoder…"
         decoding = f"decode {video.fields_per_s:.1f}/s" if field else "not decoding"
         parts += [f"capture {video.frames_per_s:.1f}/s", decoding, f"lost {video.lost}"]
     elif review.quick.busy or viewer.completer.busy:

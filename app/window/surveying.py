@@ -43,7 +43,7 @@ class Surveyor(QObject):
             self.worker.run(source.reopened, partial(self._opened, self._generation), lambda error: None)
 
     def hold(self, held: bool) -> None:
-        """While playing or recording, which need the processor."""
+        """Wait while the user waits for a decode, and during a recording, since those need the processor."""
         self._held = held
         self._carry_on()
 

@@ -68,7 +68,7 @@ class TimeLapse(QObject):
         self._station.follow(command, captured, failed)
 
     def _wait_for_next(self) -> None:
-        """Times count from the start, so they do not drift. Those that a slow capture overran are missed."""
+        """Times count from the start, so delays do not add up. One that is already past counts as missed."""
         if self._stills and self.taken >= self._stills:
             self.stop()
         elif self.running:

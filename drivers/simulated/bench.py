@@ -69,6 +69,10 @@ class Bench:
         self._scene_time = self._scene_time_at(self.clock.now())
         self._playing_since = self.clock.now() if playing else math.inf
 
+    def paint(self) -> None:
+        """Paint the scene's views now. Otherwise the first exposure waits for that."""
+        self._imager(self.scene)
+
     def place(self, scene: Scene | None) -> None:
         """Put something of the scene's size before the lens, or with None the lens cap."""
         self._before_lens = scene
