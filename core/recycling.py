@@ -12,7 +12,7 @@ from lfrig.core.arrays import Array
 
 # The allocator reuses smaller blocks by itself, and larger ones are too much to hold on to.
 WORTH_KEEPING_BYTES = range(2 << 20, 256 << 20)
-MOST_KEPT_BYTES = 400 << 20
+MOST_KEPT_BYTES = 640 << 20  # all that `static` and `dynamic` need for a frame or a tile, with its views
 # Finalisers add to it at any moment, on any thread, so only its atomic operations are used.
 _spare: deque[Array] = deque()
 
