@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from lfrig.models.decoder import Decoder
 
 MOST_PX = 400_000  # which take about 0.6 s on one core
+MOST_PX_AT_FIRST = 100_000  # the first one also waits for the graphs to open
 STEPS = (1, 2, 4, 8)
 
 
@@ -59,7 +60,8 @@ class StandIn:
             return None
         if not (len(shape) == 2 and decoder.card.shipped and stand_in_path(decoder.model).exists()):
             return None
-        step = next((step for step in STEPS if math.prod(shape) / step**2 <= MOST_PX), STEPS[-1])
+        most_px = MOST_PX if _graphs.cache_info().currsize else MOST_PX_AT_FIRST
+        step = next((step for step in STEPS if math.prod(shape) / step**2 <= most_px), STEPS[-1])
         return cls(Portion.whole(shape, max(step, wanted.step) if wanted else step), bayer)
 
     def cut(self, read: Callable[[slice, slice], Floats]) -> Floats:

@@ -89,6 +89,7 @@ def test_a_stand_in_previews_until_the_kernels_are_there(bayer, tmp_path, monkey
         context, frames = film(rig, tmp_path / "video.h5")
     developer = LiveDeveloper(context, lfrig.load_decoder("dynamic-live"))
     monkeypatch.setattr(stand_in, "MOST_PX", 5000)
+    monkeypatch.setattr(stand_in, "MOST_PX_AT_FIRST", 5000)
     with while_compiling():
         early = developer.develop(frames)
         paused = early.again(None).field
