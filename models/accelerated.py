@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lfrig.core.arrays import Floats
+from lfrig.core.cores import CORES
+from lfrig.core.inference import open_session
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.grid import view_offsets
 from lfrig.lightfield.instrument import Bayer
@@ -14,7 +16,6 @@ from lfrig.lightfield.layers import random_layers, render_layers
 from lfrig.lightfield.mosaic import to_mosaic
 from lfrig.models.card import ModelFile
 from lfrig.models.kernels.pipeline import Pipeline, Shape
-from lfrig.models.runtime import open_session
 from lfrig.models.split_graphs import SplitGraphs
 
 TRIAL_PX = 64
@@ -28,7 +29,9 @@ def traced_graphs(model: ModelFile, provider: str, kind: Kind) -> SplitGraphs:
     """A model's graphs for one `kind` of frames, on ONNX Runtime's `provider` and no other."""
     from lfrig.models.definition.tracing import split_graphs  # torch is an extra, and slow to import
 
-    decoding, drawing = (open_session(graph, provider) for graph in split_graphs(model, *kind))
+    decoding, drawing = (
+        open_session(graph.SerializeToString(), provider, CORES) for graph in split_graphs(model, *kind)
+    )
     if decoding.get_providers()[0] != provider:
         raise RuntimeError(f"ONNX Runtime did not use {provider}")
     return SplitGraphs(decoding, drawing)

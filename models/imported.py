@@ -6,13 +6,14 @@ import numpy as np
 import onnx
 
 from lfrig.core.arrays import Array, Floats
+from lfrig.core.cores import CORES
 from lfrig.core.errors import LfrigError
+from lfrig.core.inference import CUDA, open_session
 from lfrig.lightfield.field import ArrayField, LightField
 from lfrig.lightfield.instrument import Bayer
 from lfrig.lightfield.mosaic import demosaic, red_site, to_mosaic
 from lfrig.models.card import ModelFile
 from lfrig.models.exposure import without_leak
-from lfrig.models.runtime import CUDA, open_session
 
 
 class ImportedGraph:
@@ -29,7 +30,7 @@ class ImportedGraph:
         phase = next((item for item in model.graph.input if item.name == "phase"), None)
         self._phase_type = phase.type.tensor_type if phase else None
         try:
-            self._session = open_session(model.imported, provider)
+            self._session = open_session(model.imported.SerializeToString(), provider, CORES)
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise LfrigError(f"ONNX Runtime does not load the graph of {self._name}: {error}") from None
         self.on_gpu: bool = self._session.get_providers()[0] == CUDA

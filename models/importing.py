@@ -9,6 +9,7 @@ from onnx import TensorProto
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
+from lfrig.core.inference import CPU
 from lfrig.lightfield.formats.images import decoding
 from lfrig.models.card import MAX_BYTES, METADATA_KEY, Card, GraphInput, ModelFile
 from lfrig.models.catalog import load_model, shipped_names
@@ -16,7 +17,6 @@ from lfrig.models.imported import ImportedGraph
 from lfrig.models.pattern_tables import checked_patterns, read_patterns
 from lfrig.models.plain import graph_input_for
 from lfrig.models.recipe import GRIDS, MOST_FRAMES, Recipe
-from lfrig.models.runtime import CPU
 
 TRIAL_SIZES = ((45, 67), (130, 33))
 MULTIPLES_PX = (1, 2, 4, 8, 16, 32, 64)  # networks that halve their pictures need whole halves

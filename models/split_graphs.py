@@ -1,15 +1,14 @@
 """The whole decoder as two ONNX graphs. Frames go in, and only what is drawn comes out."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from lfrig.core.arrays import Array, Floats
+from lfrig.core.inference import CUDA, Session
 from lfrig.lightfield.colour import convert
 from lfrig.lightfield.field import LightField
-from lfrig.models.runtime import CUDA
 
 DRAWN_AT_ONCE_PX = 40_000_000  # over all viewpoints, which bounds the scratch memory
 
@@ -22,7 +21,7 @@ class SplitGraphs:
         drawing: From a solution to parts of views.
     """
 
-    def __init__(self, decoding: Any, drawing: Any) -> None:
+    def __init__(self, decoding: Session, drawing: Session) -> None:
         self._decoding, self._drawing = decoding, drawing
         self._device = "cuda" if decoding.get_providers()[0] == CUDA else "cpu"
 

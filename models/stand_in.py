@@ -15,11 +15,12 @@ import numpy as np
 
 from lfrig.core import compile_helpers
 from lfrig.core.arrays import Floats
+from lfrig.core.cores import CORES
+from lfrig.core.inference import CPU, open_session
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.instrument import Bayer
 from lfrig.lightfield.mosaic import demosaic, to_mosaic
 from lfrig.lightfield.portion import Portion
-from lfrig.models.runtime import CPU, open_session
 from lfrig.models.split_graphs import SplitGraphs
 from lfrig.models.stand_in_files import read_stand_in, stand_in_path
 
@@ -84,5 +85,9 @@ class StandIn:
 
 @lru_cache(1)
 def _graphs(decoder: "Decoder") -> SplitGraphs:
-    decoding, drawing = (open_session(graph, CPU) for graph in read_stand_in(decoder.model))
+    threads = max(1, CORES // 2)  # the other cores are compiling
+    decoding, drawing = (
+        open_session(graph.SerializeToString(), CPU, threads, optimised=False)
+        for graph in read_stand_in(decoder.model)
+    )
     return SplitGraphs(decoding, drawing)
