@@ -13,12 +13,9 @@ from lfrig.calibration.measurements import Measurements
 from lfrig.calibration.outcome import Outcome
 from lfrig.calibration.placement import DEFAULT_GRID_PX, Grid
 from lfrig.calibration.remedies import remedies_for
-from lfrig.calibration.timing import Timing
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState, PanelInfo
-
-__all__ = ["Calibration", "Grid", "Timing"]
 
 SAME_EXPOSURE = 0.05  # exposures that differ by less than this share count as one
 _DARK_FIELDS = ("dark", "dark_clipped", "read_noise")

@@ -31,9 +31,6 @@ class GridTrial:
     throughput: Array
 
 
-Sight = GridTrial
-
-
 class Aiming:
     """Takes exposures through a trial grid. For "Map", each one measures the next region."""
 
