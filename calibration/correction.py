@@ -16,13 +16,25 @@ SATURATED = 1e-3  # the share of pixels at which a frame counts as saturated
 
 @dataclass(frozen=True)
 class Corrector:
-    black: Array | float  # counts to subtract
-    span: float  # saturation − offset
+    """Subtracts black, mends hot pixels, evens out shading, and scales.
+
+    Attributes:
+        black: The counts to subtract.
+        span: The counts from no light to saturation.
+        brightest_mean: The share of light that the brightest pattern passes.
+        bayer: The layout of a mosaic.
+        hot_pixels: The (y, x) of each.
+        saturation: The count at which pixels clip, where that is known.
+        gain_for: Gives a pattern's flat-field gain by its number, or None if there is nothing to even out.
+    """
+
+    black: Array | float
+    span: float
     brightest_mean: float
     bayer: Bayer | None = None
     hot_pixels: Array = field(default_factory=lambda: np.empty((0, 2), np.int64))
-    saturation: float | None = None  # the count at which pixels clip, where that is known
-    gain_for: Callable[[int], Array | None] | None = None  # by pattern: see `FlatField`
+    saturation: float | None = None
+    gain_for: Callable[[int], Array | None] | None = None
 
     @property
     def scale(self) -> float:

@@ -1,6 +1,7 @@
 """Opening lfrig's HDF5 files, even cut ones, with errors that a user can act on."""
 
 import io
+import math
 import mmap
 import os
 import re
@@ -103,7 +104,8 @@ def open_stamped(path: Path, kinds: tuple[str, ...]) -> h5py.File:
 
 def read_array(dataset: h5py.Dataset, entry: int | None = None) -> Array:
     """All of it, or one `entry` along its first axis."""
-    size = dataset.nbytes if entry is None else dataset.nbytes / max(len(dataset), 1)
+    shape = dataset.shape if entry is None else dataset.shape[1:]
+    size = math.prod(shape) * dataset.dtype.itemsize
     if size > MAX_ARRAY_BYTES:
         raise ValueError(
             f"it claims {size / 1e9:.0f} GB for {dataset.name}, "

@@ -30,6 +30,9 @@ class _Seal(BaseModel):
         return hashlib.sha256(data).hexdigest() == self.sha256
 
 
+_SEALS = TypeAdapter(dict[str, _Seal])
+
+
 def seal(file: h5py.File, changing: Collection[str] = ()) -> None:
     """Note the checksum of every dataset so far but those `changing`, and of attributes as `group@name`."""
     names: list[str] = []
@@ -88,7 +91,7 @@ def _read_seals(file: h5py.File) -> dict[str, _Seal]:
     stored = _as_bytes(read_array(file[_ENTRY]))
     if checksum(stored[9:]) != int(stored[:8], 16):
         raise ValueError(_ENTRY)
-    return TypeAdapter(dict[str, _Seal]).validate_json(stored[9:])
+    return _SEALS.validate_json(stored[9:])
 
 
 def _read(file: h5py.File, name: str) -> Array | bytes:

@@ -53,14 +53,23 @@ _LIKE_A_SUFFIX = re.compile(r"\.(ome\.tiff?|[a-z][a-z0-9]{0,7})$")
 
 @dataclass(frozen=True)
 class ExportForm:
+    """One choice of export.
+
+    Attributes:
+        name: The `form` of `export`.
+        description: For a menu.
+        suffix: Of the file. Empty for a folder.
+        whole_video: Whether one file holds many frames.
+    """
+
     name: str
     description: str
-    suffix: str  # empty for a folder
-    whole_video: bool  # one file holds many frames
+    suffix: str
+    whole_video: bool
 
 
 def forms_for(source: Source) -> list[ExportForm]:
-    """What it can be exported as, with an entry for each suffix."""
+    """What a source can be exported as, with an entry for each suffix."""
     suffixes: dict[str, tuple[str, ...]] = {}
     if source.frames:
         suffixes |= {name: form.suffixes for name, form in FORMATS.items()}

@@ -1,4 +1,4 @@
-"""How far good frames may differ, going by their patterns alone. Users' own may be unlike lfrig's."""
+"""How far good frames may differ, going by their patterns alone. A user's may differ from lfrig's."""
 
 import numpy as np
 

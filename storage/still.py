@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -71,15 +72,11 @@ class Capture:
             model: A decoder for these patterns, by name or path. By default the best installed one.
         """
         shots = self._shots()
-        changes = self._changes(shots[0])  # first, so that its memory is free again for decoding
-        if self.pinholes:
-            field = self._pinhole_views(shots)
-        else:
-            from lfrig.storage.developing import develop  # the decoder's libraries are slow to import
-
-            decoder = self.context.decoder(model)
-            field = develop(_as_taken_for(decoder.card, shots), decoder)
-        field.findings += changes
+        # Inspection uses one core, so another compares the repeat meanwhile.
+        with ThreadPoolExecutor(1, "lfrig-repeat") as pool:
+            changes = pool.submit(self._changes, shots[0])
+            field = self._pinhole_views(shots) if self.pinholes else self._decoded(shots, model)
+        field.findings += changes.result()
         return self.context.finish(field)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
@@ -122,6 +119,12 @@ class Capture:
             Shot(tuple(frame.pixels for frame in self.frames if frame.pattern == pattern), pattern, corrector)
             for pattern in sorted({frame.pattern for frame in self.frames})
         ]
+
+    def _decoded(self, shots: list[Shot], model: ModelChoice | None) -> LightField:
+        from lfrig.storage.developing import develop  # the decoder's libraries are slow to import
+
+        decoder = self.context.decoder(model)
+        return develop(_as_taken_for(decoder.card, shots), decoder)
 
     def _pinhole_views(self, shots: list[Shot]) -> LightField:
         bayer = self.context.conditions.camera.bayer
