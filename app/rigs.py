@@ -1,9 +1,7 @@
 """Choosing between the real rig and the simulated bench."""
 
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 from lfrig import capture  # its names are imported at first use
@@ -42,16 +40,21 @@ class RigChoice:
         """A new site for the rig. A bench gets `grid` views a side."""
         if self._early and grid == USUAL_GRID:
             return self._early.pop().result()
-        return self._builder(grid)() if self.simulated else capture.Site.of_profile(capture.Profile.load())
+        if self.simulated:
+            return capture.BenchSite(self.scene, self.misaligned, grid=grid, flip=self.flip)
+        return capture.Site.of_profile(capture.Profile.load())
 
     def start_building(self) -> None:
         """Build a bench in the background, for the next `site`. It takes about as long as importing Qt."""
-        if self.simulated:
-            # Its modules are imported here, since two threads that import at once can trip each other.
-            build = self._builder(USUAL_GRID)
-            thread = ThreadPoolExecutor(1, "lfrig-bench")
-            self._early.append(thread.submit(build))
-            thread.shutdown(wait=False)
+        if not self.simulated:
+            return
+        from lfrig.capture import BenchSite  # now, since two threads that import at once can trip each other
 
-    def _builder(self, grid: int) -> "Callable[[], capture.BenchSite]":
-        return partial(capture.BenchSite, self.scene, self.misaligned, grid=grid, flip=self.flip)
+        def build() -> "capture.Site":
+            site = BenchSite(self.scene, self.misaligned, grid=USUAL_GRID, flip=self.flip)
+            site.bench.paint()
+            return site
+
+        builder = ThreadPoolExecutor(1, "lfrig-bench")
+        self._early.append(builder.submit(build))
+        builder.shutdown(wait=False)

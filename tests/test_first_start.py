@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from helpers import layered_views
 
 import lfrig
 from lfrig.app.first_start import KERNEL_LIST
+from lfrig.app.rigs import RigChoice
 from lfrig.core import compile_helpers
 from lfrig.core.kernel_list import missing
 from lfrig.core.signatures import describe_type, rebuild_type
@@ -126,3 +128,20 @@ def test_helpers_compile_what_is_missing_and_then_end(tmp_path, monkeypatch):
     compile_helpers.allow(tmp_path / "list.json", ["toys"], on_start=lambda: starts.append(True))
     assert not compile_helpers.is_compiling("toys")
     assert starts == [True]  # a later start needs none
+
+
+def test_a_bench_that_was_built_early_is_used_once_and_reports_its_error_then(tmp_path):
+    np.save(tmp_path / "scene.npy", layered_views(32, 48))
+    choice = RigChoice(scene=tmp_path / "scene.npy")
+    choice.start_building()
+    early = choice.site()
+    assert early.bench.scene.shape == (32, 48)
+    assert choice.site() is not early
+
+    mistyped = RigChoice(scene=tmp_path / "missing.npy")
+    mistyped.start_building()
+    with pytest.raises(lfrig.LfrigError, match=r"missing\.npy"):
+        mistyped.site()
+    for thread in threading.enumerate():
+        if thread.name.startswith("lfrig-bench"):
+            thread.join()
