@@ -19,6 +19,8 @@ def test_the_board_gives_the_window_its_distances(launch, until):
 
     def operate(prompt):
         asked.append(dialog.outcome.headline.text())
+        is_board = prompt.topic == "board"
+        assert dialog.board.isVisible() == is_board == (dialog.list.step.name == "geometry")
         dialog.choices[0].click()
 
     window.station.prompted.connect(operate)

@@ -261,6 +261,10 @@ class CalibrationDialog(QDialog):
         self._progress.setValue(done)
 
     def _prompt(self, prompt: Prompt) -> None:
+        if self._asked:
+            self.list.select(self._asked[0])
+        self._show_progress("", 0, 0)
+        self.board.setVisible(prompt.topic == "board")
         aside = "Its target leans towards you at the bottom." if prompt.places else "It does this for you."
         simulated = self._engine.snapshot.simulated
         self.outcome.display_prompt(

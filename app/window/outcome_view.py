@@ -82,6 +82,9 @@ class OutcomeView(QWidget):
         self.plot.setAspectLocked(on_panel)
         self.plot.invertY(on_panel)
         self._legend.setVisible(len(outcome.curves) > 1)
+        first = next(iter(outcome.curves.values()))[1]
+        ends_low = not on_panel and first[-1] < first[0]
+        self._legend.setOffset((-10, 10 if ends_low else -10))  # in the corner that the curve leaves free
         for name, (x, y) in outcome.curves.items():
             points = name in MEASURED_POINTS
             colour = theme.AMBER if points else PENS.get(name, theme.ACCENT)
