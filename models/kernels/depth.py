@@ -15,7 +15,7 @@ from lfrig.models.kernels import motion
 from lfrig.models.kernels.planes import Planes, plane_rows, plane_scratch
 from lfrig.models.kernels.render import Warp
 from lfrig.models.kernels.shots import unit_mixing
-from lfrig.models.kernels.vectors import STEP_PX
+from lfrig.models.kernels.vectors import STEP_PX, variable
 
 assert CELL_PX == layout.BLOCK_PX
 
@@ -61,7 +61,7 @@ def _mix_flows(
     width = (planes.contrast.shape[1] * 2 // STEP_PX + 1) * STEP_PX
     flows, scratch = np.empty((layout.FLOWS, width), np.float32), plane_scratch(width)
     for y in range(first, last):
-        plane_rows(planes, np.int64(layout.FIRST_FLOW), top + 2 * y, np.int64(0), flows, scratch)  # type: ignore[arg-type]
+        plane_rows(planes, variable(layout.FIRST_FLOW), top + 2 * y, variable(0), flows, scratch)
         row = out[y]
         row[:] = 0
         for index in range(layout.FLOWS):

@@ -24,7 +24,7 @@ from lfrig.models.kernels.render import Mixes, Warp, central_image
 from lfrig.models.kernels.rows import mix_rows, read_rows
 from lfrig.models.kernels.sensor import colour_rows
 from lfrig.models.kernels.shots import Samples, Shots
-from lfrig.models.kernels.vectors import LANES, filled, load, span_px, store
+from lfrig.models.kernels.vectors import LANES, filled, load, span_px, store, variable
 from lfrig.models.layout import (
     BRIGHTEST,
     CARRIED_GAIN,
@@ -211,14 +211,14 @@ def _describe(
     shorts, places, scratch = np.empty((3, span), np.int16), empty_places(span), plane_scratch(span)
     for cell_y in range(first, last):
         for left in range(0, 2 * out.shape[1], span):
-            read_lines(setting.features, cell_y, left, np.int64(0), len(features), features)  # type: ignore[arg-type]
+            read_lines(setting.features, cell_y, left, variable(0), len(features), features)
             _copy_lines(features[: 2 * setting.header], lines[2 * _HEADER :])
             for index in range(count):
                 own = features[2 * (setting.header + index * colours) :]
                 _copy_lines(own[: 2 * colours], lines[2 * (start + index * per_pattern) :])
             levelling_row(planes.contrast, 2 * cell_y, left, gains)
             for y in range(2 * cell_y, 2 * cell_y + 2):
-                plane_rows(planes, np.int64(0), y, left, rows, scratch)  # type: ignore[arg-type]
+                plane_rows(planes, variable(0), y, left, rows, scratch)
                 _store_estimate(rows, gains, setting.squash, lines, y)
 
                 carry_back(

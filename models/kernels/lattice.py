@@ -3,11 +3,10 @@
 Planes are packed three to a picture, whatever they stand for, so that one lookup serves all three.
 """
 
-from functools import partial
-
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
+from lfrig.core.cores import CORES
 from lfrig.core.parallel import kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.models.kernels.packed import (
@@ -23,7 +22,7 @@ from lfrig.models.kernels.packed import (
     split_position,
 )
 from lfrig.models.kernels.rows import fill_rows, mix_rows, read_rows, write_rows
-from lfrig.models.kernels.vectors import LANES, clamped, counting, floats, load, span_px, store
+from lfrig.models.kernels.vectors import LANES, counting, floats, load, prefetch, span_px, store, variable
 
 _MOST_SPAN_PX = 128  # all that a row's taps read must stay in cache
 
@@ -46,43 +45,40 @@ def lattice_filter(frames: Packed, channels: int, flow: Floats, between_views: f
     _, height, width = frames.shape
     side = taps.shape[1]
     matrix = np.ascontiguousarray(taps.transpose(1, 2, 0)).reshape(side, -1) / np.float32(ONE)
-    rows = empty_packed((pictures_for(side * channels), height, width))
+    steps = ((side - 1) / 2 - np.arange(side)) * between_views
     out = recycled_empty((channels, height, width), np.float32)
-    span, steps = span_px(width), ((side - 1) / 2 - np.arange(side)) * between_views
-    work = partial(_along_rows, frames, channels, flow, steps, matrix, min(span, _MOST_SPAN_PX), rows)
-    over_rows(work, height, 8 * width)
-    over_rows(partial(_down_columns, rows, flow, steps, span, out), height, 8 * width)
+    span = min(span_px(-(-width // CORES)), _MOST_SPAN_PX)
+
+    # The second step looks only up and down, so a span of columns needs nothing of the others' first step.
+    def filter_spans(first: int, last: int) -> None:
+        rows = empty_packed((pictures_for(side * channels), height, span))
+        for left in range(first * span, last * span, span):
+            _along_rows(frames, channels, flow, steps, matrix, left, rows)
+            _down_columns(rows, flow, steps, left, out)
+
+    over_rows(filter_spans, -(-width // span), 8 * span * height)
     return out
 
 
 @kernel
 def _along_rows(
-    frames: Packed,
-    channels: int,
-    flow: Floats,
-    steps: Array,
-    matrix: Floats,
-    span: int,
-    out: Packed,
-    first: int,
-    last: int,
+    frames: Packed, channels: int, flow: Floats, steps: Array, matrix: Floats, left: int, out: Packed
 ) -> None:
     """`matrix` is the taps as (row, column × frame). `out` gets the channels of each row of taps in turn."""
-    side, planes = len(matrix), matrix.shape[1] // len(matrix) * channels
+    side, planes, span = len(matrix), matrix.shape[1] // len(matrix) * channels, out.shape[2]
     # Both have room for the unused planes of a last picture.
     found, sums = np.empty((side * planes + 2, span), np.float32), np.empty((3 * len(out), span), np.float32)
     found_by_tap = found[: side * planes].reshape(-1, channels * span)
     sums_by_row = sums[: side * channels].reshape(-1, channels * span)
     flows, places = np.empty((1, span), np.float32), empty_places(span)
     fill_rows(sums, 0.0)
-    for y in range(first, last):
-        for left in range(0, out.shape[2], span):
-            read_rows(flow, y, left, flows)
-            for column in range(side):
-                _look_along(frames, flows[0], steps[column], y, left, places, found[column * planes :])
-            mix_rows(matrix, found_by_tap, sums_by_row)
-            for index in range(len(out)):
-                pack_row(sums[3 * index :], -LARGEST, LARGEST, out[index], y, left)
+    for y in range(out.shape[1]):
+        read_rows(flow, y, left, flows)
+        for column in range(side):
+            _look_along(frames, flows[0], steps[column], y, left, places, found[column * planes :])
+        mix_rows(matrix, found_by_tap, sums_by_row)
+        for index in range(len(out)):
+            pack_row(sums[3 * index :], -LARGEST, LARGEST, out[index], y, variable(0))
 
 
 @lean_kernel
@@ -98,6 +94,7 @@ def _look_along(
     for index in range(len(frames)):
         picture = frames[index]
         for x in range(0, len(flows), LANES):
+            prefetch(picture, y + 1, left + x + (LANES // 2 if step > 0 else 0))
             first, second, third = look_up(picture, places.pixels, x, None, load(places.across, x))
             store(floats(first), out, 3 * index, x)
             store(floats(second), out, 3 * index + 1, x)
@@ -105,35 +102,33 @@ def _look_along(
 
 
 @kernel
-def _down_columns(
-    rows: Packed, flow: Floats, steps: Array, span: int, out: Floats, first: int, last: int
-) -> None:
-    flows, sums, places = (
-        np.empty((1, span), np.float32),
-        np.empty((len(out), span), np.float32),
-        empty_places(span),
-    )
-    for y in range(first, last):
-        for left in range(0, out.shape[2], span):
-            read_rows(flow, y, left, flows)
-            fill_rows(sums, 0.0)
-            for row in range(len(steps)):
-                picture, plane = divmod(row * len(out), 3)
-                _add_down(rows[picture], plane, flows[0], steps[row], y, left, places, sums)
-            write_rows(sums, out, y, left)
+def _down_columns(rows: Packed, flow: Floats, steps: Array, left: int, out: Floats) -> None:
+    _, height, span = rows.shape
+    flows, sums = np.empty((1, span), np.float32), np.empty((len(out), span), np.float32)
+    places = empty_places(span)
+    for y in range(height):
+        read_rows(flow, y, left, flows)
+        fill_rows(sums, 0.0)
+        for row in range(len(steps)):
+            picture, plane = divmod(row * len(out), 3)
+            _add_down(rows[picture], plane, flows[0], steps[row], y, places, sums)
+        write_rows(sums, out, y, left)
 
 
 @lean_kernel
 def _add_down(
-    picture: Packed, plane: int, flows: Floats, step: float, y: int, left: int, places: Places, sums: Floats
+    picture: Packed, plane: int, flows: Floats, step: float, y: int, places: Places, sums: Floats
 ) -> None:
     """Add the picture's planes from `plane` on, as they are `step` times the flow further down."""
-    height, width = picture.shape
-    for x in range(0, len(flows), LANES):
+    height, span = picture.shape
+    for x in range(0, span, LANES):
         row, down = split_position((y + step * load(flows, x)) * SUBPIXELS, height)
-        store(row * width + clamped(counting(left + x), 0, width - 1), places.pixels, x)
+        store(row * span + counting(x), places.pixels, x)
         store(down, places.down, x)
-    for x in range(0, len(flows), LANES):
-        found = look_up(picture, places.pixels, x, load(places.down, x), None)
-        for channel in range(len(sums)):
-            store(load(sums, channel, x) + floats(found[plane + channel]) * (1 / ONE), sums, channel, x)
+    for x in range(0, span, LANES):
+        first, second, third = look_up(picture, places.pixels, x, load(places.down, x), None)
+        if len(sums) == 3:
+            store(load(sums, 1, x) + floats(second) * (1 / ONE), sums, 1, x)
+            store(load(sums, 2, x) + floats(third) * (1 / ONE), sums, 2, x)
+        found = first if plane == 0 else second if plane == 1 else third
+        store(load(sums, 0, x) + floats(found) * (1 / ONE), sums, 0, x)

@@ -20,6 +20,7 @@ from lfrig.models.kernels.vectors import (
     inlined,
     load,
     operation,
+    prefetch,
     store_clipped,
     truncated,
     zipped,
@@ -63,6 +64,8 @@ def pack_row(rgb: Floats, low: float, high: float, picture: Packed, y: int, left
         (red_blue, more_red_blue), (greens, more_greens) = zipped(red, blue), zipped(green, green)
         (first, second), (third, fourth) = zipped(red_blue, greens), zipped(more_red_blue, more_greens)
         start = 4 * (left + x)
+        prefetch(picture, y + 1, left + x)
+        prefetch(picture, y + 1, left + x + LANES // 2)
         store_clipped(first, shorts, start)
         store_clipped(second, shorts, start + LANES)
         store_clipped(third, shorts, start + 2 * LANES)
@@ -73,7 +76,7 @@ def pack_row(rgb: Floats, low: float, high: float, picture: Packed, y: int, left
 def split_position(positions: Vector, extent: int) -> tuple[Vector, Vector]:
     """Positions along an axis, kept inside it, as the pixel before each and the subpixels past that."""
     furthest = np.float32((extent - 1) * SUBPIXELS * (1 - 2.0**-23))  # just before the last pixel
-    inside = truncated(clamped(positions, 0, furthest))
+    inside = truncated(clamped(positions, 0.5, furthest))  # a bound of zero would take LLVM two steps
     return inside >> FRACTION_BITS, inside & (SUBPIXELS - 1)
 
 

@@ -22,7 +22,16 @@ from lfrig.models.kernels.render import (
 from lfrig.models.kernels.rows import fill_rows, write_rows
 from lfrig.models.kernels.sensor import sample_row, to_root
 from lfrig.models.kernels.shots import Samples
-from lfrig.models.kernels.vectors import LANES, floats, load, load_edged, span_px, store, store_clipped
+from lfrig.models.kernels.vectors import (
+    LANES,
+    floats,
+    load,
+    load_edged,
+    span_px,
+    store,
+    store_clipped,
+    variable,
+)
 from lfrig.models.layout import CARRIED_GAIN, FIRST_FLOW, FLOWS, NUDGE_PX
 
 CARRIED_ZERO = 0.5  # errors are packed as this plus CARRIED_GAIN times themselves
@@ -177,7 +186,7 @@ def _compare(
     plain, places, scratch = light[3 * len(samples.values) :], empty_places(span), plane_scratch(span)
     for y in range(first, last):
         for left in range(0, warp.image.shape[1], span):
-            plane_rows(warp.planes, np.int64(FIRST_FLOW), y, left, rows, scratch)  # type: ignore[arg-type]
+            plane_rows(warp.planes, variable(FIRST_FLOW), y, left, rows, scratch)
             shorten_residuals(rows[FLOWS:], residual.gains, residuals)
             fill_rows(light, 0.0)
             fill_rows(slopes, 0.0)

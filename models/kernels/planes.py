@@ -16,11 +16,14 @@ from lfrig.models.kernels.vectors import (
     doubled,
     filled,
     floats,
+    inlined,
     load,
+    prefetch,
     span_px,
     store,
     store_clipped,
     unzipped,
+    variable,
 )
 from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, HANDOVER_PX, LIVE_PLANES, REFINED_PLANES
 
@@ -88,7 +91,7 @@ def plane_scratch(span: int) -> PlaneScratch:
     return PlaneScratch(np.empty((2 * REFINED_PLANES, span), np.uint8), rows[:2], rows[2:4], rows[4:])
 
 
-@lean_kernel
+@inlined
 def is_flow(plane: int) -> bool:
     return FIRST_FLOW <= plane < FIRST_RESIDUAL
 
@@ -125,7 +128,7 @@ def _weigh_prior(planes: Planes, y: int, left: int, scratch: PlaneScratch) -> No
     lines, gains, shares, spare = scratch
     contrast, disparity = spare[0], spare[1]
     fill_rows(shares, 0.0)
-    _add_cells(planes.cells, planes.steps, planes.zero, np.int64(LIVE_PLANES), y, left, gains, lines, shares)  # type: ignore[arg-type]
+    _add_cells(planes.cells, planes.steps, planes.zero, variable(LIVE_PLANES), y, left, gains, lines, shares)
     enlarged_row(planes.prior[FIRST_FLOW], y, left, gains[_FLOWS], spare[0], disparity)
     spread_row(planes.contrast, y, left, contrast)
     for x in range(0, len(disparity), LANES):
@@ -154,6 +157,7 @@ def _add_cells(
         plane = first + index
         line, kind, step = 2 * plane + (y & 1), _FLOWS if is_flow(plane) else _COLOURS, steps[plane]
         for x in range(0, rows.shape[1], LANES):
+            prefetch(cells, (y >> 1) + 1, (left + x) // 2 + index % (LANES // 2), 4 * plane)
             values = (floats(load(lines, line, x)) - zero) * step
             store(load(rows, index, x) + values * load(gains, kind, x), rows, index, x)
 
@@ -163,7 +167,7 @@ def _as_prior(planes: Planes, span: int, out: Floats, first: int, last: int) -> 
     rows, scratch = np.empty((LIVE_PLANES, span), np.float32), plane_scratch(span)
     for y in range(first, last):
         for left in range(0, out.shape[2], span):
-            plane_rows(planes, np.int64(0), y, left, rows, scratch)  # type: ignore[arg-type]
+            plane_rows(planes, variable(0), y, left, rows, scratch)
             for plane in range(FIRST_FLOW, FIRST_RESIDUAL):
                 for x in range(0, span, LANES):
                     store(2 * load(rows, plane, x), rows, plane, x)
@@ -180,7 +184,7 @@ def _compact(planes: Planes, span: int, out: Planes, first: int, last: int) -> N
     for cell_y in range(first, last):
         for left in range(0, 2 * out.cells.shape[1], span):
             for half in range(2):
-                plane_rows(planes, np.int64(0), 2 * cell_y + half, left, rows[half], scratch)  # type: ignore[arg-type]
+                plane_rows(planes, variable(0), 2 * cell_y + half, left, rows[half], scratch)
             for x in range(0, span, LANES):
                 largest = filled(1e-6)
                 for line in range(len(lines)):

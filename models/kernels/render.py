@@ -41,11 +41,13 @@ from lfrig.models.kernels.vectors import (
     span_px,
     store,
     store_clipped,
+    variable,
 )
 from lfrig.models.layout import BRIGHTEST, DARKEST, FIRST_FLOW, FLOWS
 
 assert FLOWS == 3, "`locate` names each flow, so that its weights stay in registers"
 _CACHE_LINE_BYTES = 64
+_TWICE_TOE = round(2 * layout.ROOT_TOE * 2 * ONE)
 # Trained residual weights stay below this, so a view is rounded alike whichever others are drawn with it.
 _USUAL_MOST_WEIGHT = np.float32(0.1)
 
@@ -83,6 +85,16 @@ class ResidualWeights(NamedTuple):
         return cls(scales * ONE, np.ascontiguousarray(np.repeat(fractions[..., None], LANES, axis=3)))
 
 
+class _Levels(NamedTuple):
+    """From int16 values to those of an output: `light_curve` in its units, and its range."""
+
+    square: float
+    scale: float
+    low: float
+    high: float
+    usual_bytes: bool  # roots go to eight bits with no gain
+
+
 def central_image(shots: Shots, planes: Planes) -> Packed:
     """The packed image that views are warped from: the mean frame, sharpened."""
     count, _, height, width = shots.frames.shape
@@ -96,7 +108,8 @@ def central_image(shots: Shots, planes: Planes) -> Packed:
 def render(warp: Warp, out: Array, corner: tuple[int, int], gain: float, rooted: bool) -> None:
     """Fill `out`, (view, colour, y, x), with the window whose (top, left) is given."""
     unit, low, high = LEVELS[out.dtype]
-    levels = np.array([*light_curve(rooted) * unit * gain, low, high], np.float32)
+    square, scale = light_curve(rooted) * unit * gain
+    levels = _Levels(float(square), float(scale), low, high, rooted and gain == 1 and out.dtype == np.uint8)
     views, _, height, width = out.shape
     weights, span = ResidualWeights.of(warp.residual_mix), span_px(width + corner[1] % 2)
     over_rows(partial(_render, warp, weights, levels, corner, span, out), height, width * views)
@@ -163,20 +176,29 @@ def add_residuals(residuals: Shorts, fractions: Shorts, colours: Shorts) -> None
 
 
 @lean_kernel
-def _store_light(colours: Shorts, levels: Floats, view: Array, y: int, left: int) -> None:
-    square, scale, low, high = levels[0], levels[1], levels[2], levels[3]
+def _store_light(colours: Shorts, levels: _Levels, view: Array, y: int, left: int) -> None:
     for colour in range(len(view)):
         for x in range(0, colours.shape[1], LANES):
             values = floats(load(colours, colour, x))
-            light = values * (np.abs(values) * square + scale)
-            store_clipped(clamped(light, low, high), view, colour, y, left + x)
+            light = values * (np.abs(values) * levels.square + levels.scale)
+            store_clipped(clamped(light, levels.low, levels.high), view, colour, y, left + x)
+
+
+@lean_kernel
+def _store_usual_bytes(colours: Shorts, view: Bytes, y: int, left: int) -> None:
+    """As `_store_light`, to a hundredth of a level, and more than twice as fast."""
+    for colour in range(len(view)):
+        for x in range(0, colours.shape[1], LANES):
+            roots = clamped(load(colours, colour, x), 0, ONE - 1)
+            light = fraction_of(4 * roots, 2 * roots + _TWICE_TOE)  # 1 is 2 × ONE here
+            store_clipped(fraction_of(light, 255 * SUBPIXELS // (2 * ONE)), view, colour, y, left + x)
 
 
 @kernel
 def _render(
     warp: Warp,
     weights: ResidualWeights,
-    levels: Floats,
+    levels: _Levels,
     corner: tuple[int, int],
     span: int,
     out: Array,
@@ -189,7 +211,7 @@ def _render(
     top, left = corner
     for y in range(first, last):
         for x in range(-(left & 1), out.shape[3], span):
-            plane_rows(warp.planes, np.int64(FIRST_FLOW), top + y, left + x, rows, scratch)  # type: ignore[arg-type]
+            plane_rows(warp.planes, variable(FIRST_FLOW), top + y, left + x, rows, scratch)
             shorten_residuals(rows[FLOWS:], weights.gains, residuals)
             _draw_views(warp, weights, levels, rows, residuals, places, colours, corner, y, x, out)
 
@@ -198,7 +220,7 @@ def _render(
 def _draw_views(
     warp: Warp,
     weights: ResidualWeights,
-    levels: Floats,
+    levels: _Levels,
     flows: Floats,
     residuals: Shorts,
     places: Places,
@@ -208,14 +230,18 @@ def _draw_views(
     x: int,
     out: Array,
 ) -> None:
+    line_px = _CACHE_LINE_BYTES // out.itemsize
     for view in range(len(out)):
         for colour in range(out.shape[1]):
-            for ahead in range(0, colours.shape[1] + 1, _CACHE_LINE_BYTES // out.itemsize):
-                prefetch(out, view, colour, y, x + ahead)
+            for line in range(colours.shape[1] * out.itemsize // _CACHE_LINE_BYTES + 1):
+                prefetch(out, view, colour, y, x + line * line_px)
         locate(warp.image, flows, warp.flow_mix[view], float(corner[0] + y), float(corner[1] + x), places)
         warp_row(warp.image, places, colours)
         add_residuals(residuals, weights.fractions[view], colours)
-        _store_light(colours, levels, out[view], y, x)
+        if levels.usual_bytes:
+            _store_usual_bytes(colours, out[view].view(np.uint8), y, x)
+        else:
+            _store_light(colours, levels, out[view], y, x)
 
 
 @kernel
@@ -234,7 +260,7 @@ def _sharpen(
     scratch = plane_scratch(span)
     for y in range(first, last):
         for left in range(0, image.shape[1], span):
-            plane_rows(planes, np.int64(0), y, left, rows[:3], scratch)  # type: ignore[arg-type]
+            plane_rows(planes, variable(0), y, left, rows[:3], scratch)
             for index in range(len(frames)):
                 colour_rows(frames[index], odd, mono, y, left, rows[3 * index + 3 : 3 * index + 6])
             mix_rows(matrix, rows, rgb)

@@ -1,4 +1,7 @@
-"""Small steps on rows of scratch, which are a multiple of `vectors.STEP_PX` long."""
+"""Small steps on rows of scratch, which are a multiple of `vectors.STEP_PX` long.
+
+Spans are too short for the processor to foresee what comes next, so each step prefetches the next row.
+"""
 
 from lfrig.core.arrays import Floats
 from lfrig.core.parallel import lean_kernel
@@ -9,6 +12,7 @@ from lfrig.models.kernels.vectors import (
     filled,
     load,
     load_edged,
+    prefetch,
     store,
     store_clipped,
     zipped,
@@ -27,6 +31,7 @@ def read_rows(pictures: Floats, y: int, left: int, out: Floats) -> None:
     """A row from each of (picture, y, x). Its last pixel is repeated as needed."""
     for index in range(len(pictures)):
         for x in range(0, out.shape[1], LANES):
+            prefetch(pictures, index, y + 1, left + x)
             store_clipped(load_edged(pictures, index, y, left + x), out, index, x)
 
 
@@ -35,6 +40,7 @@ def write_rows(rows: Floats, pictures: Floats, y: int, left: int) -> None:
     """A row into each of (picture, y, x), as far as it fits."""
     for index in range(len(pictures)):
         for x in range(0, rows.shape[1], LANES):
+            prefetch(pictures, index, y + 1, left + x)
             store_clipped(load(rows, index, x), pictures, index, y, left + x)
 
 
@@ -51,6 +57,7 @@ def enlarged_row(picture: Floats, y: int, left: int, gains: Floats, between: Flo
     near, far = y >> 1, min(max((y >> 1) + 2 * (y & 1) - 1, 0), len(picture) - 1)
     for x in range(0, len(out) // 2 + 2, LANES):
         column = (left >> 1) - 1 + x
+        prefetch(picture, near + 2, column)
         store(0.75 * load_edged(picture, near, column) + 0.25 * load_edged(picture, far, column), between, x)
     for x in range(0, len(out), STEP_PX):
         before, centre, after = (

@@ -18,6 +18,7 @@ from lfrig.models.kernels.vectors import (
     load,
     load_edged,
     load_mirrored,
+    prefetch,
     store,
     store_clipped,
     where,
@@ -74,6 +75,7 @@ def _demosaic_row(mosaic: Floats, odd: Bytes, y: int, left: int, out: Floats) ->
     top, above, below, bottom = abs(y - 2), abs(y - 1), last - abs(last - y - 1), last - abs(last - y - 2)
     for start in range(0, out.shape[1], LANES):
         x = left + start
+        prefetch(mosaic, y + 4, x)
         own = load_mirrored(mosaic, y, x)
         beside = load_mirrored(mosaic, y, x - 1) + load_mirrored(mosaic, y, x + 1)
         upright = load_mirrored(mosaic, above, x) + load_mirrored(mosaic, below, x)

@@ -5,9 +5,12 @@ of its type or with a number. Indices are those of its first lane, and negative 
 """
 
 import functools
+import zlib
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 
 from lfrig.core.parallel import Function, lean_kernel
@@ -15,6 +18,8 @@ from lfrig.models.kernels.vector_code import FLOAT, INDEX, INT, Code, Memory, Va
 from lfrig.models.kernels.vector_code import LANES as LANES
 
 Vector = Any
+# Numba compiles a kernel afresh for each constant that it is given, unless that goes through this.
+variable = cast(Callable[[int], int], np.int64)
 
 STEP_PX = 2 * LANES  # rows of scratch are a multiple of this long
 _STEPS_PER_SPAN = range(12, 3, -1)
@@ -39,10 +44,20 @@ class operation:
         raise TypeError("Only kernels can work on vectors.")
 
     @property
+    def targetoptions(self) -> dict[str, int]:
+        """`core.fingerprint` reads this, as it does a kernel's. It would not see into the classes used."""
+        return {name: _checksum(name) for name in ("vector_code.py", "vector_type.py")}
+
+    @property
     def _numba_type_(self) -> Any:
         from lfrig.models.kernels.vector_type import function_type
 
         return function_type(self._write)
+
+
+@functools.cache
+def _checksum(name: str) -> int:
+    return zlib.crc32(Path(__file__).with_name(name).read_bytes())
 
 
 def inlined(function: Function) -> Function:
@@ -149,7 +164,7 @@ def where(code: Code, flags: Value, chosen: Value, otherwise: Value) -> Value:
 @operation
 def fraction_of(code: Code, shorts: Value, fractions: Value) -> Value:
     """`shorts × fractions / 2¹⁵`, rounded. All three are int16."""
-    return code.fraction_of(shorts, fractions)
+    return code.fraction_of(shorts, code.like(fractions, shorts.type))
 
 
 @operation
