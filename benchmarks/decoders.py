@@ -1,50 +1,66 @@
-"""From a colour camera's counts to all 8-bit views at 1384×1036, beside the papers' network.
+"""From a colour camera's raw counts in a file to all 8-bit views at 1384×1036, beside the papers' network.
 
-That runs in float32 ONNX Runtime, on frames that are in colour already.
+That runs in float32 ONNX Runtime, on frames that are in memory and in colour already. Each of three runs
+times it and then every decoder, so that other load on the host affects both alike. The table has the medians,
+and last each run's ratio.
 
 Usage: decoders.py [NAME...]
 """
 
+import platform
+import statistics
 import sys
-from itertools import pairwise
+from itertools import cycle, pairwise
+from pathlib import Path
 
-from common import row, seconds
+from common import row, scratch, seconds
 
 # isort: split
 import numpy as np
 import onnxruntime
 
 import lfrig
+from lfrig.core.cores import CORES
+from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.simulated import Scene
-from lfrig.lightfield.mosaic import to_mosaic
 from lfrig.models import graphs
 from lfrig.models.catalog import shipped_names
 from lfrig.models.chainer import paper_model
-from lfrig.models.evaluation import shift
 
-OFFSET, SPAN = 1024, 64_496
-
-
-def coded_frames(decoder, shape=(1036, 1384)):
-    scene, rng = Scene.procedural(shape, decoder.recipe.grid), np.random.default_rng(0)
-    weights = decoder.patterns.reshape(len(decoder.patterns), -1) / np.float32(65535 * scene.grid**2)
-    frames = sum(weights[:, view, None, None, None] * scene.backdrop(view) for view in range(scene.grid**2))
-    if decoder.recipe.timing == "v-shape":
-        frames = np.stack([shift(frame, 2 * time, time) for time, frame in enumerate(frames, -1)])
-    return frames + rng.standard_normal(frames.shape, np.float32) * np.float32(0.005)
+SHAPE = (1036, 1384)
+RUNS = 3
+RECORDED_FRAMES = 12
 
 
-def raw_counts(decoder, shape=(1036, 1384)):
-    return np.uint16(to_mosaic(coded_frames(decoder, shape), "RGGB").clip(0, 1) * SPAN + OFFSET)
+def processor():
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return f"{names[0] if names else platform.processor()}, {CORES} cores"
 
 
-def from_counts(decoder, counts):
-    frames = [np.subtract(frame, OFFSET, dtype=np.float32) / SPAN for frame in counts]
-    return decoder.decode(frames, bayer="RGGB").views(np.uint8)
+def raw_file(decoder, shape):
+    """A recording for a dynamic decoder, and a capture for any other."""
+    path, grid = scratch(f"{decoder.name}.h5"), decoder.recipe.grid
+    with lfrig.Rig.simulated(Scene.procedural(shape, grid), grid=grid, seed=0, clock=VirtualClock()) as rig:
+        if decoder.recipe.timing == "v-shape":
+            rig.record(path, frames=RECORDED_FRAMES, model=decoder)
+        else:
+            rig.capture(decoder).save(path)
+    return path
 
 
-def baseline_seconds(frames):
-    """Whole frames, one colour at a time, with default session options. Weights do not change the time."""
+def decoder_seconds(decoder, path):
+    """To read, correct, inspect and decode the frames of an open file, and to draw every view."""
+    with lfrig.open_recording(path) as recording:
+        # Neighbouring light fields share frames, which would then be read only once.
+        frames = cycle(recording.frames_for(decoder)[::3].tolist())
+        repeats = 9 if decoder.recipe.network == "live" else 1
+        return seconds(lambda: recording.light_field(next(frames), decoder).views(np.uint8), repeats)
+
+
+def baseline_seconds(shape):
+    """Whole frames, one colour at a time, with default session options. Values do not change the time."""
     rng = np.random.default_rng(0)
 
     def layers(widths, size):
@@ -57,16 +73,30 @@ def baseline_seconds(frames):
     session = onnxruntime.InferenceSession(
         graphs.to_model(graph).SerializeToString(), providers=["CPUExecutionProvider"]
     )
-    colours = [{"paper.input": np.ascontiguousarray(frames[None, ..., colour])} for colour in range(3)]
+    colours = [{"paper.input": rng.random((1, 2, *shape), np.float32)} for _ in range(3)]
     session.run(None, colours[0])
     return seconds(lambda: [session.run(None, colour) for colour in colours], 1, warm=False)
 
 
+def main(names, shape=SHAPE):
+    decoders = [lfrig.load_decoder(name) for name in names]
+    paths = [raw_file(decoder, shape) for decoder in decoders]
+    runs = [[baseline_seconds(shape), *map(decoder_seconds, decoders, paths)] for _ in range(RUNS)]
+    baselines, *by_decoder = zip(*runs, strict=True)
+    print(processor())
+    row("the papers' network", "CPU float32", f"{statistics.median(baselines) * 1000:.0f} ms", "1×", "")
+    for decoder, times in zip(decoders, by_decoder, strict=True):
+        ratios = [baseline / taken for baseline, taken in zip(baselines, times, strict=True)]
+        each = ", ".join(f"{ratio:.1f}" for ratio in ratios)
+        taken = statistics.median(times)
+        row(
+            decoder.name,
+            decoder.provider,
+            f"{taken * 1000:.0f} ms",
+            f"{statistics.median(ratios):.1f}×",
+            each,
+        )
+
+
 if __name__ == "__main__":
-    baseline = baseline_seconds(coded_frames(lfrig.load_decoder("static")))
-    row("the papers' network", "CPU float32", f"{baseline * 1000:.0f} ms", "1×")
-    for name in sys.argv[1:] or shipped_names():
-        decoder = lfrig.load_decoder(name)
-        counts = raw_counts(decoder)
-        taken = seconds(lambda d=decoder, c=counts: from_counts(d, c), 21 if "live" in name else 3)
-        row(name, decoder.provider, f"{taken * 1000:.0f} ms", f"{baseline / taken:.1f}×")
+    main(sys.argv[1:] or shipped_names())

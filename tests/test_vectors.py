@@ -1,4 +1,4 @@
-"""The vector operations, and the steps built on them, against NumPy. `test_definition` covers whole decoders."""
+"""The vector operations and the steps built on them. `test_definition` covers whole decoders."""
 
 import numpy as np
 import pytest
