@@ -6,6 +6,7 @@ import logging
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
@@ -33,17 +34,31 @@ COARSEST_CELLS = 4  # no network's grid is coarser
 log = logging.getLogger(__name__)
 
 
-def open_session(model: onnx.ModelProto, provider: str) -> onnxruntime.InferenceSession:
+def open_session(
+    model: onnx.ModelProto, provider: str, share_memory: bool = False
+) -> onnxruntime.InferenceSession:
+    """Sessions that `share_memory` use the same scratch, where each would otherwise keep its own."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = CORES  # its own count ignores affinity and quotas
     options.enable_mem_pattern = False  # it would allocate every activation a second time
     # Otherwise idle workers keep spinning on the cores that rendering needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    if share_memory:
+        _register_shared_memory()
+        options.add_session_config_entry("session.use_env_allocators", "1")
     data = model.SerializeToString()
     return owning_threads(
         onnxruntime.InferenceSession(data, options, providers=[provider], enable_fallback=False)
     )
+
+
+@functools.cache
+def _register_shared_memory() -> None:
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
+    with suppress(RuntimeError):  # older versions refuse a second one, and then the caller's own serves
+        onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
 
 
 @functools.cache
@@ -69,7 +84,7 @@ def best_provider() -> str:
     return provider
 
 
-class Network:
+class StageSession:
     """One stage of a model on the processor, for (y, x, channel) inputs of any size."""
 
     def __init__(self, model: ModelFile, stage: str, precision: Precision) -> None:
@@ -82,7 +97,8 @@ class Network:
                 stored = graphs.with_unit_output(stored, stage, limits)
                 ranges = ranges | {f"{stage}.output": UNIT}
             variant = graphs.int8_variant if precision == "int8" else graphs.float_variant
-            self._session = open_session(graphs.to_model(variant(stored, stage, ranges)), CPU)
+            runnable = graphs.to_model(variant(stored, stage, ranges))
+            self._session = open_session(runnable, CPU, share_memory=True)
             self._halo = _whole(graphs.reach(stored, stage))
         except Exception as error:
             raise LfrigError(

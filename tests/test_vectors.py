@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import encode, layered_views, mosaic
+from helpers import encode, layered_views, mosaic, texture
 
 import lfrig
 from lfrig.core.parallel import lean_kernel
-from lfrig.models.kernels import cells, planes
+from lfrig.models.kernels import cells, motion, planes
 from lfrig.models.kernels.vector_code import Code
 from lfrig.models.kernels.vectors import (
     LANES,
@@ -20,7 +20,7 @@ from lfrig.models.kernels.vectors import (
     store,
     store_clipped,
 )
-from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, REFINED_PLANES
+from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, REFINED_PLANES, SENSOR_ROUNDS
 
 
 @operation
@@ -110,3 +110,14 @@ def test_eight_bit_views_are_the_rounded_floats():
     frames = mosaic(encode(layered_views(45, 59) * 1.4 - 0.25, decoder.patterns, 0.003), "GRBG")
     field = decoder.decode(frames, bayer="GRBG")
     assert np.abs(field.views(np.uint8) - 255 * field.views().clip(0, 1)).max() < 0.51
+
+
+def test_strips_give_the_flow_that_whole_pictures_do(monkeypatch):
+    scene = texture(120, 140)[..., 0].astype(np.float32)
+    before, after = scene[:-2, 3:].copy(), scene[2:, :-3].copy()
+    whole = motion.estimate_flow(before, after, SENSOR_ROUNDS)
+    monkeypatch.setattr(
+        motion, "over_rows", lambda work, rows, _: [work(0, rows // 3), work(rows // 3, rows)]
+    )
+    assert np.abs(whole).mean() > 1
+    assert np.allclose(motion.estimate_flow(before, after, SENSOR_ROUNDS), whole, atol=1e-4)

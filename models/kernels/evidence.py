@@ -18,12 +18,12 @@ from lfrig.models.kernels.cells import (
 )
 from lfrig.models.kernels.lattice import lattice_filter
 from lfrig.models.kernels.packed import LARGEST, Packed, empty_packed, empty_places, pack_row
-from lfrig.models.kernels.photographs import CARRIED_ZERO, Comparison, carry_back, compare
+from lfrig.models.kernels.photographs import CARRIED_ZERO, FrameErrors, carry_back, compare
 from lfrig.models.kernels.planes import Planes, is_flow, plane_rows, plane_scratch
-from lfrig.models.kernels.render import Mixes, Warp, central_image
+from lfrig.models.kernels.render import MixTables, Warp, central_image
 from lfrig.models.kernels.rows import mix_rows, read_rows
 from lfrig.models.kernels.sensor import colour_rows
-from lfrig.models.kernels.shots import Samples, Shots
+from lfrig.models.kernels.shots import SensorSamples, SolverInputs
 from lfrig.models.kernels.vectors import LANES, filled, load, span_px, store, variable
 from lfrig.models.layout import (
     BRIGHTEST,
@@ -69,10 +69,16 @@ class Refinement:
     """
 
     def __init__(
-        self, shots: Shots, channels: Layout, features: Bytes, first: Planes, patterns: Floats, mixes: Mixes
+        self,
+        shots: SolverInputs,
+        channels: Layout,
+        features: Bytes,
+        first: Planes,
+        patterns: Floats,
+        mixes: MixTables,
     ) -> None:
         self.planes, self._shots, self._channels, self._mixes = first, shots, channels, mixes
-        self._samples = shots.samples or Samples.unmoved(shots.frames)
+        self._samples = shots.samples or SensorSamples.unmoved(shots.frames)
         count, weights = len(patterns), patterns / patterns.sum(axis=1, keepdims=True)
         # The frames' mean, then half the differences between neighbours.
         across_frames = (np.eye(count, k=-1, dtype=np.float32) - np.eye(count, dtype=np.float32)) / 2
@@ -193,7 +199,7 @@ def _read_opponent(pictures: Floats, opponent: Floats, y: int, left: int, spare:
 def _describe(
     planes: Planes,
     setting: _Setting,
-    found: Comparison,
+    found: FrameErrors,
     errors: Packed,
     deblurred: Floats,
     span: int,

@@ -1,4 +1,4 @@
-"""Shots to the 8-bit features that a live network reads. `models.layout` names the channels."""
+"""Frames to the 8-bit features that a live network reads. `models.layout` names the channels."""
 
 import functools
 from functools import partial
@@ -14,10 +14,10 @@ from lfrig.models import layout
 from lfrig.models.kernels.cells import levelling_row, squashed, store_input, store_planes, write_lines
 from lfrig.models.kernels.lattice import lattice_filter, pictures_for
 from lfrig.models.kernels.packed import LARGEST, Packed, empty_packed, pack_row
-from lfrig.models.kernels.render import Mixes
+from lfrig.models.kernels.render import MixTables
 from lfrig.models.kernels.rows import enlarged_row, fill_rows, mix_rows, read_rows, spread_row, write_rows
 from lfrig.models.kernels.sensor import UNMOVED, sample_row
-from lfrig.models.kernels.shots import Shots
+from lfrig.models.kernels.shots import SolverInputs
 from lfrig.models.kernels.vectors import (
     LANES,
     STEP_PX,
@@ -49,7 +49,9 @@ class _Signal(NamedTuple):
     mono: bool
 
 
-def extract_features(shots: Shots, prior: Floats, channels: Layout, mixes: Mixes) -> tuple[Bytes, Floats]:
+def extract_features(
+    shots: SolverInputs, prior: Floats, channels: Layout, mixes: MixTables
+) -> tuple[Bytes, Floats]:
     """(cell y, cell x, channel), and the local contrast by which most were divided."""
     count, colours, height, width = shots.frames.shape
     cells, span = (height // 2, width // 2), span_px(width)
@@ -89,7 +91,7 @@ def _find_contrast(power: Floats, out: Floats, first: int, last: int) -> None:
     np.sqrt(strip[first - start : last - start], out=out[first:last])
 
 
-def _deblurred(frames: Floats, prior: Floats, mixes: Mixes) -> Floats:
+def _deblurred(frames: Floats, prior: Floats, mixes: MixTables) -> Floats:
     """(1, y, x): what the deblurring filter adds to the grey mean of frames in full colour."""
     assert mixes.deblurring is not None
     count, _, height, width = frames.shape

@@ -29,10 +29,27 @@ def estimate_flow(before: Floats, after: Floats, rounds: tuple[int, ...]) -> Flo
     for (first, last), count in zip(levels, rounds, strict=True):
         flow = cv2.resize(flow * 2, first.shape[::-1])
         for _ in range(count):
-            terms = _smooth(_constraints(first, last, flow), layout.WINDOW_BLUR)
-            flow = _solve(terms, cv2.blur(flow, (layout.PRIOR_BLOCKS,) * 2))
+            flow = _improved(first, last, flow)
     flow = np.nan_to_num(flow, copy=False).clip(-layout.FASTEST_BLOCKS, layout.FASTEST_BLOCKS)
     return flow * np.float32(BLOCK_PX)
+
+
+def _improved(first: Array, last: Array, flow: Array) -> Array:
+    """One round, in strips that overlap by as much as it reads."""
+    out, reach = np.empty_like(flow), max(len(layout.WINDOW_BLUR) // 2 + 1, layout.PRIOR_BLOCKS // 2)
+
+    def improve(start: int, stop: int) -> None:
+        top = max(start - reach, 0)
+        strip, kept = flow[top : stop + reach], slice(start - top, stop - top)
+        early, late = (
+            cv2.remap(means, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            for means, places in zip((first, last), _maps(strip, top), strict=True)
+        )
+        terms = _smooth(_products(early, late, strip), layout.WINDOW_BLUR)
+        out[start:stop] = _solve(terms[kept], cv2.blur(strip, (layout.PRIOR_BLOCKS,) * 2)[kept])
+
+    over_rows(improve, *flow.shape[:2])
+    return out
 
 
 def _smooth(picture: Array, taps: list[float]) -> Array:
@@ -58,26 +75,20 @@ def _block_means(rows: Floats, colours: int, out: Floats, first: int, last: int)
             out[block, x] = block_sum / np.float32(run * BLOCK_PX)
 
 
-def _constraints(first: Array, last: Array, flow: Array) -> Array:
-    """Per pixel, the five distinct entries of the normal equations for the whole flow."""
-    backward, forward = _maps(flow)
-    a = cv2.remap(first, backward, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    b = cv2.remap(last, forward, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return _products(a, b, flow)
-
-
 @kernel
-def _maps(flow: Array) -> tuple[Array, Array]:
+def _maps(flow: Array, top: int) -> tuple[Array, Array]:
+    """For the rows from `top` on."""
     backward, forward = np.empty_like(flow), np.empty_like(flow)
     for y in range(flow.shape[0]):
         for x in range(flow.shape[1]):
-            backward[y, x, 0], backward[y, x, 1] = x - flow[y, x, 0], y - flow[y, x, 1]
-            forward[y, x, 0], forward[y, x, 1] = x + flow[y, x, 0], y + flow[y, x, 1]
+            backward[y, x, 0], backward[y, x, 1] = x - flow[y, x, 0], top + y - flow[y, x, 1]
+            forward[y, x, 0], forward[y, x, 1] = x + flow[y, x, 0], top + y + flow[y, x, 1]
     return backward, forward
 
 
 @kernel
 def _products(a: Array, b: Array, flow: Array) -> Array:
+    """Per pixel, the five distinct entries of the normal equations for the whole flow."""
     height, width = a.shape
     terms = np.zeros((height, width, 5), np.float32)
     for y in range(1, height - 1):

@@ -21,7 +21,7 @@ from lfrig.models.kernels.render import (
 )
 from lfrig.models.kernels.rows import fill_rows, write_rows
 from lfrig.models.kernels.sensor import sample_row, to_root
-from lfrig.models.kernels.shots import Samples
+from lfrig.models.kernels.shots import SensorSamples
 from lfrig.models.kernels.vectors import (
     LANES,
     floats,
@@ -37,7 +37,7 @@ from lfrig.models.layout import CARRIED_GAIN, FIRST_FLOW, FLOWS, NUDGE_PX
 CARRIED_ZERO = 0.5  # errors are packed as this plus CARRIED_GAIN times themselves
 
 
-class Comparison(NamedTuple):
+class FrameErrors(NamedTuple):
     """How the frames differ from an estimate's photographs."""
 
     lacking: Floats  # (pattern, colour, y, x); if `plain`, then the patterns again without the residuals
@@ -45,7 +45,7 @@ class Comparison(NamedTuple):
     disparity: Floats  # (1, y, x): the first flow plane
 
 
-class _Camera(NamedTuple):
+class _Photographer(NamedTuple):
     weights: Floats  # (view, pattern)
     slope_weights: Floats  # (view, sum)
     curve: Floats
@@ -55,13 +55,13 @@ class _Camera(NamedTuple):
 
 def compare(
     warp: Warp,
-    samples: Samples,
+    samples: SensorSamples,
     weights: Floats,
     slope_weights: Floats,
     rooted: bool,
     mono: bool,
     plain: bool,
-) -> Comparison:
+) -> FrameErrors:
     """Photograph an estimate, and take that from the frames.
 
     Args:
@@ -74,16 +74,16 @@ def compare(
         plain: Also compare with the estimate less its residuals.
     """
     count, colours, height, width = samples.values.shape
-    out = Comparison(
+    out = FrameErrors(
         lacking=recycled_empty((2 * count if plain else count, colours, height, width), np.float32),
         slopes=recycled_empty((3 * len(slope_weights), height, width), np.float32),
         disparity=recycled_empty((1, height, width), np.float32),
     )
-    camera = _Camera(
+    photographer = _Photographer(
         weights.T.copy(), slope_weights.T.copy() / np.float32(ONE), light_curve(rooted), rooted, mono
     )
     work = partial(
-        _compare, warp, ResidualWeights.of(warp.residual_mix), camera, samples, span_px(width), out
+        _compare, warp, ResidualWeights.of(warp.residual_mix), photographer, samples, span_px(width), out
     )
     over_rows(work, height, width * weights.shape[1])
     return out
@@ -152,15 +152,17 @@ def _add_slopes(warped: Shorts, nudged: Shorts, weights: Floats, sums: Floats) -
 
 
 @lean_kernel
-def _store_lacking(light: Floats, camera: _Camera, samples: Samples, y: int, left: int, out: Floats) -> None:
+def _store_lacking(
+    light: Floats, photographer: _Photographer, samples: SensorSamples, y: int, left: int, out: Floats
+) -> None:
     """What the (pattern × rgb, x) light lacks of the samples. The light is overwritten."""
     for index in range(len(out)):
         pattern, rgb = index % len(samples.values), light[3 * index :]
         if out.shape[1] == 1:
-            sample_row(rgb, samples.odd[pattern], camera.mono, y, left, rgb[0])
+            sample_row(rgb, samples.odd[pattern], photographer.mono, y, left, rgb[0])
         for colour in range(out.shape[1]):
             for x in range(0, light.shape[1], LANES):
-                again = to_root(load(rgb, colour, x)) if camera.rooted else load(rgb, colour, x)
+                again = to_root(load(rgb, colour, x)) if photographer.rooted else load(rgb, colour, x)
                 taken = load_edged(samples.values, pattern, colour, y, left + x)
                 store_clipped(taken - again, out, index, colour, y, left + x)
 
@@ -169,10 +171,10 @@ def _store_lacking(light: Floats, camera: _Camera, samples: Samples, y: int, lef
 def _compare(
     warp: Warp,
     residual: ResidualWeights,
-    camera: _Camera,
-    samples: Samples,
+    photographer: _Photographer,
+    samples: SensorSamples,
     span: int,
-    out: Comparison,
+    out: FrameErrors,
     first: int,
     last: int,
 ) -> None:
@@ -196,11 +198,11 @@ def _compare(
                 warp_row(warp.image, places, nudged)
                 locate(warp.image, rows, mix, float(y), float(left), places)
                 warp_row(warp.image, places, colours)
-                _add_slopes(colours, nudged, camera.slope_weights[view], slopes)
+                _add_slopes(colours, nudged, photographer.slope_weights[view], slopes)
                 if len(plain):
-                    _add_light(colours, camera.curve, camera.weights[view], plain)
+                    _add_light(colours, photographer.curve, photographer.weights[view], plain)
                 add_residuals(residuals, residual.fractions[view], colours)
-                _add_light(colours, camera.curve, camera.weights[view], light)
-            _store_lacking(light, camera, samples, y, left, out.lacking)
+                _add_light(colours, photographer.curve, photographer.weights[view], light)
+            _store_lacking(light, photographer, samples, y, left, out.lacking)
             write_rows(slopes, out.slopes, y, left)
             write_rows(rows, out.disparity, y, left)

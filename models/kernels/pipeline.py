@@ -17,7 +17,7 @@ from lfrig.models.kernels.fields import BlendedField, TwinnedField, WarpedField
 from lfrig.models.kernels.planes import NO_PRIOR
 from lfrig.models.kernels.shots import (
     ColourFrames,
-    Shots,
+    SolverInputs,
     coarse_levels,
     colour_frames,
     colour_roots,
@@ -26,7 +26,7 @@ from lfrig.models.kernels.shots import (
 from lfrig.models.kernels.shrinking import in_colour
 from lfrig.models.kernels.solver import KernelSolver
 from lfrig.models.kernels.tiled_shots import SensorFrames, TiledShots
-from lfrig.models.runtime import Network, Precision
+from lfrig.models.runtime import Precision, StageSession
 
 Shape = tuple[int, ...]  # of a light field
 
@@ -37,7 +37,7 @@ class Pipeline:
     def __init__(self, model: ModelFile, precision: Precision) -> None:
         self._recipe, self._means = model.card.recipe, model.card.passed_patterns.mean(axis=1)
         self._solvers = {name: KernelSolver(model, name, precision) for name in model.card.passes}
-        self._paper = Network(model, "paper", precision) if self._recipe.network == "paper" else None
+        self._paper = StageSession(model, "paper", precision) if self._recipe.network == "paper" else None
 
     def decode(
         self, frames: Sequence[Floats], phase: int, bayer: Bayer | None, leak: float, shape: Shape
@@ -112,7 +112,7 @@ class Pipeline:
         corner = (layout.TWIN_SHIFT_PX, layout.TWIN_SHIFT_PX)
         return TwinnedField(field, WarpedField(shape, negative, gain, rooted=False, corner=corner))
 
-    def _prior(self, levels: list[Shots], refine: bool = True) -> Floats:
+    def _prior(self, levels: list[SolverInputs], refine: bool = True) -> Floats:
         """For the level after these."""
         solver, prior = self._solvers["coarse"], NO_PRIOR
         for level in levels:
@@ -127,7 +127,7 @@ class Pipeline:
         return np.asarray(np.clip((depth_px - low) / (high - low), 0, 1), np.float32)
 
     def _by_the_paper(
-        self, network: Network, frames: Sequence[Floats], leak: float, shape: Shape
+        self, network: StageSession, frames: Sequence[Floats], leak: float, shape: Shape
     ) -> LightField:
         clean = without_leak(frames, leak, self._recipe.frames)
         colours = clean.reshape(*clean.shape[:3], -1).transpose(3, 1, 2, 0)
@@ -135,7 +135,7 @@ class Pipeline:
         return ArrayField(views.transpose(3, 1, 2, 0).reshape(shape))
 
 
-def _levels_from(roots: Floats, step: int) -> list[Shots]:
+def _levels_from(roots: Floats, step: int) -> list[SolverInputs]:
     """The pyramid's coarse levels, up to the one whose frames these are: `step` times smaller than full."""
     halvings = step.bit_length() - 1
     return coarse_levels(roots, layout.COARSE_LEVELS + 1 - halvings)

@@ -28,7 +28,7 @@ from lfrig.models.kernels.packed import (
 from lfrig.models.kernels.planes import Planes, plane_rows, plane_scratch
 from lfrig.models.kernels.rows import mix_rows
 from lfrig.models.kernels.sensor import UNMOVED, colour_rows
-from lfrig.models.kernels.shots import Shots
+from lfrig.models.kernels.shots import SolverInputs
 from lfrig.models.kernels.vectors import (
     LANES,
     STEP_PX,
@@ -52,7 +52,7 @@ _TWICE_TOE = round(2 * layout.ROOT_TOE * 2 * ONE)
 _USUAL_MOST_WEIGHT = np.float32(0.1)
 
 
-class Mixes(NamedTuple):
+class MixTables(NamedTuple):
     flow: Floats  # (view, yx, flow)
     residual: Floats  # (view, rgb, residual)
     deblurring: Floats | None = None  # (pattern, row, column) taps
@@ -95,7 +95,7 @@ class _Levels(NamedTuple):
     usual_bytes: bool  # roots go to eight bits with no gain
 
 
-def central_image(shots: Shots, planes: Planes) -> Packed:
+def central_image(shots: SolverInputs, planes: Planes) -> Packed:
     """The packed image that views are warped from: the mean frame, sharpened."""
     count, _, height, width = shots.frames.shape
     matrix = np.hstack([layout.TO_RGB * layout.COLOUR_UNIT, *[np.eye(3) / count] * count], dtype=np.float32)

@@ -1,7 +1,7 @@
 """Between full colour and a sensor's one number per pixel. Mosaics are RGGB, and at least 4 px a side.
 
 A pixel's *site* is its place in the cell of colour filters, as 2 × row + column: 0 is red and 3 is blue.
-Where a frame has been moved, `odd` says how each block's sites differ, as in `shots.Samples`.
+Where a frame has been moved, `odd` says how each block's sites differ, as in `shots.SensorSamples`.
 """
 
 import numpy as np

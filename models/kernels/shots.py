@@ -32,23 +32,23 @@ from lfrig.models.layout import LAYOUTS, NOTES, TWIN_SHIFT_PX
 from lfrig.models.recipe import Timing
 
 
-class Samples(NamedTuple):
+class SensorSamples(NamedTuple):
     """What a sensor really counted, once motion is undone."""
 
     values: Floats  # (pattern, 1, y, x)
     odd: Bytes  # (pattern, block y, block x): 2 for an odd shift down, plus 1 for an odd shift across
 
     @classmethod
-    def unmoved(cls, frames: Floats) -> "Samples":
+    def unmoved(cls, frames: Floats) -> "SensorSamples":
         return cls(frames, np.empty((len(frames), *UNMOVED.shape), np.uint8))
 
 
-class Shots(NamedTuple):
+class SolverInputs(NamedTuple):
     frames: Floats  # (pattern, colour, y, x); a sensor's have one colour
     halved: Floats  # (pattern, rgb, cell y, cell x)
     notes: Floats  # (note, cell y, cell x)
     mono: bool = False
-    samples: Samples | None = None  # for a refiner, where they are not those of `frames`
+    samples: SensorSamples | None = None  # for a refiner, where they are not those of `frames`
 
 
 class ColourFrames(NamedTuple):
@@ -91,7 +91,7 @@ def sensor_shots(
     mono: bool,
     refined: bool,
     flow: Floats | None,
-) -> Shots:
+) -> SolverInputs:
     """From RGGB or grey frames that are padded already.
 
     An A, B, A needs its `sensor_flow`, and gets samples if it is to be `refined`.
@@ -122,7 +122,7 @@ def sensor_shots(
     values = _mixed_roots(in_order(outer[1], _sampled(frames[1][None, None], odd[1], mono)[0, 0]), mixing)
     middle, roots = 1 - phase, shots.frames
     over_rows(lambda a, b: np.copyto(values[middle, 0, a:b], roots[middle, 0, a:b]), height, width)
-    return shots._replace(samples=Samples(values, odd if phase else odd[::-1].copy()))
+    return shots._replace(samples=SensorSamples(values, odd if phase else odd[::-1].copy()))
 
 
 def colour_frames(
@@ -144,7 +144,7 @@ def colour_frames(
     return ColourFrames(planar, _order(timing, phase), mismatch)
 
 
-def colour_shots(given: ColourFrames) -> Shots:
+def colour_shots(given: ColourFrames) -> SolverInputs:
     below, beside = shortfalls(given.frames.shape[2:], "colour")
     frames = np.pad(given.frames, [(0, 0), (0, 0), (0, below), (0, beside)], "edge")
     notes = np.zeros((NOTES, frames.shape[2] // 2, frames.shape[3] // 2), np.float32)
@@ -161,13 +161,13 @@ def colour_roots(given: ColourFrames) -> Floats:
     return roots_of(np.pad(given.frames, [(0, 0), (0, 0), (0, below), (0, beside)], "reflect"))
 
 
-def sampled_shots(roots: Floats) -> Shots:
+def sampled_shots(roots: Floats) -> SolverInputs:
     """What an RGGB sensor would see of frames in full colour."""
     _, _, height, width = roots.shape
     return _completed(_sampled(roots, UNMOVED, False), np.zeros((NOTES, height // 2, width // 2), np.float32))
 
 
-def coarse_levels(frames: Floats, count: int = layout.COARSE_LEVELS) -> list[Shots]:
+def coarse_levels(frames: Floats, count: int = layout.COARSE_LEVELS) -> list[SolverInputs]:
     """The frames and their halves, the coarsest first."""
     notes = np.zeros((NOTES, frames.shape[2] // 2, frames.shape[3] // 2), np.float32)
     notes[0] = count == 1
@@ -189,11 +189,11 @@ def _fill_notes(notes: Floats, values: Sequence[float]) -> None:
     over_rows(lambda a, b: np.copyto(notes[:, a:b], column), *notes.shape[1:])
 
 
-def _completed(frames: Floats, notes: Floats, mono: bool = False) -> Shots:
+def _completed(frames: Floats, notes: Floats, mono: bool = False) -> SolverInputs:
     count, _, height, width = frames.shape
     halved = recycled_empty((count, 3, height // 2, width // 2), np.float32)
     over_rows(partial(_average_cells, frames, UNMOVED, mono, span_px(width), halved), height // 2, 2 * width)
-    return Shots(frames, halved, notes, mono)
+    return SolverInputs(frames, halved, notes, mono)
 
 
 def roots_of(light: Array) -> Floats:

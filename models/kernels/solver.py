@@ -11,12 +11,12 @@ from lfrig.models.kernels.evidence import Refinement
 from lfrig.models.kernels.features import extract_features
 from lfrig.models.kernels.packed import empty_packed
 from lfrig.models.kernels.planes import NO_PRIOR, Planes, as_prior, compacted
-from lfrig.models.kernels.render import Mixes, Warp, central_image
-from lfrig.models.kernels.shots import Shots, shortfalls
+from lfrig.models.kernels.render import MixTables, Warp, central_image
+from lfrig.models.kernels.shots import SolverInputs, shortfalls
 from lfrig.models.kernels.tiled_shots import TiledShots
 from lfrig.models.kernels.tiles import Size, Tile, Tiling
 from lfrig.models.layout import LAYOUTS, SolverName, stage_name
-from lfrig.models.runtime import Network, Precision
+from lfrig.models.runtime import Precision, StageSession
 
 TILE_PX = 1_600_000  # with its margins. Frames to 1440×1080 are one tile; smaller tiles are slower
 # A margin holds a live network's whole reach, and the outermost views' parallax with a little to spare.
@@ -34,7 +34,7 @@ class KernelSolver:
         residuals = (layout.REFINED_PLANES if self.passes else layout.LIVE_PLANES) - layout.FIRST_RESIDUAL
         residual = np.array(stored.residual, np.float32)[..., :residuals] * np.float32(layout.COLOUR_UNIT)
         taps = np.array(stored.deblurring, np.float32) if stored.deblurring else None
-        self._mixes = Mixes(np.array(stored.flow, np.float32), residual, taps)
+        self._mixes = MixTables(np.array(stored.flow, np.float32), residual, taps)
 
     def tiling(self, size: Size) -> Tiling:
         """For frames of that size, once they are padded.
@@ -74,7 +74,7 @@ class KernelSolver:
         assert joined
         return Warp(image, joined, self._mixes.flow, self._mixes.residual)
 
-    def _solve(self, shots: Shots, prior: Floats, refine: bool = True) -> Planes:
+    def _solve(self, shots: SolverInputs, prior: Floats, refine: bool = True) -> Planes:
         planes, features = self._estimate(shots, prior)
         if not (self.passes and refine):
             return planes
@@ -85,7 +85,7 @@ class KernelSolver:
             refinement.add(Planes(change, planes.contrast, self._refiner.steps, float(self._refiner.zero)))
         return refinement.planes
 
-    def _estimate(self, shots: Shots, prior: Floats) -> tuple[Planes, Bytes]:
+    def _estimate(self, shots: SolverInputs, prior: Floats) -> tuple[Planes, Bytes]:
         """The live network's planes, and the features that it read."""
         features, contrast = extract_features(shots, prior, self.channels, self._mixes)
         cells = self._live(features, 4 * self.channels.live_outputs)
@@ -94,12 +94,12 @@ class KernelSolver:
 
     # Loaded at first use, since most programs need only one of a model's two ways.
     @cached_property
-    def _live(self) -> Network:
-        return Network(self._model, stage_name(self._name, "live"), self._precision)
+    def _live(self) -> StageSession:
+        return StageSession(self._model, stage_name(self._name, "live"), self._precision)
 
     @cached_property
-    def _refiner(self) -> Network:
-        return Network(self._model, stage_name(self._name, "refiner"), self._precision)
+    def _refiner(self) -> StageSession:
+        return StageSession(self._model, stage_name(self._name, "refiner"), self._precision)
 
 
 def _cut(prior: Floats, tile: Tile) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from lfrig.core.arrays import Floats
 from lfrig.core.recycling import recycled_empty
 from lfrig.models.kernels import motion, shots
-from lfrig.models.kernels.shots import ColourFrames, Shots
+from lfrig.models.kernels.shots import ColourFrames, SolverInputs
 from lfrig.models.kernels.tiles import Size, Tile, Tiling, moved
 from lfrig.models.layout import BLOCK_PX, TWIN_SHIFT_PX
 from lfrig.models.recipe import Timing
@@ -20,10 +20,10 @@ TilingFor = Callable[[Size], Tiling]  # a solver's, which pads the size as it ne
 
 class TiledShots(NamedTuple):
     tiling: Tiling
-    of: Callable[[Tile], Shots]
+    of: Callable[[Tile], SolverInputs]
 
     def halved(self) -> Floats:
-        """`Shots.halved` of the whole picture."""
+        """`SolverInputs.halved` of the whole picture."""
         return self.tiling.joined(lambda tile: self.of(tile).halved)
 
 
@@ -55,7 +55,7 @@ def of_sensor(given: SensorFrames, tiling_for: TilingFor, refined: bool) -> Tile
         flow = shots.sensor_flow(before, after, given.gain)
 
     @lru_cache(1)
-    def shots_of(tile: Tile) -> Shots:
+    def shots_of(tile: Tile) -> SolverInputs:
         frames = [window(index, tile) for index in range(len(given.frames))]
         window.cache_clear()
         own_flow = None if flow is None else tile.cut(flow, BLOCK_PX, y_axis=0)
@@ -66,11 +66,11 @@ def of_sensor(given: SensorFrames, tiling_for: TilingFor, refined: bool) -> Tile
     return TiledShots(tiling, shots_of)
 
 
-def of_level(level: Shots, tiling_for: TilingFor) -> TiledShots:
+def of_level(level: SolverInputs, tiling_for: TilingFor) -> TiledShots:
     """One of `shots.coarse_levels`."""
 
-    def shots_of(tile: Tile) -> Shots:
-        return Shots(tile.cut(level.frames), tile.cut(level.halved, 2), tile.cut(level.notes, 2))
+    def shots_of(tile: Tile) -> SolverInputs:
+        return SolverInputs(tile.cut(level.frames), tile.cut(level.halved, 2), tile.cut(level.notes, 2))
 
     height, width = level.frames.shape[2:]
     return TiledShots(tiling_for((height, width)), shots_of)
@@ -86,7 +86,7 @@ def of_colour(given: ColourFrames, tiling_for: TilingFor) -> TiledShots:
 def of_negative(given: ColourFrames, tiling_for: TilingFor) -> TiledShots:
     """`ColourFrames.negative` adds rows and columns in front. In all tiles but the first they are margin."""
 
-    def shots_of(tile: Tile) -> Shots:
+    def shots_of(tile: Tile) -> SolverInputs:
         part = _part(given, tile.ys[:-TWIN_SHIFT_PX], tile.xs[:-TWIN_SHIFT_PX])
         return shots.colour_shots(part.negative())
 
