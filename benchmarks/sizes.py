@@ -23,7 +23,6 @@ from common import memory_mb, row, scratch, seconds, table
 
 # isort: split
 import numpy as np
-from decoders import coded_frames
 from inputs import LENGTHS, SHAPES, recording_file
 
 import lfrig
@@ -82,10 +81,18 @@ def memory(*names):
         row(name, f"{peak_kb * 1024 / 1e9:.2f} GB", f"{time.perf_counter() - start:.1f} s")
 
 
+def small_frames(decoder):
+    """In full colour, of a scene that stands still."""
+    scene = Scene.procedural(SMALL, decoder.recipe.grid)
+    views = np.array([scene.backdrop(view) for view in range(scene.grid**2)], np.float32) / 65535
+    frames = np.tensordot(decoder.patterns.reshape(-1, scene.grid**2), views, 1) / scene.grid**2
+    return np.float32(frames + np.random.default_rng(0).normal(0, 0.005, frames.shape))
+
+
 def time_decoder(name, shape, bayer):
     """Seconds, the core-seconds that the system took to supply memory, and the process's peak in GB."""
     decoder = lfrig.load_decoder(name)
-    small = coded_frames(decoder, SMALL)
+    small = small_frames(decoder)
     small = to_mosaic(small, bayer) if bayer else small
     frames = [repeated(frame, shape) for frame in small]
 

@@ -73,6 +73,7 @@ def test_tiles_change_less_than_rounding_does(name, sensor, size, tile_px, dispa
 
     # A slight change of brightness makes the networks round otherwise.
     whole, rounded_otherwise = looks(), looks(1.001)
+    monkeypatch.setattr(solver, "MOST_UNTILED_PX", tile_px)
     monkeypatch.setattr(solver, "TILE_PX", tile_px)
     for tiled, expected, other in zip(looks(), whole, rounded_otherwise, strict=True):
         assert 0 < worst_stripe(tiled - expected) < worst_stripe(other - expected)
