@@ -5,7 +5,7 @@ import re
 import subprocess
 from importlib import metadata
 
-from lfrig.drivers.child_python import python_command
+from lfrig.core.child_python import python_command
 
 INSTALL_CUDA = 'pip install ".[cuda]"'
 _INSTALL_CUDA_12 = 'pip install "onnxruntime-gpu[cuda,cudnn]==1.23.*"'

@@ -6,12 +6,12 @@ allow helpers; importing lfrig never starts one. They start only if a kernel is 
 
 import atexit
 import logging
-import os
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from lfrig.core.child_python import python_command
 
 MOST_HELPERS = 6  # more would wait for the longest kernel, and each takes 300 MB
 
@@ -50,23 +50,13 @@ class _Helpers:
             process.wait()
 
     def _launch(self) -> "subprocess.Popen[bytes]":
+        program = python_command("from lfrig.core.kernel_list import main; main()")
         return subprocess.Popen(
-            [sys.executable, "-m", "lfrig.core.kernel_list", self.kernel_list, *self.jobs],
+            [*program, self.kernel_list, *self.jobs],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            # Python would look for modules in the user's current folder, which this process may not.
-            cwd=Path(sys.executable).parent,
-            env=os.environ | _absolute_folders(),
         )
-
-
-def _absolute_folders() -> dict[str, str]:
-    """Where this process finds its modules and its kernels, for one that runs in another folder."""
-    folders = {"PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path)}
-    if cache := os.environ.get("NUMBA_CACHE_DIR"):
-        folders["NUMBA_CACHE_DIR"] = str(Path(cache).absolute())
-    return folders
 
 
 _helpers: _Helpers | None = None

@@ -1,7 +1,4 @@
-"""A JSON file that names, for each job, the kernels that it calls and their argument types.
-
-Run as a program, with that file and some jobs, this module compiles what they lack.
-"""
+"""A JSON file that names, for each job, the kernels that it calls and their argument types."""
 
 import gc
 import json
@@ -48,6 +45,7 @@ def compile_missing(path: Path, jobs: Iterable[str]) -> None:
                 continue
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """A helper process. Its arguments are the list's file, and the jobs to compile."""
     gc.set_threshold(50_000)  # Numba makes objects by the million
     compile_missing(Path(sys.argv[1]), sys.argv[2:])

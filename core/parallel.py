@@ -15,7 +15,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.cores import CORES as CORES
+from lfrig.core.cores import CORES
 from lfrig.core.lazy_kernel import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., object])

@@ -8,6 +8,7 @@ import numpy as np
 from lfrig.core.arguments import as_array, as_number, as_whole, require_type, wrong_argument
 from lfrig.core.arrays import Array, Floats
 from lfrig.core.errors import LfrigError
+from lfrig.core.inference import CPU, CUDA
 from lfrig.lightfield.depth.coded import CodedFrames
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.instrument import Bayer
@@ -18,7 +19,7 @@ from lfrig.models.kernels.depth import coded_frames
 from lfrig.models.kernels.motion import block_means
 from lfrig.models.kernels.pipeline import Pipeline
 from lfrig.models.limits import MAX_PIXELS, MAX_SIDE_PX
-from lfrig.models.runtime import CPU, CUDA, Precision, best_provider
+from lfrig.models.runtime import Precision, best_provider
 
 SHRINKING_STEPS = (2, 4, 8)
 

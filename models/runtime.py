@@ -1,32 +1,25 @@
-"""ONNX Runtime: its sessions, whether CUDA really works, and one stored network on the processor."""
+"""Whether CUDA really works, and one stored network on the processor."""
 
 import functools
 import itertools
 import logging
 import math
-import os
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Literal, NamedTuple
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
 
 import numpy as np
 import onnx
-import onnxruntime
 
 from lfrig.core.arrays import Array
+from lfrig.core.cores import CORES
 from lfrig.core.errors import LfrigError
+from lfrig.core.inference import CPU, CUDA, load_cuda_libraries, offers_cuda, open_session
 from lfrig.core.nvidia import has_nvidia_driver
-from lfrig.core.parallel import CORES, owning_threads
 from lfrig.core.recycling import recycled_empty
 from lfrig.models import graphs
 from lfrig.models.card import ModelFile
 
-onnxruntime.disable_telemetry_events()  # in case the caller imported it first
-
 Precision = Literal["int8", "float32"]
-CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 UNIT = (-1.0, 1.0)
 TILE_SIDE = 720  # in a network's own pixels: its activations then take a few hundred MB
 COARSEST_CELLS = 4  # no network's grid is coarser
@@ -34,37 +27,10 @@ COARSEST_CELLS = 4  # no network's grid is coarser
 log = logging.getLogger(__name__)
 
 
-def open_session(
-    model: onnx.ModelProto, provider: str, share_memory: bool = False
-) -> onnxruntime.InferenceSession:
-    """Sessions that `share_memory` use the same scratch, where each would otherwise keep its own."""
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    options.intra_op_num_threads = CORES  # its own count ignores affinity and quotas
-    options.enable_mem_pattern = False  # it would allocate every activation a second time
-    # Otherwise idle workers keep spinning on the cores that rendering needs next.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    if share_memory:
-        _register_shared_memory()
-        options.add_session_config_entry("session.use_env_allocators", "1")
-    data = model.SerializeToString()
-    return owning_threads(
-        onnxruntime.InferenceSession(data, options, providers=[provider], enable_fallback=False)
-    )
-
-
-@functools.cache
-def _register_shared_memory() -> None:
-    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
-    memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
-    with suppress(RuntimeError):  # older versions refuse a second one, and then the caller's own serves
-        onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
-
-
 @functools.cache
 def best_provider() -> str:
     """The GPU wheel lists CUDA even where there is none, so only a convolution that ran is believed."""
-    if CUDA not in onnxruntime.get_available_providers():
+    if not offers_cuda():
         return CPU
     if not has_nvidia_driver():  # spares the start the loading of NVIDIA's libraries
         return CPU
@@ -72,8 +38,8 @@ def best_provider() -> str:
     convolution = onnx.helper.make_node("Conv", ["probe.input", "probe.weight"], ["probe.output"])
     graph = graphs.stage_graph("probe", [convolution], [onnx.numpy_helper.from_array(ones, "probe.weight")])
     try:
-        onnxruntime.preload_dlls()
-        session = open_session(graphs.to_model(graph), CUDA)
+        load_cuda_libraries()
+        session = open_session(graphs.to_model(graph).SerializeToString(), CUDA, CORES)
         session.run(None, {"probe.input": ones})
     except Exception as error:  # ONNX Runtime's errors share no base class
         log.info("CUDA does not work: %s", error)
@@ -98,7 +64,7 @@ class StageSession:
                 ranges = ranges | {f"{stage}.output": UNIT}
             variant = graphs.int8_variant if precision == "int8" else graphs.float_variant
             runnable = graphs.to_model(variant(stored, stage, ranges))
-            self._session = open_session(runnable, CPU, share_memory=True)
+            self._session = open_session(runnable.SerializeToString(), CPU, CORES, share_memory=True)
             self._halo = _whole(graphs.reach(stored, stage))
         except Exception as error:
             raise LfrigError(

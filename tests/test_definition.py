@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import lfrig
 from lfrig.app.cli import app
+from lfrig.core.inference import CPU
 from lfrig.models import accelerated
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import shipped_model, shipped_names
@@ -16,7 +17,6 @@ from lfrig.models.definition.loading import load_definition
 from lfrig.models.evaluation import shift
 from lfrig.models.importing import import_plain_graph
 from lfrig.models.kernels.pipeline import Pipeline
-from lfrig.models.runtime import CPU
 
 # The kernels round the networks' inputs and outputs to eight bits, and the central image to ten.
 EQUAL_DB = 46

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -105,6 +106,7 @@ def test_a_stand_in_previews_until_the_kernels_are_there(bayer, tmp_path, monkey
 
 def test_helpers_compile_what_is_missing_and_then_end(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr(compile_helpers, "_helpers", None)
     monkeypatch.setattr(compile_helpers, "MOST_HELPERS", 2)
     (tmp_path / "toy_kernels.py").write_text(TOY_KERNELS)

@@ -10,7 +10,7 @@ from collections import deque
 from typing import Any
 
 from lfrig.core.arrays import Array
-from lfrig.drivers.child_python import python_command
+from lfrig.core.child_python import python_command
 from lfrig.drivers.display.screens import Screen
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.lightfield.instrument import PanelInfo
