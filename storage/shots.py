@@ -82,8 +82,8 @@ class Greys:
         return cls([shot.grey for shot in shots], clipped, 2)
 
     def halved(self) -> "Greys":
-        pictures = [np.asarray(cv2.pyrDown(picture)) for picture in self.pictures]
-        return Greys(pictures, np.asarray(cv2.pyrDown(self.clipped)), 2 * self.sample_px)
+        pictures = [np.asarray(cv2.pyrDown(picture), np.float32) for picture in self.pictures]
+        return Greys(pictures, np.asarray(cv2.pyrDown(self.clipped), np.float32), 2 * self.sample_px)
 
     def showing(self, *pictures: Floats) -> "Greys":
         return replace(self, pictures=pictures)
