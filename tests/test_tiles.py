@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 
 import lfrig
 from lfrig.models.evaluation import shift
-from lfrig.models.kernels import solver
+from lfrig.models.kernels import tiles
 from lfrig.models.kernels.tiles import Tiling
 
 
 @settings(max_examples=60)
-@given(st.integers(1, 16_384), st.integers(1, 16_384), st.sampled_from([4, 8, 32]), st.integers(24, 100))
+@given(st.integers(1, 16_384), st.integers(1, 16_384), st.sampled_from([4, 8, 32]), st.integers(0, 100))
 def test_tiles_cover_a_picture_once_and_keep_their_margins(height, width, grid_px, margin_px):
     size = (height + -height % grid_px, width + -width % grid_px)
-    found = list(Tiling(size, grid_px, margin_px, solver.TILE_PX))
+    found = list(Tiling(size, grid_px, margin_px, tiles.TILE_PX))
     assert len({(len(tile.ys), len(tile.xs)) for tile in found}) == 1
-    assert len(found[0].ys) * len(found[0].xs) <= solver.TILE_PX
-    assert (len(found) == 1) == (size[0] * size[1] <= solver.TILE_PX)
+    assert len(found[0].ys) * len(found[0].xs) <= tiles.TILE_PX
+    assert (len(found) == 1) == (size[0] * size[1] <= tiles.TILE_PX)
     down, across = {(tile.ys, tile.kept_ys) for tile in found}, {(tile.xs, tile.kept_xs) for tile in found}
     assert len(found) == len(down) * len(across)
     for spans, extent in zip((down, across), size, strict=True):
@@ -73,7 +73,7 @@ def test_tiles_change_less_than_rounding_does(name, sensor, size, tile_px, dispa
 
     # A slight change of brightness makes the networks round otherwise.
     whole, rounded_otherwise = looks(), looks(1.001)
-    monkeypatch.setattr(solver, "MOST_UNTILED_PX", tile_px)
-    monkeypatch.setattr(solver, "TILE_PX", tile_px)
+    monkeypatch.setattr(tiles, "MOST_UNTILED_PX", tile_px)
+    monkeypatch.setattr(tiles, "TILE_PX", tile_px)
     for tiled, expected, other in zip(looks(), whole, rounded_otherwise, strict=True):
         assert 0 < worst_stripe(tiled - expected) < worst_stripe(other - expected)

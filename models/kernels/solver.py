@@ -14,12 +14,10 @@ from lfrig.models.kernels.planes import NO_PRIOR, Planes, as_prior, compacted
 from lfrig.models.kernels.render import MixTables, Warp, central_image
 from lfrig.models.kernels.shots import SolverInputs, shortfalls
 from lfrig.models.kernels.tiled_shots import TiledShots
-from lfrig.models.kernels.tiles import Size, Tile, Tiling
+from lfrig.models.kernels.tiles import Size, Tile, Tiling, largest_tile_px
 from lfrig.models.layout import LAYOUTS, SolverName, stage_name
 from lfrig.models.runtime import Precision, StageSession
 
-MOST_UNTILED_PX = 1_600_000  # as 1440×1080. Margins would make such frames slower
-TILE_PX = 1_150_000  # with its margins. Refining it takes about half a gigabyte
 # A margin holds a live network's whole reach, and the outermost views' parallax with a little to spare.
 # A refiner sees further, but that changes its result by less than the rounding to eight bits does.
 LEAST_MARGIN_PX, SPARE_MARGIN_PX = 32, 8
@@ -48,7 +46,7 @@ class KernelSolver:
         recipe = self._model.card.recipe
         parallax_px = round(recipe.disparity_px * (recipe.grid - 1) / 2)
         margin_px = max(LEAST_MARGIN_PX, parallax_px + SPARE_MARGIN_PX)
-        most_px = TILE_PX if self.passes and height * width > MOST_UNTILED_PX else height * width
+        most_px = largest_tile_px((height, width)) if self.passes else height * width
         return Tiling((height, width), self.channels.alignment_px, margin_px, most_px)
 
     def prior(self, shots: TiledShots, coarser: Floats, refine: bool = True) -> Floats:

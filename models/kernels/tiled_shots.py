@@ -11,8 +11,8 @@ from lfrig.core.arrays import Floats
 from lfrig.core.recycling import recycled_empty
 from lfrig.models.kernels import motion, shots
 from lfrig.models.kernels.shots import ColourFrames, SolverInputs
-from lfrig.models.kernels.tiles import Size, Tile, Tiling, moved
-from lfrig.models.layout import BLOCK_PX, TWIN_SHIFT_PX
+from lfrig.models.kernels.tiles import Size, Tile, Tiling, largest_tile_px, moved
+from lfrig.models.layout import BLOCK_PX, LAYOUTS, TWIN_SHIFT_PX
 from lfrig.models.recipe import Timing
 
 TilingFor = Callable[[Size], Tiling]  # a solver's, which pads the size as it needs
@@ -103,7 +103,9 @@ def sampled_from_colour(given: ColourFrames, tiling_for: TilingFor) -> tuple[Til
 
     height, width = given.frames.shape[2:]
     tiling = tiling_for((height, width))
-    quarter = tiling.joined(lambda tile: shots.halve(shots.halve(roots_of(tile))))
+    # In tiles even for a live solver, since the roots of a scene near focus are needed for nothing else.
+    without_margins = Tiling(tiling.size, LAYOUTS["mosaic"].alignment_px, 0, largest_tile_px(tiling.size))
+    quarter = without_margins.joined(lambda tile: shots.halve(shots.halve(roots_of(tile))))
     return TiledShots(tiling, lru_cache(1)(lambda tile: shots.sampled_shots(roots_of(tile)))), quarter
 
 

@@ -11,6 +11,9 @@ from lfrig.core.arrays import Array
 from lfrig.core.parallel import over_rows
 from lfrig.core.recycling import drop_spare_memory, recycled_empty
 
+MOST_UNTILED_PX = 1_600_000  # as 1440×1080. Margins would make such frames slower
+TILE_PX = 1_150_000  # with its margins. Refining it takes about half a gigabyte
+
 Size = tuple[int, int]  # height and width
 
 
@@ -80,6 +83,11 @@ class Tiling:
             tile.paste(part, whole)
         assert whole is not None
         return whole
+
+
+def largest_tile_px(size: Size) -> int:
+    area = size[0] * size[1]
+    return area if area <= MOST_UNTILED_PX else TILE_PX
 
 
 def moved(span: range, by: int) -> range:
