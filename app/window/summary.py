@@ -36,6 +36,11 @@ def rig_warnings(snapshot: Snapshot) -> list[str]:
             "Frames do not match their patterns, and are not decoded. "
             "Steady the light, or measure the settle time again."
         )
+    elif isinstance(snapshot.preview, Decoded) and snapshot.preview.provider.startswith("Compiling"):
+        found.append(
+            "lfrig is compiling its decoder for this processor, which happens only once. "
+            "The live view is slower until then."
+        )
     elif video and _preview_is_slow(snapshot):
         is_live = video.context.patterns_name.endswith("-live")
         remedy = "A smaller sensor area" if is_live else "A live decoder or a smaller sensor area"

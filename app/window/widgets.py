@@ -119,10 +119,8 @@ class Message(QLabel):
         self._claim_height()
 
     def _claim_height(self) -> None:
-        wrapped = self.fontMetrics().boundingRect(
-            0, 0, self.width(), 0, Qt.TextFlag.TextWordWrap, self.text()
-        )
-        self.setMinimumHeight(wrapped.height())
+        self.setMinimumHeight(0)  # the answer is never less than the minimum
+        self.setMinimumHeight(max(0, self.heightForWidth(self.width())))
 
 
 def image_of(pixels: Array) -> QImage:
