@@ -10,22 +10,23 @@ import cv2
 import numpy as np
 
 from lfrig.calibration.outcome import Outcome
+from lfrig.calibration.placement import REGIONS
 from lfrig.calibration.probe import CalibrationError, Probe
-from lfrig.calibration.response import REGIONS
 from lfrig.core.arrays import Array
 from lfrig.core.prompts import Prompt
 from lfrig.drivers.board import POSES, charuco_board
 from lfrig.lightfield.geometry import Geometry
-from lfrig.lightfield.grid import reorient
 
 VIEWS = np.array([(2, 0), (2, 4), (0, 2), (4, 2)])  # (row, column): left, right, top and bottom
 LEAST_CORNERS = 10
 TRIES = 3
 STILL_PX = 0.7  # by how much corners may stray from where parallax alone would put them
 WORST_DOUBT = 0.01  # one standard deviation of the focal length, and so of every distance
+WORST_DISTANCE_ERROR = 0.015  # the median among the corners, beyond which the step warns
 FIRST_PROMPT = Prompt(
     "board",
-    "Print the board (`lfrig calibrate --board board.pdf`) at 100%, and stick it on something flat. "
+    "Print the board at 100%, and stick it on something flat. It comes from Save the board in the window, "
+    "or from lfrig calibrate --board board.pdf. "
     f"Leave the lens's focus alone. {POSES[0].text}",
 )
 
@@ -42,6 +43,7 @@ class Corners:
 
 
 def geometry(probe: Probe) -> Outcome:
+    """The calibration step: ask for each pose of the board, and fit the geometry to them all."""
     if probe.calibration.orientation is None and probe.calibration.grid is not None:
         raise CalibrationError("Geometry needs the orientation. Run the Orientation step first.")
     poses: list[Corners] = []
@@ -60,11 +62,7 @@ def geometry(probe: Probe) -> Outcome:
 
 
 def _pinhole_pictures(probe: Probe) -> list[Array]:
-    images = []
-    for row, column in VIEWS:
-        which = np.zeros((REGIONS, REGIONS), bool)
-        which[row, column] = True
-        images.append(probe.writer.opened(reorient(which, probe.calibration.orientation or 0, inverse=True)))
+    images = [probe.writer.view_region(row, column) for row, column in VIEWS]
     exposure_ms = probe.steady_exposure(images[0], fill=0.55)  # the other regions may be brighter
     black = probe.picture(probe.writer.masked(False), exposure_ms).mean(axis=2)
     return [probe.picture(image, exposure_ms).mean(axis=2) - black for image in images]
@@ -100,6 +98,7 @@ def find_corners(pictures: list[Array]) -> Corners:
 
 
 def analyse_poses(poses: list[Corners], roi: tuple[int, int, int, int]) -> Outcome:
+    """The geometry that the poses show. `roi` is the (left, top, width, height) of their pictures."""
     left, top, width, height = roi
     flags = cv2.CALIB_FIX_ASPECT_RATIO | cv2.CALIB_ZERO_TANGENT_DIST | cv2.CALIB_FIX_K2 | cv2.CALIB_FIX_K3
     try:
@@ -131,16 +130,19 @@ def analyse_poses(poses: list[Corners], roi: tuple[int, int, int, int]) -> Outco
     disparities = np.concatenate([pose.disparities_px for pose in poses])
     principal_px = (float(camera[0, 2]) + left, float(camera[1, 2]) + top)
     found = Geometry.from_measurements(float(camera[0, 0]), distances, disparities, principal_px, REGIONS)
-    off = float(np.median(np.abs(np.nan_to_num(found.distance_mm(disparities)) / distances - 1)))
+    distance_error = float(np.median(np.abs(np.nan_to_num(found.distance_mm(disparities)) / distances - 1)))
     order = np.argsort(distances)[:: len(distances) // 36 + 1]
     along = np.linspace(distances.min(), distances.max(), 50)
+    warning = ""
+    if distance_error > WORST_DISTANCE_ERROR:
+        warning = (
+            "Distances do not follow the disparities well. Flatten the board, and do not touch the lens."
+        )
     return Outcome(
         {"geometry": found},
         f"focal length {found.focal_px:.0f} px ± {doubt:.1%}, in focus at {found.focus_mm:.0f} mm; "
-        f"corners fit to {misfit_px:.2f} px, and their distances to {off:.1%}",
-        "Distances do not follow the disparities well. Flatten the board, and do not touch the lens."
-        if off > 0.015
-        else "",
+        f"corners fit to {misfit_px:.2f} px, and their distances to {distance_error:.1%}",
+        warning,
         {"law": (along, found.disparity_px(along)), "corners": (distances[order], disparities[order])},
         ("distance, mm", "disparity, px per view"),
     )

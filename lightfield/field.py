@@ -17,10 +17,12 @@ from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, sentences
 from lfrig.lightfield import focus
 from lfrig.lightfield.colour import NEUTRAL, Encoding, convert, to_picture
+from lfrig.lightfield.depth import estimating
+from lfrig.lightfield.depth.clues import Clues
 from lfrig.lightfield.depth.coded import CodedFrames
-from lfrig.lightfield.depth.fusing import fuse
-from lfrig.lightfield.depth.matching import match_views
-from lfrig.lightfield.depth.surfaces import Depth, seen_from
+from lfrig.lightfield.depth.matching import Match, match_views
+from lfrig.lightfield.depth.refining import refine
+from lfrig.lightfield.depth.surfaces import Depth
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.grid import central_span, view_offsets
 
@@ -30,17 +32,28 @@ _AROUND_PX = 80  # that `disparity_at` matches, to either side
 
 
 class LightField(ABC):
-    """A square grid of views. Nothing is computed until it is asked for."""
+    """A square grid of views of one scene. Nothing is computed until it is asked for.
+
+    Attributes:
+        shape: (V, V, H, W, 3) in colour, or (V, V, H, W) in grey.
+        encoding: "linear" or "srgb".
+        white_balance: The red, green and blue gains that `picture` applies.
+        provenance: The decoder, the calibration and the rig that it came from.
+        findings: What inspection found wrong with its frames.
+        geometry: The lens's geometry, which distances need, or None.
+        covered_px: The ± disparity that its decoder was trained for, or None.
+        coded: What `disparity` needs of the frames that it was decoded from, or None.
+    """
 
     def __init__(self, shape: tuple[int, ...], encoding: Encoding) -> None:
         self.shape = shape
         self.grid, _, self.height, self.width = shape[:4]
         self.encoding = encoding
-        self.white_balance: Sequence[float] = NEUTRAL  # used for pictures only
+        self.white_balance: Sequence[float] = NEUTRAL
         self.provenance: dict[str, str] = {}
         self.findings: tuple[Finding, ...] = ()
         self.geometry: Geometry | None = None
-        self.covered_px: float | None = None  # the ± disparity that its decoder was trained for
+        self.covered_px: float | None = None
         self.coded: CodedFrames | None = None
 
     @abstractmethod
@@ -54,18 +67,34 @@ class LightField(ABC):
 
     @property
     def centre(self) -> float:
+        """The row and column of the central viewpoint: 2.0 for 5×5 views."""
         return (self.grid - 1) / 2
 
     def views(self, dtype: DTypeLike = np.float32) -> Array:
-        """Every view: float32, nominally 0..1, or clipped uint8 or uint16. The array may be strided."""
+        """Every view, as (V, V, H, W[, 3]). The array may be strided.
+
+        Args:
+            dtype: float32, with 1 as white; or uint8 or uint16, which are clipped.
+        """
         return self.sample(view_offsets(self.grid) + self.centre, dtype=dtype).reshape(self.shape)
 
     def view(self, row: float, column: float) -> Array:
-        """One float32 view. The viewpoint may lie between the sampled ones."""
+        """One view, as float32 (H, W[, 3]).
+
+        Args:
+            row: The viewpoint's row, from 0 to V − 1. A fraction lies between the sampled views.
+            column: The viewpoint's column, likewise.
+        """
         return np.asarray(self.sample([(as_number("row", row), as_number("column", column))])[0])
 
     def epi(self, *, y: int | None = None, x: int | None = None, through: float | None = None) -> Array:
-        """The (V, W[, 3]) slice at `y` or the (V, H[, 3]) slice at `x`, through the central views."""
+        """An epipolar-plane image: one line of pixels from each view in a row or column of views.
+
+        Args:
+            y: The line of pixels for a horizontal EPI, of shape (V, W[, 3]).
+            x: The column of pixels for a vertical EPI, of shape (V, H[, 3]). Give either y or x.
+            through: The row (with y) or column (with x) of views. By default the central one.
+        """
         across = self.grid // 2 if through is None else as_number("through", through)
         if y is not None and x is None:
             y = as_whole("y", y)
@@ -82,7 +111,14 @@ class LightField(ABC):
         xs: range | None = None,
         dtype: DTypeLike = np.float32,
     ) -> Array:
-        """(viewpoint, y, x[, rgb]): a window of the views from each (row, column)."""
+        """A part of the views from several viewpoints, as (viewpoint, y, x[, 3]).
+
+        Args:
+            viewpoints: The (row, column) of each.
+            ys: The lines of pixels. By default all.
+            xs: The columns of pixels. By default all.
+            dtype: As for `views`.
+        """
         try:
             known = np.dtype(dtype) in VIEW_TYPES
         except (TypeError, ValueError, SyntaxError):
@@ -104,7 +140,12 @@ class LightField(ABC):
         return self._colours_last(self._planes(blend, ys, xs, dtype))
 
     def refocus(self, disparity: float, aperture: float | None = None) -> Array:
-        """The photograph focused at `disparity`, from the views within `aperture` steps of the centre."""
+        """A photograph focused at another distance, as float32 (H, W[, 3]).
+
+        Args:
+            disparity: What has this disparity, in pixels per view, comes out sharp.
+            aperture: Only views within this many steps of the centre are used. By default all.
+        """
         disparity = as_number("disparity", disparity)
         aperture = None if aperture is None else as_number("aperture", aperture)
         if not abs(disparity) <= focus.MAX_DISPARITY_PX:
@@ -141,7 +182,12 @@ class LightField(ABC):
         return self.geometry
 
     def disparity_at(self, x: int, y: int) -> float:
-        """The median around that pixel. Until `disparity()` has been asked for, it is a quicker estimate."""
+        """The median disparity around a pixel. Until `disparity()` is called, it is a quicker estimate.
+
+        Args:
+            x: The pixel's column.
+            y: The pixel's row.
+        """
         x, y = as_whole("x", x), as_whole("y", y)
         if not (0 <= x < self.width and 0 <= y < self.height):
             raise LfrigError(f"({x}, {y}) is outside the picture of {self.width}×{self.height} px.")
@@ -152,11 +198,15 @@ class LightField(ABC):
         else:
             ys = range(max(0, y - _AROUND_PX), min(self.height, y + _AROUND_PX))
             xs = range(max(0, x - _AROUND_PX), min(self.width, x + _AROUND_PX))
-            around, x, y = self._matched(ys, xs).disparity, x - xs.start, y - ys.start
+            around, x, y = self._depth_of_views(ys, xs).disparity, x - xs.start, y - ys.start
         return float(np.median(around[max(0, y - 3) : y + 4, max(0, x - 3) : x + 4]))
 
     def central(self, grid: int) -> "LightField":
-        """The middle `grid` × `grid` views."""
+        """A light field of the middle views only.
+
+        Args:
+            grid: How many views a side to keep.
+        """
         if as_whole("grid", grid) < 1:
             raise wrong_argument("grid", "at least 1", grid)
         if grid > self.grid:
@@ -170,7 +220,12 @@ class LightField(ABC):
         return middle
 
     def picture(self, values: Array, brightness: float = 1.0) -> Array:
-        """A view, EPI or refocused image as 8-bit sRGB, white-balanced, for showing."""
+        """A view, EPI or refocused image as 8-bit sRGB, white-balanced, for showing.
+
+        Args:
+            values: (y, x) or (y, x, 3), in this light field's encoding.
+            brightness: Multiplies the light.
+        """
         values, brightness = as_array("values", values), as_number("brightness", brightness)
         if values.ndim < 2 or values.shape[2:] not in ((), (3,)) or not values.size or brightness < 0:
             raise LfrigError(
@@ -191,20 +246,27 @@ class LightField(ABC):
 
     @cached_property
     def _depth(self) -> Depth:
-        frames, whole = self.coded, (range(self.height), range(self.width))
-        if frames is None:
-            return self._matched(*whole)
-        if len(frames.patterns) == 1:  # one frame does not tell near from far, whatever its views show
-            matched = self._matched(*whole)
-            return Depth(matched.disparity, matched.confidence * np.float32(0.9 * SURE))
-        if frames.quick:
+        if self.coded is None:
+            return self._depth_of_views(range(self.height), range(self.width))
+        if len(self.coded.patterns) == 1:  # one frame does not tell near from far, whatever its views show
+            disparity, confidence = self._depth_of_views(range(self.height), range(self.width))
+            return Depth(disparity, confidence * np.float32(0.9 * SURE))
+        if self.coded.quick:
             return self._quick_depth
-        return fuse(frames, self._central_planes(), self._matched(*whole).disparity, step=1)
+        return refine(self._depth_clues())
 
     @cached_property
     def _quick_depth(self) -> Depth:
         assert self.coded is not None
-        return fuse(self.coded, self._central_planes(), self._flow_disparity(), step=2)
+        return estimating.quick_depth(self.coded, self._central_planes(), self._flow_disparity())
+
+    def _depth_clues(self) -> Clues:
+        """What the last step of `disparity()` works from. Its training reads these too."""
+        match = self._match(range(self.height), range(self.width))
+        if self.coded is None:
+            return Clues(match)
+        centre, flow = self._central_planes(), self._flow_disparity()
+        return estimating.clues_of_frames(match, self.coded, centre, flow)
 
     def _flow_disparity(self) -> Array | None:
         """A decoder's own disparity at every second pixel, where it is to hand."""
@@ -214,20 +276,25 @@ class LightField(ABC):
         view = self.view(self.centre, self.centre)
         return np.moveaxis(view, -1, 0) if view.ndim == 3 else view[None]
 
-    def _matched(self, ys: range, xs: range) -> Depth:
+    def _depth_of_views(self, ys: range, xs: range) -> Depth:
         if self.grid == 1:
             return Depth(*np.zeros((2, len(ys), len(xs)), np.float32))
+        return estimating.depth_of_views(self._match(ys, xs), self.grid)
+
+    def _match(self, ys: range, xs: range) -> Match:
         middle = self.grid // 2
 
         def view_at(offset: tuple[int, int]) -> Array:
-            view = self._window(middle + offset[0], middle + offset[1], ys, xs)
-            return np.sqrt(np.maximum(view, 0, out=view), out=view) if self.encoding == "linear" else view
+            view = self._view_part(middle + offset[0], middle + offset[1], ys, xs)
+            if self.encoding == "srgb":
+                return view
+            light = np.maximum(view, 0, dtype=np.float32)
+            return np.sqrt(light, out=light)
 
-        depth = match_views(view_at, self.grid)
-        return seen_from(depth, self.centre - middle) if self.centre != middle else depth
+        return match_views(view_at, self.grid)
 
-    def _window(self, row: int, column: int, ys: range, xs: range) -> Array:
-        """Float32 (y, x[, rgb]) of one sampled view, as a new array."""
+    def _view_part(self, row: int, column: int, ys: range, xs: range) -> Array:
+        """(y, x[, rgb]) of one sampled view, in whichever of `VIEW_TYPES` is quickest. Do not write to it."""
         return np.asarray(self.sample([(row, column)], ys, xs)[0])
 
     def _colours_last(self, planes: Array) -> Array:
@@ -276,8 +343,8 @@ class ArrayField(LightField):
                 planes[:] = convert(np.sum(parts, axis=0), dtype)
         return out
 
-    def _window(self, row: int, column: int, ys: range, xs: range) -> Array:
-        return convert(self.stored[row, column, ys.start : ys.stop, xs.start : xs.stop], np.float32)
+    def _view_part(self, row: int, column: int, ys: range, xs: range) -> Array:
+        return self.stored[row, column, ys.start : ys.stop, xs.start : xs.stop]
 
     def _stack_type(self) -> DTypeLike:
         return np.dtype(self.stored.dtype)

@@ -19,6 +19,7 @@ def stack_type(central_view: Array) -> type[np.generic]:
 
 
 def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
+    """The float32 (colour, y, x) photograph. The other arguments are those of `LightField.refocus`."""
     grid = math.isqrt(len(stack))
     offsets = view_offsets(grid)
     radii = np.hypot(*offsets.T).reshape(grid, grid)
@@ -34,15 +35,8 @@ def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
 
 
 @lean_kernel
-def add_shifted(plane: Array, y: float, shift: float, weight: float, out: Array) -> None:
-    """out[x] += weight × plane(y, x + shift), bilinear, with the edges repeated."""
-    row = math.floor(y)
-    _add_shifted_row(plane[min(max(row, 0), len(plane) - 1)], shift, weight * (row + 1 - y), out)
-    _add_shifted_row(plane[min(max(row + 1, 0), len(plane) - 1)], shift, weight * (y - row), out)
-
-
-@lean_kernel
 def _add_shifted_row(row: Array, shift: float, weight: float, out: Array) -> None:
+    """`out[x] += weight × row(x + shift)`, interpolated, with the ends repeated."""
     width, whole = len(row), math.floor(shift)
     near, far = np.float32(weight * (whole + 1 - shift)), np.float32(weight * (shift - whole))
     start = min(max(0, -whole), width)

@@ -13,12 +13,12 @@ from pydantic import Field
 from lfrig.core.arguments import as_array, as_number, as_whole, wrong_argument
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
-from lfrig.lightfield.instrument import Record
+from lfrig.lightfield.instrument import FrozenModel
 
 _LEAST_SPREAD_PX = 1.0  # of the disparities that a law is fitted to
 
 
-class Geometry(Record, extra="forbid"):
+class Geometry(FrozenModel, extra="forbid"):
     """A lens at one setting of its focus. It is wrong once the lens is refocused."""
 
     focal_px: float = Field(gt=0, description="from the pupil to the sensor, in pixels")
@@ -29,9 +29,9 @@ class Geometry(Record, extra="forbid"):
         default=None, description="(x, y) where the axis meets the picture; by default its middle"
     )
     # The lens's own figures, where they were typed. Distances do not depend on them.
-    focal_mm: float | None = Field(default=None, gt=0)
-    f_number: float | None = Field(default=None, gt=0)
-    pixel_um: float | None = Field(default=None, gt=0)
+    focal_mm: float | None = Field(default=None, gt=0, description="the focal length on the lens")
+    f_number: float | None = Field(default=None, gt=0, description="that of the pupil")
+    pixel_um: float | None = Field(default=None, gt=0, description="the sensor's pixel pitch")
 
     @classmethod
     def from_lens(
@@ -114,26 +114,47 @@ class Geometry(Record, extra="forbid"):
         return self.limits_mm(0)[0]
 
     def distance_mm(self, disparity_px: Array | float) -> Array:
-        """Float32, of the same shape. NaN at infinity and beyond."""
+        """The distance of a disparity: float32, of the same shape, and NaN at infinity and beyond.
+
+        Args:
+            disparity_px: A number or an array, in pixels per view.
+        """
         beyond_infinity = np.asarray(disparity_px, np.float32) - np.float32(self.infinity_px)
         usable = np.where(beyond_infinity > 0, beyond_infinity, np.float32(np.nan))
         return np.asarray(np.float32(self.focal_px * self.baseline_mm) / usable)
 
     def disparity_px(self, distance_mm: Array | float) -> Array:
-        """The inverse of `distance_mm`."""
+        """The disparity of a distance, in pixels per view.
+
+        Args:
+            distance_mm: A number or an array, along the lens's axis.
+        """
         return np.asarray(self.focal_px * self.baseline_mm / np.asarray(distance_mm) + self.infinity_px)
 
     def limits_mm(self, disparity_px: float) -> tuple[float, float]:
-        """The nearest and the farthest distance within ± `disparity_px`. Either may be `math.inf`."""
+        """The nearest and the farthest distance within a range of disparity. Either may be `math.inf`.
+
+        Args:
+            disparity_px: The largest disparity either way, such as `field.covered_px`.
+        """
         near, far = (float(self.distance_mm(sign * abs(disparity_px))) for sign in (1, -1))
         return math.inf if math.isnan(near) else near, math.inf if math.isnan(far) else far
 
     def principal_point(self, height: int, width: int) -> tuple[float, float]:
-        """(x, y) in a picture of that size, whose first pixel has its centre at (0, 0)."""
+        """(x, y) where the axis meets a picture, whose first pixel has its centre at (0, 0).
+
+        Args:
+            height: The picture's, in pixels.
+            width: The picture's, in pixels.
+        """
         return self.principal_px or ((width - 1) / 2, (height - 1) / 2)
 
     def points_mm(self, depth_mm: Array) -> Array:
-        """Float32 (H, W, 3) from (H, W): x to the right, y down, and z away from the lens."""
+        """Each pixel's point, as float32 (H, W, 3): x to the right, y down, and z away from the lens.
+
+        Args:
+            depth_mm: (H, W), as from `LightField.depth_mm`.
+        """
         height, width = depth_mm.shape
         centre_x, centre_y = self.principal_point(height, width)
         across = (np.arange(width) - centre_x) / self.focal_px
@@ -141,14 +162,23 @@ class Geometry(Record, extra="forbid"):
         return np.dstack([across * depth_mm, down * depth_mm, depth_mm]).astype(np.float32)
 
     def cropped(self, left: float, top: float) -> "Geometry":
-        """For a picture that starts at that pixel of this one's. An unmeasured principal point stays so."""
+        """The geometry of a part of the picture. An unmeasured principal point stays unmeasured.
+
+        Args:
+            left: The first column of that part.
+            top: Its first row.
+        """
         if self.principal_px is None:
             return self
         x, y = self.principal_px
         return self.model_copy(update={"principal_px": (x - left, y - top)})
 
     def for_grid(self, grid: int) -> "Geometry":
-        """For the same aperture, divided into `grid` views a side."""
+        """The geometry of the same aperture, divided into another number of views.
+
+        Args:
+            grid: The new number of views a side.
+        """
         step = self.grid / grid
         return self.model_copy(
             update={

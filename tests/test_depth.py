@@ -54,6 +54,24 @@ def test_a_thin_thing_is_kept():
     assert np.flatnonzero(across > 0.5).tolist() == [55, 56, 57]
 
 
+def test_pixels_that_straddle_an_outline_go_to_the_side_that_covers_most():
+    ys, xs = np.indices((112, 112))
+    cover = np.clip(3 - np.abs((xs + 0.37 * ys) % 28 - 14), 0, 1)  # slanted bars, 5 px wide
+    field = lfrig.ArrayField(noisy(over(texture(112, 112, 1) / 4, cover, texture(112, 112), 1, -1)))
+    error = field.disparity() - np.where(cover > 0.5, 1, -1)
+    assert np.mean(error**2) < 0.06
+    assert np.mean(np.abs(error[field.confidence() > 0.9]) < 0.3) > 0.98
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("encoding", ["linear", "srgb"])
+def test_whole_numbers_give_the_depth_of_the_same_floats(dtype, encoding):
+    stored = lfrig.ArrayField(layered_views(48, 64)).views(dtype)
+    whole = lfrig.ArrayField(stored, encoding)
+    floats = lfrig.ArrayField(whole.views(), encoding)
+    assert np.abs(whole.disparity() - floats.disparity()).mean() < 0.005
+
+
 @pytest.mark.parametrize("sigma", [0, 0.01])
 def test_nothing_to_see_is_a_guess(sigma):
     field = lfrig.ArrayField(noisy(np.full((5, 5, 64, 64, 3), 0.4, np.float32), sigma))
@@ -83,26 +101,6 @@ def test_any_size_and_brightness_gives_finite_answers(grid, height, width, gain)
     assert (
         disparity.dtype == confidence.dtype == np.float32 and 0 <= confidence.min() <= confidence.max() <= 1
     )
-
-
-@pytest.mark.parametrize("swapped", [False, True])
-def test_both_axes_reversed_are_put_right_on_import(tmp_path, swapped):
-    views = layered_views(96, 128, near=0.5, far=-1.5)
-    np.save(tmp_path / "right.npy", views)
-    np.save(tmp_path / "turned.npy", views[::-1, ::-1].swapaxes(0, int(swapped)))
-    assert not lfrig.read_light_field(tmp_path / "right.npy").findings
-    turned = lfrig.read_light_field(tmp_path / "turned.npy")
-    assert np.array_equal(turned.views(), views) and turned.findings[-1].severity == "corrected"
-    assert np.array_equal(
-        lfrig.read_light_field(tmp_path / "turned.npy", flip="none").views(), views[::-1, ::-1]
-    )
-
-
-def test_an_import_in_which_nothing_is_hidden_says_that_it_was_not_checked(tmp_path):
-    views = plane_views(texture(64, 64), 1.5)
-    np.save(tmp_path / "plane.npy", views)
-    field = lfrig.read_light_field(tmp_path / "plane.npy")
-    assert np.array_equal(field.views(), views) and "could not be checked" in field.warnings[0]
 
 
 @pytest.mark.parametrize(

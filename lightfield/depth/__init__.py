@@ -1,4 +1,6 @@
-"""Disparity and its confidence: from views (`matching`), or from a decoder and its coded frames (`fusing`).
+"""Disparity and its confidence. `estimating` joins the steps.
 
-The constants were tuned on the scenes of `benchmarks/depth.py`, on procedural scenes and on textured planes.
+`matching` finds disparity in views, and `fusing` adds what a decoder's coded frames show. Their constants
+were tuned on the scenes of `benchmarks/depth.py`, on procedural scenes and on textured planes. `refining`
+then runs a small network, which was trained on procedural scenes only.
 """

@@ -1,7 +1,8 @@
 """What coded frames themselves show of disparity, in cells of 4×4 pixels.
 
-At a surface's true disparity, A blurred as B would be equals B blurred as A would be. The misfit is added
-up over each area of the picture, so that even a faintly mottled wall tells its depth.
+For each trial disparity, each frame is blurred again with the other's pattern. At a surface's true disparity
+the two results are equal. Their misfit is added up over each area of the picture, so that even a wall with
+faint texture shows its depth.
 """
 
 import functools
@@ -73,14 +74,14 @@ def fit_cells(pictures: list[Floats], patterns: Array, guide: Floats, expected: 
             costs[:, label] = areas.add_up(cost)
 
     over_rows(add_up, labels, height * width)
-    choice = surfaces.choose(costs, DISPARITIES, temperature=2)
+    best = surfaces.choose(costs, DISPARITIES, temperature=2)
     # In noise alone some label always wins. Only where the frames have texture, or it wins by
     # much, does that mean anything.
     shared = areas.mean(np.minimum(_texture(pictures) / variance, _MOST_TEXTURE), trust)
     lead = (costs.mean(axis=1) - costs.min(axis=1)) / areas.add_up(trust)
     seen = 1 - 1 / (1 + np.square(np.maximum(shared / _FAINT_TEXTURE, lead / _CLEAR_LEAD)) ** 3)
-    disparity = guess + seen * (surfaces.sharpened(costs, DISPARITIES, choice) - guess)
-    return CellFit(disparity, choice.spread_px + (1 - seen) * 3, seen, variance**0.5)
+    disparity = guess + seen * (surfaces.sharpened(costs, DISPARITIES, best) - guess)
+    return CellFit(disparity, best.spread_px + (1 - seen) * 3, seen, variance**0.5)
 
 
 def _misfits(pictures: list[Floats], patterns: Array) -> tuple[Floats, Floats]:

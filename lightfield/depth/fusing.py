@@ -4,15 +4,15 @@ The decoder is right about disparity at edges and in texture, and guesses elsewh
 right about wide areas, and blur outlines. Each is used where it knows, and the central view joins them.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
 from lfrig.core.parallel import lean_kernel, over_rows
-from lfrig.lightfield.depth import surfaces
 from lfrig.lightfield.depth.areas import Areas, highest, in_opponent_colours, unevenness
 from lfrig.lightfield.depth.coded import CELL_PX, CodedFrames, fit_cells
-from lfrig.lightfield.depth.surfaces import Depth
 
 _REACH_PX = 256
 _CELL_WEIGHT = 0.08  # of a sure cell, where an edge that the decoder saw has 1
@@ -21,8 +21,17 @@ _DEEP_PX = 4.0  # beyond this the frames know better than the decoder
 _FAR_BIAS = 1.2  # an outline belongs to its near side, so a plain area takes after its farthest surroundings
 
 
-def fuse(frames: CodedFrames, centre: Floats, decoded: Floats | None, step: int) -> Depth:
-    """At the size of `centre`.
+class Fusion(NamedTuple):
+    """Float32 (y, x) planes. They cover whole cells, so they may reach a little beyond the picture."""
+
+    disparity: Array
+    confidence: Array
+    frames_disparity: Array  # from the coded frames alone
+    frames_spread_px: Array
+
+
+def fuse(frames: CodedFrames, centre: Floats, decoded: Floats | None, step: int) -> Fusion:
+    """Join what the frames and the decoder know, at every `step`th pixel.
 
     Args:
         frames: What the light field was decoded from.
@@ -78,18 +87,25 @@ def fuse(frames: CodedFrames, centre: Floats, decoded: Floats | None, step: int)
         if decoded is None
         else cv2.blur(cv2.absdiff(decoded, disparity), (5, 5))
     )
-    confidence = surfaces.chance(
+    confidence = _chance(
         1.85,
         (-0.83, 0.3, spread),
         (-0.15, 0.2, dissent),
         (-1.45, 0.1, unevenness(disparity) * (2 // step)),
         (0.8, 0.003, support),
     )
-    height, width = centre.shape[1:]
-    whole = (
-        np.asarray(cv2.resize(each, None, fx=step, fy=step), np.float32) for each in (disparity, confidence)
-    )
-    return Depth(*(each[:height, :width] for each in whole))
+    return Fusion(disparity, confidence, rough, spread)
+
+
+def _chance(log_odds: float, *signs: tuple[float, float, Array]) -> Floats:
+    """A logistic model, fitted to scenes of known depth.
+
+    Each sign is (weight, floor, plane), and adds `weight × log(floor + plane)` to the odds.
+    """
+    against = np.full(signs[0][2].shape, -log_odds, np.float32)
+    for weight, floor, plane in signs:
+        cv2.scaleAdd(cv2.log(plane + np.float32(floor)), -weight, against, against)
+    return np.asarray(1 / (1 + cv2.exp(against)))
 
 
 @lean_kernel

@@ -4,7 +4,6 @@ A small copy of them finds the scene's range, and the depth of its plain areas. 
 in tiles, within that range.
 """
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -12,12 +11,13 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
-from lfrig.core.parallel import lean_kernel, over_rows
+from lfrig.core.parallel import lean_kernel
 from lfrig.lightfield.depth import surfaces
 from lfrig.lightfield.depth.areas import Areas, unevenness
-from lfrig.lightfield.depth.arms import PHASES, WHITE, Arms, ViewAt, Views, Window
+from lfrig.lightfield.depth.arms import WHITE, Arms, ViewAt, Views
+from lfrig.lightfield.depth.costs import PER_NAT, PHASES, Costs, match_costs
 from lfrig.lightfield.depth.paths import Smoothness, aggregate
-from lfrig.lightfield.depth.surfaces import Depth
+from lfrig.lightfield.depth.tiles import Tile, in_tiles
 
 SEARCHED_PX = 12
 _SHRINK = 4
@@ -25,12 +25,25 @@ _SMALLEST_SURVEY = 24  # cells a side. A smaller picture is searched over the wh
 _MOST_FINE_LABELS = 36  # a deeper scene gets labels twice as far apart
 _THIN_PX, _LABELS_WITH_THIN = 4, 28
 _FAINT_PRECISION = 40  # 1 / px²
-_TILE_PX, _HALO_PX = 384, 12
-_SURVEY_SMOOTHNESS = Smoothness(step=1, jump=20, edge_jump=1, edge=0.02, carried=0.5)
+_SURVEY_SMOOTHNESS = Smoothness(step=1, jump=20, edge_jump=1, edge=0.02)
 _SMOOTHNESS = _SURVEY_SMOOTHNESS._replace(step=2)
 _CAP = 0.034  # of white: a view that differs by more shows something else
 _PULL = 0.35  # nats per pixel, towards the survey's disparity
 _FAR_BIAS = 3.0  # an outline belongs to its near side, so a plain area takes after its farthest surroundings
+
+
+class Match(NamedTuple):
+    """What matching found at each pixel. All are float32 (y, x), but for the guide."""
+
+    guide: Array  # (3, y, x): the view in opponent colours, with white at about 1
+    survey_disparity: Array  # from the small copy, and carried across plain areas
+    survey_precision: Array
+    disparity: Array
+    spread_px: Array  # of the disparities that are likely
+    precision: Array  # 1 / px², from the costs nearby
+    own_cost: Array  # in nats, of its disparity
+    far_cost: Array  # of the farthest disparity nearby
+    near_cost: Array  # of the nearest
 
 
 class _Survey(NamedTuple):
@@ -41,9 +54,15 @@ class _Survey(NamedTuple):
     precision: Array
 
 
-def match_views(view_at: ViewAt, grid: int) -> Depth:
-    """As the view at `grid // 2` sees it. There must be two or more views a side."""
-    views = Views(view_at, grid)
+def match_views(view_at: ViewAt, grid: int, inside_out: bool = False) -> Match:
+    """As the view at `grid // 2` sees it.
+
+    Args:
+        view_at: Gives the view at an offset from that one.
+        grid: The number of views a side, which is two or more.
+        inside_out: Take both axes of views to be reversed, which negates every disparity.
+    """
+    views = Views(view_at, grid, inside_out)
     arms = views.arms(1)
     height, width = arms.planes[0, 0].shape[1:]
     noise = _noise(arms.planes[0, 0][0])
@@ -53,16 +72,9 @@ def match_views(view_at: ViewAt, grid: int) -> Depth:
     small = min(height, width) < _SMALLEST_SURVEY * _SHRINK
     gap = 1 if small or (near - far) * PHASES <= _MOST_FINE_LABELS else 2
     labels = _labels(far, near, PHASES * arms.stride // gap, small) * gap
-    depth = Depth(np.empty((height, width), np.float32), np.empty((height, width), np.float32))
-    tiles = list(itertools.product(_spans(height), _spans(width)))
-
-    def match(first: int, last: int) -> None:
-        for (ys, kept_ys), (xs, kept_xs) in tiles[first:last]:
-            for whole, part in zip(depth, _match_tile(arms, labels, (ys, xs), noise, survey), strict=True):
-                whole[ys, xs][kept_ys, kept_xs] = part[kept_ys, kept_xs]
-
-    over_rows(match, len(tiles), height * width // len(tiles))
-    return depth
+    guide = arms.guide()
+    planes = in_tiles(lambda tile: _match_tile(arms, labels, tile, guide, noise, survey), 6, height, width)
+    return Match(guide, survey.disparity, survey.precision, *planes)
 
 
 def _labels(far: float, near: float, per_px: int, every: bool) -> Array:
@@ -81,13 +93,15 @@ def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:
     """Also the (far, near) disparities to search."""
     height, width = arms.planes[0, 0].shape[1:]
     rows, columns = max(1, height // _SHRINK), max(1, width // _SHRINK)
-    small, window = arms.shrunk(rows, columns), (slice(0, rows), slice(0, columns))
-    labels, guide = np.arange(-SEARCHED_PX - 1, SEARCHED_PX + 2), small.guide(window)
+    small, whole = arms.quartered(rows, columns), (slice(0, rows), slice(0, columns))
+    labels, guide = np.arange(-SEARCHED_PX - 1, SEARCHED_PX + 2), small.guide()
     disparities = (labels * _SHRINK / PHASES).astype(np.float32)
-    costs = small.costs(labels, window, _CAP, unit=max(0.0005, 1.5 * noise / _SHRINK))
-    costs /= np.maximum(cv2.blur(costs.min(axis=1), (3, 3)), 1)[:, None]
-    choice = surfaces.choose(aggregate(costs, guide, _SURVEY_SMOOTHNESS), disparities, temperature=2)
-    disparity, precision = surfaces.polish(costs, disparities, choice, radius=4, gate_px=1)
+    costs = match_costs(small, labels, whole, _CAP, unit=max(0.0005, 1.5 * noise / _SHRINK))
+    # Where no disparity fits well, all count less.
+    misfit = np.maximum(cv2.blur(costs.min(axis=1) / np.float32(PER_NAT), (3, 3)), 1)
+    costs = (costs / misfit[:, None]).astype(np.int16)
+    best = surfaces.choose(aggregate(costs, guide, _SURVEY_SMOOTHNESS), disparities, temperature=2 * PER_NAT)
+    disparity, precision = surfaces.polish(costs, disparities, best, radius=4, gate_px=1)
 
     areas = Areas(guide, reach=30, texture=0.5)
     # Noise alone gives some precision, which must not count.
@@ -101,34 +115,24 @@ def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:
     pull = _PULL / (1 + np.square(unevenness(filled) / 0.4))
     survey = _Survey(*(cv2.resize(part, (width, height)) for part in (filled, pull, precision)))
 
-    seen, end = cv2.medianBlur(disparity, 3)[choice.spread_px < 1], SEARCHED_PX + 0.5
+    seen, end = cv2.medianBlur(disparity, 3)[best.spread_px < 1], SEARCHED_PX + 0.5
     if min(rows, columns) < _SMALLEST_SURVEY or not len(seen):
         return survey, (-end, end)
     return survey, (max(-end, min(seen.min(), end) - 1), min(end, max(seen.max(), -end) + 1))
 
 
-def _match_tile(arms: Arms, labels: Array, window: Window, noise: float, survey: _Survey) -> Depth:
-    disparities, guide = (labels / PHASES / arms.stride).astype(np.float32), arms.guide(window)
+def _match_tile(
+    arms: Arms, labels: Array, tile: Tile, guide: Floats, noise: float, survey: _Survey
+) -> list[Array]:
+    """The planes of a `Match` from `disparity` on."""
+    disparities = (labels / PHASES / arms.stride).astype(np.float32)
     unit = max(0.0035, 1.5 * noise)
-    costs = arms.costs(labels, window, max(_CAP, 4 * unit), unit)
-    _add_pull(costs, disparities, survey.disparity[window].copy(), survey.pull[window].copy())
-    choice = surfaces.choose(aggregate(costs, guide, _SMOOTHNESS), disparities, temperature=1.2)
-    disparity, precision = surfaces.polish(costs, disparities, choice, radius=3, gate_px=0.5)
-    confidence = surfaces.chance(
-        -8.1, (0.52, 3, precision), (-0.78, 0.1, unevenness(disparity)), (1.49, 3, survey.precision[window])
-    )
-    surfaces.settle_outlines(disparity, guide)
-    return Depth(disparity, confidence)
-
-
-def _spans(extent: int) -> list[tuple[slice, slice]]:
-    """Tiles along one axis: what is matched, and what is kept of that."""
-    count = math.ceil(extent / _TILE_PX)
-    spans = []
-    for start, stop in itertools.pairwise(extent * index // count for index in range(count + 1)):
-        first = max(0, start - _HALO_PX)
-        spans.append((slice(first, min(extent, stop + _HALO_PX)), slice(start - first, stop - first)))
-    return spans
+    costs = match_costs(arms, labels, tile, max(_CAP, 4 * unit), unit)
+    _add_pull(costs, disparities, survey.disparity[tile].copy(), survey.pull[tile] * np.float32(PER_NAT))
+    totals = aggregate(costs, guide[:, tile[0], tile[1]], _SMOOTHNESS)
+    best = surfaces.choose(totals, disparities, temperature=1.2 * PER_NAT)
+    disparity, precision = surfaces.polish(costs, disparities, best, radius=3, gate_px=0.5)
+    return [disparity, best.spread_px, precision, *surfaces.rival_costs(costs, best)]
 
 
 def _noise(brightness: Array) -> float:
@@ -138,10 +142,10 @@ def _noise(brightness: Array) -> float:
 
 
 @lean_kernel
-def _add_pull(costs: Floats, disparities: Floats, expected: Floats, weights: Floats) -> None:
+def _add_pull(costs: Costs, disparities: Floats, expected: Floats, weights: Floats) -> None:
     for y in range(len(costs)):
         row, weight = expected[y], weights[y]
         for label in range(len(disparities)):
             cost, disparity = costs[y, label], disparities[label]
             for x in range(len(cost)):
-                cost[x] += weight[x] * min(abs(disparity - row[x]), np.float32(1))
+                cost[x] += np.int32(weight[x] * min(abs(disparity - row[x]), np.float32(1)))

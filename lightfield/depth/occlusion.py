@@ -1,6 +1,6 @@
 """Which way round depth is. With both axes of views reversed, only occlusion shows that anything is wrong.
 
-Beside an outline, the near side is seen in every view, and the far side is hidden in some.
+Where two points of the central view land on one pixel of another view, that view shows the nearer of them.
 """
 
 from typing import Literal
@@ -9,39 +9,44 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.lightfield.depth.areas import highest, lowest, unevenness
-from lfrig.lightfield.depth.matching import match_views
+from lfrig.lightfield.depth.arms import Offset
+from lfrig.lightfield.depth.matching import Match, match_views
 
 DepthOrder = Literal["right", "inside out", "unknown", "flat"]
 
 _SIDE_PX = 400
 _FLAT_PX = 0.3  # a scene that stays this close to focus has no depth to turn inside out
-_LEAST_JUMP_PX = 0.3
-_BLOCK_PX = 12  # each casts one vote
-_LEAST_VOTES, _STANDARD_ERRORS = 4, 3.5
-_LEAD_IF_RIGHT, _LEAD_IF_WRONG = 0.1, 0.27  # it takes more to overrule a file than to believe it
+_LEAST_PRECISION = 100  # 1 / px²: a pixel that is matched less well is left out
+_LEAST_APART_PX = 1.0  # in the central view, of two points that land on one pixel
+_BEYOND_PX = 100.0  # any disparity
+_NOISE = 0.02  # of white
+_BLOCK_PX, _LEAST_BLOCK_WEIGHT = 16, 4.0  # neighbouring pixels err alike, so a block casts one vote
+_LEAST_VOTES, _LEAST_LEAD, _STANDARD_ERRORS = 6, 0.16, 4.0
 
 
 def depth_order(views: Array) -> DepthOrder:
     """Of (V, V, H, W[, 3]) views in which both axes run the same way."""
-    middle, pictures = len(views) // 2, dict[tuple[int, int], Array]()
+    middle = len(views) // 2
+    pictures: dict[Offset, Array] = {}
 
-    def view_at(offset: tuple[int, int]) -> Array:
-        pictures[offset] = _small(views[middle + offset[0], middle + offset[1]])
+    def view_at(offset: Offset) -> Array:
+        if offset not in pictures:
+            pictures[offset] = _small(views[middle + offset[0], middle + offset[1]])
         return pictures[offset]
 
-    disparity, confidence = match_views(view_at, len(views))
-    sure = disparity[confidence > 0.5]
+    match = match_views(view_at, len(views))
+    sure = match.disparity[match.precision > _LEAST_PRECISION]
     if not len(sure) or np.percentile(np.abs(sure), 98) < _FLAT_PX:
         return "flat"
-    votes = _votes(disparity, _mismatch(pictures, disparity))
-    if (
-        len(votes) < _LEAST_VOTES
-        or abs(votes.mean()) < _STANDARD_ERRORS * votes.std(ddof=1) / len(votes) ** 0.5
-    ):
+    # Matching favours the order that it is given, so the other order gets its turn too.
+    turned = match_views(view_at, len(views), inside_out=True)
+    ballots = np.stack(
+        [_votes(pictures, match), _votes(pictures, turned._replace(disparity=-turned.disparity))]
+    )
+    votes = np.nanmean(ballots[:, np.isfinite(ballots).any(axis=0)], axis=0)
+    if len(votes) < _LEAST_VOTES:
         return "unknown"
-    # Neighbouring blocks err alike, so a few must be all the clearer.
-    if abs(votes.mean()) < (_LEAD_IF_RIGHT if votes.mean() > 0 else _LEAD_IF_WRONG) + 2 / len(votes):
+    if abs(votes.mean()) < max(_LEAST_LEAD, _STANDARD_ERRORS * votes.std(ddof=1) / len(votes) ** 0.5):
         return "unknown"
     return "right" if votes.mean() > 0 else "inside out"
 
@@ -54,40 +59,51 @@ def _small(view: Array) -> Array:
     return cv2.resize(part, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
 
 
-def _mismatch(pictures: dict[tuple[int, int], Array], disparity: Array) -> Array:
-    """By how much the worst of the views differs from the centre, at each pixel's own disparity."""
-    ys, xs = np.indices(disparity.shape, np.float32)
-    worst = np.zeros_like(disparity)
-    for (row, column), picture in pictures.items():
-        seen = cv2.remap(
-            picture,
-            xs - column * disparity,
-            ys - row * disparity,
-            cv2.INTER_LINEAR,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        difference = cv2.absdiff(seen, pictures[0, 0])
-        np.maximum(
-            worst, cv2.transform(difference, np.ones((1, 3))) if seen.ndim == 3 else difference, out=worst
-        )
-    return worst
+def _votes(pictures: dict[Offset, Array], match: Match) -> Array:
+    """For each block: towards 1 if the outer views show the nearer points, -1 if the farther, or NaN."""
+    centre = pictures[0, 0]
+    noise = _NOISE * float(np.percentile(np.abs(centre[::4, ::4]), 95)) + 1e-30
+    ys, xs = np.nonzero(match.precision > _LEAST_PRECISION)
+    disparities = match.disparity[ys, xs]
+    blocks = -(-np.array(match.disparity.shape) // _BLOCK_PX)
+    sums, weights = np.zeros((2, blocks.prod()))
+    outermost = np.abs(list(pictures)).max()
+    for offset, picture in pictures.items():
+        if np.abs(offset).max() < outermost:
+            continue
+        near, far = _landing(ys, xs, disparities, offset, match.disparity.shape)
+        contested = np.nonzero((near - far) * np.hypot(*offset) > _LEAST_APART_PX)
+        if not len(contested[0]):
+            continue
+        near_miss, far_miss = (_miss(picture, centre, offset, contested, each) for each in (near, far))
+        # A pixel that fits one point and not the other counts far more than one that fits both or neither.
+        lead = (far_miss - near_miss) / (far_miss + near_miss + noise)
+        block = contested[0] // _BLOCK_PX * blocks[1] + contested[1] // _BLOCK_PX
+        np.add.at(sums, block, lead**3)
+        np.add.at(weights, block, lead**2)
+    return np.where(weights > _LEAST_BLOCK_WEIGHT, sums / (weights + _LEAST_BLOCK_WEIGHT), np.nan)
 
 
-def _votes(disparity: Array, mismatch: Array) -> Array:
-    """For each block with an outline: the log of its far side's mismatch over its near side's."""
-    behind, before = highest(disparity, 7) - disparity, disparity - lowest(disparity, 7)
-    jump = behind + before
-    beside = (jump > _LEAST_JUMP_PX) & (unevenness(disparity) < jump / 3)
-    blocks = [max(1, extent // _BLOCK_PX) for extent in disparity.shape[::-1]]
-
-    def block_means(values: Array) -> Array:
-        return cv2.resize(values.astype(np.float32), blocks, interpolation=cv2.INTER_AREA)
-
-    sides = [beside & (own > 0.8 * jump) for own in (behind, before)]
-    shares = [block_means(side) for side in sides]
-    voting, usual = np.minimum(*shares) > 0.03, np.median(mismatch) + 0.01 * mismatch.mean() + 1e-30
-    far, near = (
-        block_means(mismatch * side)[voting] / share[voting]
-        for side, share in zip(sides, shares, strict=True)
+def _landing(
+    ys: Array, xs: Array, disparities: Array, offset: Offset, shape: tuple[int, ...]
+) -> tuple[Array, Array]:
+    """For each pixel of a view: the highest and lowest disparity of the central points that land on it."""
+    rows, columns = (
+        np.rint(at - step * disparities).astype(int) for at, step in zip((ys, xs), offset, strict=True)
     )
-    return np.asarray(np.log((far + usual) / (near + usual)).clip(-1, 1))
+    inside = (rows >= 0) & (rows < shape[0]) & (columns >= 0) & (columns < shape[1])
+    places, landed = (rows * shape[1] + columns)[inside], disparities[inside]
+    near, far = np.full(shape, -_BEYOND_PX, np.float32), np.full(shape, _BEYOND_PX, np.float32)
+    np.maximum.at(near.reshape(-1), places, landed)
+    np.minimum.at(far.reshape(-1), places, landed)
+    return near, far
+
+
+def _miss(
+    picture: Array, centre: Array, offset: Offset, pixels: tuple[Array, ...], disparity: Array
+) -> Array:
+    """How much those pixels of a view differ from the central points that they show at that disparity."""
+    places = np.indices(disparity.shape, np.float32)
+    ys, xs = (at + step * disparity for at, step in zip(places, offset, strict=True))
+    expected = cv2.remap(centre, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(np.abs(np.atleast_3d(picture)[pixels] - np.atleast_3d(expected)[pixels]).mean(axis=1))

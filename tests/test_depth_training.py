@@ -1,0 +1,47 @@
+"""The training of the depth networks."""
+
+import numpy as np
+import pytest
+import torch
+
+import lfrig
+from lfrig.core import inference
+from lfrig.lightfield.depth.clues import PLANES
+from lfrig.models.training import depth
+from lfrig.models.training.depth_examples import clues_of_import
+from lfrig.models.training.depth_network import DepthNetwork
+from lfrig.models.training.depth_scenes import random_scene
+
+
+def run(path, planes):
+    return inference.open_session(path.read_bytes(), inference.CPU, 1).run(None, {"planes": planes})
+
+
+def test_a_scene_shows_the_disparity_that_it_claims():
+    views, truth = random_scene(np.random.default_rng(1), 96)
+    field = lfrig.ArrayField(views)
+    sure = field.confidence() > 0.9  # a plain surface shows nothing
+    assert np.ptp(truth[sure]) > 1
+    assert np.median(np.abs(field.disparity() - truth)[sure]) < 0.1
+
+
+def test_training_lessens_the_error_and_the_saved_network_is_the_trained_one(tmp_path):
+    rng = np.random.default_rng(1)
+    views, truth = random_scene(rng, 64)
+    example = depth.make_example(rng, clues_of_import(rng, views), truth)
+    torch.manual_seed(0)
+    network = DepthNetwork("views")
+    depth.train(rng, network, [example], steps=40)
+    network.save(tmp_path / "views.onnx")
+
+    planes, (needed, unit_px, _) = example.planes[None].float(), example.answers.numpy()
+    change, confidence = run(tmp_path / "views.onnx", planes.numpy())
+    assert np.mean((change * unit_px - needed) ** 2) < 0.9 * np.mean(needed**2)
+    assert confidence == pytest.approx(network(planes)[1].detach().numpy(), abs=1e-4)
+
+
+def test_the_command_writes_both_networks(tmp_path):
+    depth.train_both(tmp_path, scenes=1, steps=1, scene_px=64)
+    for source, count in PLANES.items():
+        change, _ = run(tmp_path / f"{source}.onnx", np.zeros((1, count, 16, 24), np.float32))
+        assert change.shape == (1, 1, 16, 24) and np.isfinite(change).all()
