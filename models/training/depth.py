@@ -82,7 +82,7 @@ def _loss(change: Tensor, confidence: Tensor, answers: Tensor) -> Tensor:
     squared = (
         2 * unit_px.square() * functional.huber_loss(change, needed / unit_px, reduction="none", delta=0.7)
     )
-    missed = weight * (squared + _SHARE_OF_ABSOLUTE * error.abs())
+    missed: Tensor = weight * (squared + _SHARE_OF_ABSOLUTE * error.abs())
     return missed.mean() + _SHARE_OF_CONFIDENCE * misjudged
 
 

@@ -90,7 +90,7 @@ def _floor(rng: Generator, wall: Array, tint: Array, rise: float) -> _Thing:
     side, horizon = len(wall), rng.uniform(0.1, 0.65)
     down, across = np.indices(wall.shape, np.float32) / side
     along = (down + rng.normal(0, 0.1) * (across - 0.5) - horizon) / (1 - horizon)
-    along = np.ascontiguousarray(np.rot90(along, rng.integers(4)), np.float32)
+    along = np.ascontiguousarray(np.rot90(along, int(rng.integers(4))), np.float32)
     disparity = wall + along.clip(0) * np.float32(min(rise, _MOST_FLOOR_RISE_PX))
     return _Thing(_paint(rng, side, tint), (along > 0).astype(np.float32), disparity)
 
