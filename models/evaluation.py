@@ -10,6 +10,7 @@ from lfrig.core.arrays import Array
 from lfrig.lightfield.colour import to_linear, to_srgb
 from lfrig.lightfield.instrument import Bayer
 from lfrig.lightfield.mosaic import to_mosaic
+from lfrig.lightfield.similarity import similarity_sums
 from lfrig.models.decoder import Decoder
 from lfrig.models.recipe import PAPER_NOISE
 
@@ -50,18 +51,16 @@ def psnr(estimate: Array, truth: Array) -> float:
 
 def ssim(estimate: Array, truth: Array) -> float:
     """Wang et al. 2004 with an 11 px Gaussian window, averaged over views and colours."""
+    height, width = truth.shape[2:4]
+    pairs = zip(*(_planes(views) for views in (truth, estimate)), strict=True)
+    sums = [similarity_sums(first, second, range(height))[3] for first, second in pairs]
+    return float(np.mean(sums)) / (height * width)
 
-    def local(values: Array) -> Array:
-        return cv2.GaussianBlur(values, (11, 11), 1.5)
 
-    scores = []
-    for index in np.ndindex(truth.shape[:2]):
-        a, b = np.ascontiguousarray(estimate[index].clip(0, 1)), truth[index]
-        mean_a, mean_b = local(a), local(b)
-        product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
-        structure = (2 * (local(a * b) - product) + 0.03**2) / (local(a * a + b * b) - squares + 0.03**2)
-        scores.append(np.mean(structure * (2 * product + 0.01**2) / (squares + 0.01**2)))
-    return float(np.mean(scores))
+def _planes(views: Array) -> Array:
+    """(view and colour, y, x)."""
+    colours_first = np.moveaxis(views, -1, 2) if views.ndim == 5 else views
+    return colours_first.reshape(-1, *views.shape[2:4])
 
 
 def photograph(views: Array, patterns: Array) -> Array:

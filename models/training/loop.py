@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from lfrig.core.arrays import Array
+from lfrig.core.cores import CORES
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import replacing
 from lfrig.core.prompts import Progress, no_progress
@@ -49,6 +50,7 @@ def train(
     `fields` are the user's scenes, each uint8 (view, y, x[, rgb]). Without them, scenes are procedural.
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.set_num_threads(min(torch.get_num_threads(), CORES))  # torch's own count ignores a quota
     torch.manual_seed(recipe.seed)
     definition = starting_point(recipe, parents, patterns)
     definition.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
