@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from lfrig.calibration.outcome import Outcome
-from lfrig.calibration.placement import REGIONS as REGIONS
+from lfrig.calibration.placement import REGIONS
 from lfrig.calibration.probe import Probe, require_steady
 from lfrig.calibration.shading import SHADING_TILES, Shading
 from lfrig.core.arrays import Array

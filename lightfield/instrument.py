@@ -14,9 +14,6 @@ class FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-Record = FrozenModel
-
-
 class CameraSettings(FrozenModel, extra="forbid"):
     """What is asked of a camera."""
 
