@@ -35,13 +35,13 @@ _FUNCTIONS = {np.abs: "llvm.fabs.v16f32", np.sqrt: "llvm.sqrt.v16f32"}
 class VectorType(types.Type):
     def __init__(self, element: str) -> None:
         self.element = element
-        super().__init__(f"Vector[{element}]")  # type: ignore[no-untyped-call]
+        super().__init__(f"Vector[{element}]")
 
 
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: VectorType) -> None:
-        super().__init__(manager, kind, vector_of(_ELEMENTS[kind.element]))
+        super().__init__(manager, kind, vector_of(_ELEMENTS[kind.element]))  # type: ignore[no-untyped-call]
 
 
 @functools.cache
