@@ -23,7 +23,7 @@ RIVALS: dict[Source, int] = {"views": 8, "frames": 15}  # the first planes; the 
 PLANES: dict[Source, int] = {"views": 24, "frames": 40}
 COLOUR_DIFFERENCES = slice(-2, None)  # the planes whose sign means nothing
 
-LEAST_UNIT_PX = 0.5  # where disparity is even
+_LEAST_UNIT_PX = 0.5  # where disparity is even
 _MOST_UNITS = 4.0
 _LEAST_CONTRAST = 0.01  # of white
 _ALIKE = 0.025  # of white: colours that differ by less count alike
@@ -71,7 +71,7 @@ def network_inputs(clues: Clues) -> Inputs:
     guide, disparity = match.guide, match.disparity if fusion is None else fusion.disparity
     far, near = lowest(disparity, 3), highest(disparity, 3)
     farther, nearer = lowest(far, 7), highest(near, 7)
-    unit = _blurred(nearer - farther, 5) + LEAST_UNIT_PX
+    unit = _blurred(nearer - farther, 5) + _LEAST_UNIT_PX
     if fusion is not None:
         unit += _blurred(cv2.absdiff(match.disparity, disparity), 9) / 2
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.lightfield.depth.clues import LEAST_UNIT_PX, Clues, Source, network_inputs
+from lfrig.lightfield.depth.areas import highest, lowest
+from lfrig.lightfield.depth.clues import Clues, Source, network_inputs
 from lfrig.lightfield.depth.surfaces import Depth
 from lfrig.lightfield.depth.tiles import Tile, in_tiles
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 WEIGHTS = Path(__file__).parent / "weights"
 COARSEST_PX = 8  # of the networks' grids. Their inputs are whole multiples of it
+_EVEN_SIDE_PX, _EVEN_RELIEF_PX = 7, 0.15  # a surface is even if it has less relief in such a square
+_SHARP_PRECISION = 200  # 1 / px²
+_CONFIDENCE_OF_SHARP_MATCH = 0.85  # at least
 
 
 def refine(clues: Clues) -> Depth:
@@ -32,10 +36,15 @@ def refine(clues: Clues) -> Depth:
         if height % COARSEST_PX or width % COARSEST_PX:
             planes = np.pad(planes, [(0, 0), (0, -height % COARSEST_PX), (0, -width % COARSEST_PX)], "edge")
         change, confidence = session.run(None, {"planes": planes[None]})
-        change_px = unit_px * change[0, 0, :height, :width]
-        if clues.source == "views":  # on an even surface, matching is more exact than the network
-            change_px *= 1 - np.square(np.square(LEAST_UNIT_PX / unit_px))
-        return [disparity + change_px, confidence[0, 0, :height, :width]]
+        change_px, confidence = unit_px * change[0, 0, :height, :width], confidence[0, 0, :height, :width]
+        if clues.source == "views":
+            # On an even surface, matching is more exact than the network, and a sharp match is no guess.
+            relief = highest(disparity, _EVEN_SIDE_PX) - lowest(disparity, _EVEN_SIDE_PX)
+            even, precision = 1 / (1 + np.square(relief / _EVEN_RELIEF_PX)), clues.match.precision[tile]
+            change_px *= 1 - even
+            sharp = precision / (precision + _SHARP_PRECISION)
+            confidence = np.maximum(confidence, _CONFIDENCE_OF_SHARP_MATCH * even * sharp)
+        return [disparity + change_px, confidence]
 
     return Depth(*in_tiles(refine_tile, 2, *clues.match.disparity.shape))
 
