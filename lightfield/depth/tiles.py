@@ -16,7 +16,7 @@ _TILE_PX, _OVERLAP_PX = 300, 20
 VECTOR_PX = 16  # loops are quickest over whole multiples of this
 
 
-class _Span(NamedTuple):
+class _TileSpan(NamedTuple):
     read: slice
     kept: slice  # of what was read
 
@@ -35,7 +35,7 @@ def in_tiles(work: Callable[[Tile], Sequence[Array]], count: int, height: int, w
     return planes
 
 
-def _spans(extent: int) -> list[_Span]:
+def _spans(extent: int) -> list[_TileSpan]:
     """All are equally long, so that one tile can reuse another's memory."""
     count = math.ceil(extent / _TILE_PX)
     needed = (extent + _OVERLAP_PX * (count - 1)) / count
@@ -47,6 +47,6 @@ def _spans(extent: int) -> list[_Span]:
         extent,
     ]
     return [
-        _Span(slice(start, start + length), slice(first - start, last - start))
+        _TileSpan(slice(start, start + length), slice(first - start, last - start))
         for start, (first, last) in zip(starts, itertools.pairwise(seams), strict=True)
     ]

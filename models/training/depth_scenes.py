@@ -23,7 +23,7 @@ _REACHES_PX, _REACH_SHARES = (1, 2, 3, 4.5, 8, 12), (0.08, 0.3, 0.32, 0.13, 0.09
 _MOST_FLOOR_RISE_PX = 5.0  # layers are not rendered exactly if they are steeper
 
 
-class Scene(NamedTuple):
+class LabelledScene(NamedTuple):
     views: Array  # linear light, (GRID, GRID, y, x, rgb)
     disparity: Array  # of what covers most of each pixel of the central view
 
@@ -34,7 +34,7 @@ class _Thing(NamedTuple):
     disparity: Array
 
 
-def random_scene(rng: Generator, size_px: int) -> Scene:
+def random_scene(rng: Generator, size_px: int) -> LabelledScene:
     """A square scene: a wall, often a floor, and up to four things before them."""
     side, reach = size_px * TEXELS_PER_PX, float(rng.choice(_REACHES_PX, p=_REACH_SHARES))
     far = reach * rng.uniform(-1, -0.05)
@@ -60,7 +60,7 @@ def random_scene(rng: Generator, size_px: int) -> Scene:
         cover, own = (cv2.resize(plane, (size_px, size_px)) for plane in (thing.cover, thing.disparity))
         disparity = np.where(cover > 0.5, own, disparity)
     views *= np.float32(0.85 / np.percentile(views[GRID**2 // 2], 99.5))
-    return Scene(views.clip(0, 1).reshape(GRID, GRID, size_px, size_px, 3), disparity)
+    return LabelledScene(views.clip(0, 1).reshape(GRID, GRID, size_px, size_px, 3), disparity)
 
 
 def _paint(rng: Generator, side: int, tint: Array) -> Array:
