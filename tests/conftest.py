@@ -11,6 +11,7 @@ os.environ.update(
 if os.name == "nt":  # off screen, Qt finds no font by itself, and lays text out as wide boxes
     os.environ.setdefault("QT_QPA_FONTDIR", os.path.expandvars(r"%WINDIR%\Fonts"))
 
+import gc
 import sys
 import threading
 
@@ -36,6 +37,21 @@ def home(tmp_path, monkeypatch):
     yield tmp_path / "home"
     leaked = [thread.name for thread in threading.enumerate() if thread.name.startswith("lfrig-")]
     assert all(name.startswith("lfrig-rows") for name in leaked), leaked
+
+
+@pytest.fixture(autouse=True)
+def garbage_collector(request):
+    """As in the application. A window must also be freed before another test's threads can come upon it."""
+    if "qapp" not in request.fixturenames:
+        yield
+        return
+    from lfrig.app.window.garbage import GarbageCollector
+
+    gc.freeze()  # so that only this test's objects are searched
+    collector = GarbageCollector(request.getfixturevalue("qapp"))
+    yield
+    collector.release()
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -41,10 +41,12 @@ def open_window(
         # Only now, so that the work above goes on beside these slow imports.
         from PySide6.QtWidgets import QApplication
 
+        from lfrig.app.window.garbage import GarbageCollector
         from lfrig.app.window.main import MainWindow
 
         application = QApplication(["lfrig"])
         window = MainWindow(choice, source)
+    GarbageCollector(application)
     sys.excepthook = lambda kind, error, trace: window.report(error)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: window.close())

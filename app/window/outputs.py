@@ -1,6 +1,5 @@
 """Whatever the window writes from what is on show: exports, trimmed recordings, pictures and movies."""
 
-import importlib
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -137,9 +136,6 @@ class Outputs(QObject):
                     progress=self.worker.progress,
                 )
 
-        if order.form == "figure":
-            # On Windows, loading matplotlib's font library on another thread can deadlock with this one.
-            importlib.import_module("matplotlib.ft2font")
         self._write(order.out, write)
 
     def _write(self, out: Path, write: Write, overwrite: bool = False) -> None:
