@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Bytes, Floats
-from lfrig.core.parallel import kernel, lean_kernel, over_rows
+from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.models import layout
 from lfrig.models.kernels.cells import levelling_row, squashed, store_input, store_planes, write_lines
@@ -103,9 +103,17 @@ def _deblurred(frames: Floats, prior: Floats, mixes: MixTables) -> Floats:
     planes, flow = frames.reshape(-1, height, width), prior[layout.FIRST_FLOW]
     work = partial(_pack_grey, planes, to_grey, flow, span_px(width), pictures, enlarged)
     over_rows(work, height, width)
-    taps, centre = mixes.deblurring.copy(), mixes.deblurring.shape[1] // 2
-    taps[:, centre, centre] -= 1 / count
-    return lattice_filter(pictures, 1, enlarged, float(mixes.between_views), taps)
+    detail = lattice_filter(pictures, 1, enlarged, float(mixes.between_views), mixes.deblurring)
+    to_mean = np.tile(OPPONENT[0] / np.float32(count), count)
+    over_rows(partial(_subtract_mix, planes, to_mean, detail[0]), height, width)
+    return detail
+
+
+@lean_kernel
+def _subtract_mix(planes: Floats, weights: Floats, out: Floats, first: int, last: int) -> None:
+    for y in range(first, last):
+        for index in range(len(planes)):
+            add_scaled(planes[index, y], -weights[index], out[y])
 
 
 @kernel
