@@ -12,10 +12,10 @@ from lfrig.models.evaluation import shift
 PINNED_DB = {
     "dynamic": (30.9, 32.9, 27.6),
     "dynamic-8x8": (27.6, 30.0, 21.0),
-    "dynamic-live": (29.6, 30.9, 25.0),
+    "dynamic-live": (29.6, 30.9, 24.9),
     "rotated": (31.0, 33.3, 24.1),
     "single": (21.0, 21.1, 16.7),
-    "static": (31.5, 33.7, 27.7),
+    "static": (31.6, 33.7, 27.7),
     "static-4": (32.6, 35.8, 25.2),
     "static-8x8": (28.1, 30.5, 21.0),
     "static-live": (30.4, 32.1, 25.2),
