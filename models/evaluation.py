@@ -54,7 +54,7 @@ def ssim(estimate: Array, truth: Array) -> float:
     height, width = truth.shape[2:4]
     pairs = zip(*(_planes(views) for views in (truth, estimate)), strict=True)
     sums = [similarity_sums(first, second, range(height))[3] for first, second in pairs]
-    return float(np.mean(sums)) / (height * width)
+    return float(np.mean(sums) / (height * width))
 
 
 def _planes(views: Array) -> Array:

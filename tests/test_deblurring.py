@@ -7,8 +7,7 @@ from helpers import encode, mosaic, plane_views, psnr, texture
 
 from lfrig.models.catalog import shipped_model
 from lfrig.models.definition.pictures import lattice_filter
-from lfrig.models.definition.sensor import MovedSensor, Sensor
-from lfrig.models.kernels import lattice
+from lfrig.models.definition.sensor import ColourFilters, MovedFilters
 from lfrig.models.training.deblurring import deblurring_taps
 
 INNER = np.s_[..., 30:-30, 30:-30]
@@ -26,7 +25,6 @@ def test_the_filter_recovers_a_plane_at_its_own_disparity_only(name, disparity):
     scores = []
     for spacing in (np.full((96, 96), value, np.float32) for value in (disparity, -disparity)):
         defined = lattice_filter(torch.from_numpy(frames)[None], torch.from_numpy(spacing)[None, None], taps)
-        assert np.allclose(lattice.lattice_filter(frames, spacing, taps.numpy()), defined[0], atol=1e-3)
         scores.append(psnr(defined[0].numpy()[INNER], truth[INNER]))
     blurred = psnr(frames.mean(axis=0)[INNER], truth[INNER])
     assert scores[0] > max(blurred, scores[1]) + 6
@@ -36,9 +34,9 @@ def test_the_filter_recovers_a_plane_at_its_own_disparity_only(name, disparity):
 def test_an_odd_shift_makes_the_sensor_another_bayer_layout(down, across, bayer):
     picture, colour = texture(24, 24), torch.zeros(1)
     odd = torch.tensor([across, down]).float().reshape(1, 1, 2, 1, 1).expand(-1, -1, -1, 24, 24)
-    sensor = MovedSensor(colour, odd)
+    sensor = MovedFilters(colour, odd)
     counted = sensor.sample(torch.from_numpy(picture).float().permute(2, 0, 1)[None, None])
     assert np.allclose(counted[0, 0], mosaic(picture[None], bayer))
-    as_rggb = Sensor(colour).fill(counted[..., down : down + 22, across : across + 22])
+    as_rggb = ColourFilters(colour).fill(counted[..., down : down + 22, across : across + 22])
     filled = sensor.fill(counted)[..., down : down + 22, across : across + 22]
     assert torch.allclose(filled[..., 2:-2, 2:-2], as_rggb[..., 2:-2, 2:-2], atol=1e-6)

@@ -17,7 +17,7 @@ from lfrig.capture.preview import Decoding, Preview
 from lfrig.lightfield.portion import Portion
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import shipped_model
-from lfrig.models.definition.sensor import Sensor
+from lfrig.models.definition.sensor import ColourFilters
 from lfrig.models.evaluation import shift
 from lfrig.models.excerpts import Excerpt
 from lfrig.models.kernels import shrinking
@@ -124,7 +124,7 @@ def test_shrinking_is_the_mean_of_the_demosaiced_squares(height, width, step, ba
     filled = frame
     if bayer:
         whole_cells = np.pad(frame, [(skip, 4 + (skip + extent) % 2) for extent in frame.shape], "reflect")
-        colours = Sensor(torch.zeros(1)).fill(torch.from_numpy(whole_cells)[None, None, None])
+        colours = ColourFilters(torch.zeros(1)).fill(torch.from_numpy(whole_cells)[None, None, None])
         filled = colours[0, 0].permute(1, 2, 0).numpy()[skip : skip + height, skip : skip + width]
     expected = square_means(filled[None], portion)[0]
     assert np.allclose(shrunk[: height // step, : width // step], expected, atol=1e-5)

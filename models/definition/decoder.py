@@ -12,7 +12,7 @@ from lfrig.models import exposure, layout
 from lfrig.models.definition.motion import align, block_means, estimate_flow
 from lfrig.models.definition.networks import PaperNetwork
 from lfrig.models.definition.pictures import (
-    Window,
+    Crop,
     enlarge,
     from_root,
     halve,
@@ -25,7 +25,7 @@ from lfrig.models.definition.pictures import (
     spread,
     to_root,
 )
-from lfrig.models.definition.sensor import MovedSensor, Sensor
+from lfrig.models.definition.sensor import ColourFilters, MovedFilters
 from lfrig.models.definition.solver import Estimate, Mixes, Samples, Shots, Solver
 from lfrig.models.layout import LAYOUTS, TWIN_SHIFT_PX
 from lfrig.models.recipe import Recipe
@@ -69,7 +69,7 @@ class Definition(nn.Module):
 
         `phase` is 1 for B, A, B. `leak` is the share of the mean frame that came through black.
         """
-        window = Window(*(torch.arange(extent, device=frames.device) for extent in frames.shape[1:3]))
+        window = Crop(*(torch.arange(extent, device=frames.device) for extent in frames.shape[1:3]))
         every_view = torch.eye(self.recipe.grid**2, device=frames.device)
         views = self.draw(self.decode(frames, phase, leak, bayer), every_view, window, bayer).permute(
             0, 2, 3, 1
@@ -89,18 +89,18 @@ class Definition(nn.Module):
         frames = mirror(frames[None, :, None], top, below, left, beside)
         if "mosaic" not in self.solvers:
             # Such a model was trained on bilinear interpolation.
-            frames = Sensor.interpolate(frames) if bayer else frames.expand(-1, -1, 3, -1, -1)
+            frames = ColourFilters.interpolate(frames) if bayer else frames.expand(-1, -1, 3, -1, -1)
             frames = frames[..., top : top + height, left : left + width]
             if bayer and min(height, width) > 2:  # as OpenCV ends a picture
                 frames = repeat_edges(frames[..., 1:-1, 1:-1], 1, 1, 1, 1)
             return self._from_colour(frames, phase, leak)
         gain = self._gain(frames).clamp(max=1)
         shots = self.sensor_shots(
-            frames * gain, phase, leak, Sensor(torch.full_like(phase, float(bayer is None)))
+            frames * gain, phase, leak, ColourFilters(torch.full_like(phase, float(bayer is None)))
         )
         return {"gain": gain} | self._pyramid(shots)
 
-    def draw(self, solution: Solution, blend: Tensor, window: Window, bayer: Bayer | None) -> Tensor:
+    def draw(self, solution: Solution, blend: Tensor, window: Crop, bayer: Bayer | None) -> Tensor:
         """(viewpoint, rgb, y, x). Each row of `blend` places a viewpoint among the views."""
 
         def render(part: str, solver: layout.SolverName, down: int = 0, across: int = 0) -> Tensor:
@@ -122,7 +122,9 @@ class Definition(nn.Module):
             views = views + (from_root(render("pyramid", "mosaic")) - views) * window.of(solution["share"])
         return views / solution["gain"]
 
-    def sensor_shots(self, frames: Tensor, phase: Tensor, leak: Tensor | float, sensor: Sensor) -> Shots:
+    def sensor_shots(
+        self, frames: Tensor, phase: Tensor, leak: Tensor | float, sensor: ColourFilters
+    ) -> Shots:
         """From mosaics or grey frames of whole cells."""
         notes = torch.zeros_like(frames[:, 0, :, ::2, ::2])
         off_site, mismatch, samples = notes.repeat(1, 2, 1, 1), notes, None
@@ -192,7 +194,7 @@ class Definition(nn.Module):
             )
             roots, sensor = (
                 to_root(mirror(shots.frames, 0, below, 0, beside)),
-                Sensor(torch.zeros_like(phase)),
+                ColourFilters(torch.zeros_like(phase)),
             )
             notes = torch.zeros_like(roots[:, 0, :1, ::2, ::2]).repeat(1, layout.NOTES, 1, 1)
             solution |= self._pyramid(Shots(sensor.fill(sensor.sample(roots)), notes, sensor))
@@ -251,11 +253,11 @@ def in_cells(shots: Shots) -> Shots:
     return Shots(repeat_edges(shots.frames, 0, below, 0, beside), torch.cat([order, mismatch[:, :3]], 1))
 
 
-def _moved_sensor(sensor: Sensor, flow: Tensor, phase: Tensor) -> MovedSensor:
+def _moved_sensor(sensor: ColourFilters, flow: Tensor, phase: Tensor) -> MovedFilters:
     """The two outer frames move equally far, so they land on the same filters. The middle one stays."""
     odd = spread((flow * (math.pi / 2)).sin().square().round(), layout.BLOCK_PX)
     is_outer = torch.stack([1 - phase, phase], 1)[:, :, None, None, None]
-    return MovedSensor(sensor.mono, odd[:, None] * is_outer)
+    return MovedFilters(sensor.mono, odd[:, None] * is_outer)
 
 
 def _negative(shots: Shots) -> Shots:

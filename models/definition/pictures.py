@@ -9,14 +9,14 @@ from torch.nn import functional
 from lfrig.models.layout import ROOT_TOE
 
 
-class Window(NamedTuple):
+class Crop(NamedTuple):
     """The rows and columns of a part of a picture."""
 
     ys: Tensor
     xs: Tensor
 
-    def moved(self, down: int, across: int) -> "Window":
-        return Window(self.ys + down, self.xs + across)
+    def moved(self, down: int, across: int) -> "Crop":
+        return Crop(self.ys + down, self.xs + across)
 
     def of(self, pictures: Tensor) -> Tensor:
         return pictures.index_select(-2, self.ys).index_select(-1, self.xs)
@@ -91,7 +91,7 @@ def coordinates(pictures: Tensor) -> tuple[Tensor, Tensor]:
     return y[:, None], x
 
 
-def look_up(pictures: Tensor, shifts: Tensor, window: Window | None = None) -> Tensor:
+def look_up(pictures: Tensor, shifts: Tensor, window: Crop | None = None) -> Tensor:
     """(batch, channel, shift, y, x): the pictures at each pixel plus (batch, shift, xy, y, x), bilinearly."""
     y, x = coordinates(pictures)
     extent = torch.stack([x[-1], y[-1, 0]])[:, None, None] + 1

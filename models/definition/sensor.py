@@ -36,7 +36,7 @@ _PIXEL_FILTERS = torch.tensor([_GREEN, _BESIDE, list(zip(*_BESIDE, strict=True))
 
 
 @dataclass(frozen=True)
-class Sensor:
+class ColourFilters:
     mono: Tensor  # per picture of the batch: 1 without colour filters, else 0
 
     def sample(self, frames: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ class Sensor:
 
 
 @dataclass(frozen=True)
-class MovedSensor(Sensor):
+class MovedFilters(ColourFilters):
     """The sensor as frames that were moved see it: an odd shift puts other filters on each pixel."""
 
     odd: Tensor  # (batch, frame, xy, y, x): 1 where the shift is odd, else 0

@@ -13,7 +13,7 @@ from torch.nn.functional import pixel_shuffle, pixel_unshuffle
 from lfrig.models import layout
 from lfrig.models.definition.networks import Trunk
 from lfrig.models.definition.pictures import (
-    Window,
+    Crop,
     enlarge,
     from_root,
     lattice_filter,
@@ -24,7 +24,7 @@ from lfrig.models.definition.pictures import (
     spread,
     to_root,
 )
-from lfrig.models.definition.sensor import Sensor
+from lfrig.models.definition.sensor import ColourFilters
 from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, Layout
 
 _OPPONENT, _TO_RGB = torch.from_numpy(layout.OPPONENT), torch.from_numpy(layout.TO_RGB)
@@ -34,7 +34,7 @@ class Samples(NamedTuple):
     """What a sensor really counted, once motion is undone."""
 
     values: Tensor  # (batch, pattern, 1, y, x)
-    sensor: Sensor
+    sensor: ColourFilters
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Shots:
 
     frames: Tensor  # in full colour, interpolated where there is a sensor
     notes: Tensor  # per cell
-    sensor: Sensor | None = None
+    sensor: ColourFilters | None = None
     samples: Samples | None = None  # for a refiner, where they are not those of `frames`
 
     def lacking(self, again: Tensor) -> Tensor:
@@ -103,7 +103,7 @@ class Mixes(nn.Module):
         residuals = mix(weights.transpose(0, 1).reshape(-1, count), planes[:, FIRST_RESIDUAL:])
         return residuals.reshape(planes.shape[0], 3, -1, planes.shape[2], planes.shape[3])
 
-    def render(self, image: Tensor, planes: Tensor, blend: Tensor, window: Window | None = None) -> Tensor:
+    def render(self, image: Tensor, planes: Tensor, blend: Tensor, window: Crop | None = None) -> Tensor:
         """(batch, rgb, viewpoint, y, x)."""
         planes = window.of(planes) if window else planes
         return look_up(image, self.shifts(planes, blend), window) + self.residuals(planes, blend)

@@ -12,7 +12,7 @@ from lfrig.lightfield.instrument import Bayer
 from lfrig.models.card import ModelFile
 from lfrig.models.definition.decoder import Definition
 from lfrig.models.definition.loading import load_definition
-from lfrig.models.definition.pictures import Window
+from lfrig.models.definition.pictures import Crop
 
 OPSET = 17
 Axes = Mapping[str, Mapping[int, str]]  # for each tensor, the names of the axes whose length may vary
@@ -69,7 +69,7 @@ def split_graphs(
         return list(definition.decode(frames, phase, leak, bayer).values())
 
     def draw(blend: Tensor, ys: Tensor, xs: Tensor, *parts: Tensor) -> Sequence[Tensor]:
-        return [definition.draw(dict(zip(solution, parts, strict=True)), blend, Window(ys, xs), bayer)]
+        return [definition.draw(dict(zip(solution, parts, strict=True)), blend, Crop(ys, xs), bayer)]
 
     request = {
         "blend": torch.eye(definition.recipe.grid**2)[:2],

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lfrig.core.arrays import Array
 from lfrig.lightfield.grid import view_offsets
-from lfrig.models.definition.sensor import Sensor
+from lfrig.models.definition.sensor import ColourFilters
 from lfrig.models.recipe import PAPER_NOISE, Recipe
 
 ELECTRONS = (1_000, 50_000)
@@ -22,7 +22,7 @@ class Batch:
     truth: Tensor  # (patch, rgb, view, y, x), for the chosen views only
     views: Tensor
     phase: Tensor  # per patch: 0 for A, B, A and 1 for B, A, B
-    sensor: Sensor
+    sensor: ColourFilters
 
 
 def photograph(rng: Generator, scenes: Tensor, recipe: Recipe, patterns: Tensor, scored_views: int) -> Batch:
@@ -63,7 +63,7 @@ def photograph(rng: Generator, scenes: Tensor, recipe: Recipe, patterns: Tensor,
     chosen = scenes[:, middle, :, order[views]] * tensor(gains[:, :, order[views], None])
     truth = (colours @ chosen.flatten(2)).view_as(chosen)
     frames = orient(colours[:, None] @ coded)
-    return Batch(frames, orient(truth), tensor(views).long(), tensor(phase), Sensor(tensor(mono)))
+    return Batch(frames, orient(truth), tensor(views).long(), tensor(phase), ColourFilters(tensor(mono)))
 
 
 def count_electrons(rng: Generator, frames: Tensor, full: Tensor, pixels: float = 1) -> Tensor:
