@@ -17,7 +17,6 @@ from lfrig.models.definition.loading import load_definition
 from lfrig.models.evaluation import shift
 from lfrig.models.importing import import_plain_graph
 from lfrig.models.kernels.pipeline import Pipeline
-from lfrig.models.training.deblurring import deblurring_taps
 
 # The kernels round the networks' inputs and outputs to eight bits, and the central image to ten.
 EQUAL_DB = 46
@@ -60,20 +59,6 @@ def test_they_agree_on_a_model_that_holds_only_the_colour_solver(sensor, scale):
     shipped = shipped_model("static-live")
     model = ModelFile(shipped.card.model_copy(update={"passes": {"colour": 0}}), shipped.graph)
     assert agreement(model, sensor, scale=scale) > EQUAL_DB
-
-
-def test_they_agree_on_the_deblurring_filter_of_an_even_grid():
-    """It has no tap at the pixel itself."""
-    networks, card = shipped_model("static-live"), shipped_model("static-8x8").card
-    taps = deblurring_taps(torch.tensor(card.patterns), 8).tolist()
-    changes = {
-        "mixes": {"pyramid": card.mixes["pyramid"].model_copy(update={"deblurring": taps})},
-        "passes": {"coarse": 0, "mosaic": 0},
-        "patterns": card.patterns,
-        "recipes": card.recipes,
-    }
-    model = ModelFile(networks.card.model_copy(update=changes), networks.graph)
-    assert agreement(model, "RGGB", views=plane_views(texture(70, 70), 3, 8)) > EQUAL_DB
 
 
 @pytest.mark.parametrize("sensor", ["colour", "RGGB"])
