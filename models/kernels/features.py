@@ -103,7 +103,9 @@ def _deblurred(frames: Floats, prior: Floats, mixes: MixTables) -> Floats:
     planes, flow = frames.reshape(-1, height, width), prior[layout.FIRST_FLOW]
     work = partial(_pack_grey, planes, to_grey, flow, span_px(width), pictures, enlarged)
     over_rows(work, height, width)
-    detail = lattice_filter(pictures, 1, enlarged, float(mixes.between_views), mixes.deblurring)
+    # At half strength, since a row of taps can sum to more than a packed picture holds.
+    detail = lattice_filter(pictures, 1, enlarged, float(mixes.between_views), mixes.deblurring / 2)
+    detail *= 2
     to_mean = np.tile(OPPONENT[0] / np.float32(count), count)
     over_rows(partial(_subtract_mix, planes, to_mean, detail[0]), height, width)
     return detail
