@@ -6,7 +6,6 @@ import threading
 
 import numpy as np
 import pytest
-import torch
 from first_start import LIVE_MODELS, film, kernels_by_job, while_compiling
 from helpers import layered_views
 
@@ -19,7 +18,6 @@ from lfrig.core.signatures import describe_type, rebuild_type
 from lfrig.drivers.clock import VirtualClock
 from lfrig.lightfield.portion import Portion
 from lfrig.models import stand_in
-from lfrig.models.definition.loading import load_definition
 from lfrig.storage.live import LiveDeveloper
 
 OUTDATED = "Run `python tests/first_start.py`."
@@ -71,6 +69,9 @@ def test_the_kernel_list_holds_what_each_job_calls(tmp_path):
 
 @pytest.mark.parametrize("name", LIVE_MODELS)
 def test_a_stand_in_gives_the_definitions_views(name):
+    torch = pytest.importorskip("torch")
+    from lfrig.models.definition.loading import load_definition
+
     decoder = lfrig.load_decoder(name)
     with while_compiling():
         standing = stand_in.StandIn.if_needed((45, 59), "RGGB", decoder, None)

@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
 from helpers import encode, layered_views, mosaic, psnr
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,7 +16,6 @@ from lfrig.capture.preview import Decoding, Preview
 from lfrig.lightfield.portion import Portion
 from lfrig.models.card import ModelFile
 from lfrig.models.catalog import shipped_model
-from lfrig.models.definition.sensor import ColourFilters
 from lfrig.models.evaluation import shift
 from lfrig.models.excerpts import Excerpt
 from lfrig.models.kernels import shrinking
@@ -118,6 +116,9 @@ def test_a_model_without_a_pyramid_decodes_the_shrunk_frames():
     st.sampled_from(["RGGB", "BGGR", None]),
 )
 def test_shrinking_is_the_mean_of_the_demosaiced_squares(height, width, step, bayer):
+    torch = pytest.importorskip("torch")
+    from lfrig.models.definition.sensor import ColourFilters
+
     frame, portion = frames_of("static-live", bayer)[0, :height, :width], Portion.whole((height, width), step)
     shrunk = shrinking.shrink(lambda rows, columns: frame[rows, columns], portion, bayer, bool(bayer))
     skip = int(bayer == "BGGR")
