@@ -104,7 +104,8 @@ def _deblurred(frames: Floats, prior: Floats, mixes: MixTables) -> Floats:
     work = partial(_pack_grey, planes, to_grey, flow, span_px(width), pictures, enlarged)
     over_rows(work, height, width)
     # At half strength, since a row of taps can sum to more than a packed picture holds.
-    detail = lattice_filter(pictures, 1, enlarged, float(mixes.between_views), mixes.deblurring / 2)
+    halved_taps = np.asarray(mixes.deblurring / 2, np.float32)
+    detail = lattice_filter(pictures, 1, enlarged, float(mixes.between_views), halved_taps)
     detail *= 2
     to_mean = np.tile(OPPONENT[0] / np.float32(count), count)
     over_rows(partial(_subtract_mix, planes, to_mean, detail[0]), height, width)

@@ -52,7 +52,7 @@ def make_example(rng: Generator, clues: Clues, truth: Array) -> Example:
 
 def train(rng: Generator, network: DepthNetwork, examples: Sequence[Example], steps: int) -> None:
     """Improve the network in place."""
-    optimiser = Optimiser(network.to(memory_format=torch.channels_last), _RATE, torch.float32)  # type: ignore[call-overload]
+    optimiser = Optimiser(network.to(memory_format=torch.channels_last), _RATE, torch.float32)  # type: ignore[call-overload,unused-ignore]
     for step in track(range(steps), "Training"):
         crops = [_random_crop(rng, examples[index]) for index in rng.integers(len(examples), size=_CROPS)]
         planes, answers = (torch.stack(parts) for parts in zip(*crops, strict=True))
