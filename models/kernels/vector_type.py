@@ -121,9 +121,9 @@ def _applied(name: str, code: Code, vector: Value) -> Value:
 
 def _extend(function: object, write: Writer, *forms: tuple[type, ...]) -> None:
     """Let one of Python's or NumPy's functions take vectors."""
-    infer_global(function)(
-        _template(function, write, lambda kinds: any(isinstance(kind, VectorType) for kind in kinds))
-    )
+    template = _template(function, write, lambda kinds: any(isinstance(kind, VectorType) for kind in kinds))
+    # Not as a decorator, which asks for the function's module. NumPy 1's functions have none.
+    infer_global(function, types.Function(template))
     for form in forms:
         lower_builtin(function, *form)(_lowering(write))
 
