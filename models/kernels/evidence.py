@@ -1,4 +1,4 @@
-"""What a refining network is told about the current estimate, as `Solver._evidence` defines it."""
+"""What a refining network is told about the current estimate, as `Solver.evidence` defines it."""
 
 from functools import partial
 from typing import NamedTuple

@@ -51,7 +51,8 @@ class Lesson:
         self, name: SolverName, definition: Definition, makers: Callable[[Staging, int], Maker]
     ) -> None:
         self.name, self.definition, self.recipe = name, definition, definition.recipe
-        self._attempts: deque[Attempt] = deque(maxlen=max(1, self.recipe.patches // self.recipe.batch))
+        kept = max(1, self.recipe.patches // self.recipe.batch) if REPLAYS[name] else 1
+        self._attempts: deque[Attempt] = deque(maxlen=kept)
         self._pools = [
             Pool(
                 makers(staging, 2 if name == "coarse" else 1),
