@@ -52,7 +52,7 @@ class RigChoice:
 
         def build() -> "capture.Site":
             site = BenchSite(self.scene, self.misaligned, grid=USUAL_GRID, flip=self.flip)
-            site.bench.paint()
+            site.bench.warm_up()
             return site
 
         builder = ThreadPoolExecutor(1, "lfrig-bench")

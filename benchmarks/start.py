@@ -1,9 +1,10 @@
 """Seconds from starting Python to the window's first picture and first light field, and to a command's end.
 
 `first` is the very first start, with no kernel on the disk. The window needs a display; Xvfb will do.
+`--beside` takes the `src` folder of another version, whose window is started in turn with this one's.
 Python must have byte code for all packages, as it has after `pip install`.
 
-Usage: start.py [window] [commands] [first] [first-decode] [--runs N]
+Usage: start.py [window] [commands] [first] [first-decode] [--runs N] [--beside SRC]
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import time
 import uuid
+from functools import partial
 
 from common import row, scratch
 
@@ -47,9 +49,11 @@ with lfrig.Rig.simulated(Scene.procedural((240, 320))) as rig:
 """
 
 
-def python(*arguments, cold=False):
+def python(*arguments, cold=False, source=None):
     """When it started, when it ended, and what it printed."""
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(scratch(uuid.uuid4().hex))} if cold else {})
+    if source:
+        environment["PYTHONPATH"] = source
     started = time.time()
     done = subprocess.run(
         [sys.executable, *map(str, arguments)], check=True, capture_output=True, env=environment
@@ -57,15 +61,15 @@ def python(*arguments, cold=False):
     return started, time.time(), done.stdout
 
 
-def time_window(label, runs, cold):
-    taken = []
-    for _ in range(runs):
-        started, _, printed = python("-c", WINDOW, cold=cold)
-        taken.append([float(moment) - started for moment in printed.split()])
-    row(
-        f"{label}, to the first picture; the first light field",
-        *map(statistics.median, zip(*taken, strict=True)),
-    )
+def start_window(**how):
+    """Seconds to the first picture, and to the first light field."""
+    started, _, printed = python("-c", WINDOW, **how)
+    return [float(moment) - started for moment in printed.split()]
+
+
+def report_starts(label, starts):
+    medians = map(statistics.median, zip(*starts, strict=True))
+    row(f"{label}, to the first picture; the first light field", *medians)
 
 
 def time_command(label, runs, *words, cold=False):
@@ -78,12 +82,17 @@ def decoding_a_small_still():
     return "decode", scratch("small.h5"), "--out", scratch("views"), "--overwrite"
 
 
-def window(runs):
-    time_window("A later start", runs, cold=False)
+def window(runs, beside=None):
+    sources = {"A later start": None} | ({beside: beside} if beside else {})
+    for source in sources.values():
+        start_window(source=source)  # so that all is compiled
+    taken = [[start_window(source=source) for source in sources.values()] for _ in range(runs)]
+    for label, starts in zip(sources, zip(*taken, strict=True), strict=True):
+        report_starts(label, starts)
 
 
 def first(runs):
-    time_window("The very first start", runs, cold=True)
+    report_starts("The very first start", [start_window(cold=True) for _ in range(runs)])
 
 
 def commands(runs):
@@ -103,6 +112,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--beside")
     chosen = parser.parse_args()
+    parts["window"] = partial(window, beside=chosen.beside)
     for name in chosen.parts:
         parts[name](chosen.runs)

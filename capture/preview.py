@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from lfrig.capture.snapshot import Decoded
 from lfrig.core.errors import NoLightFieldError
@@ -11,7 +12,9 @@ from lfrig.lightfield.portion import Portion
 from lfrig.models.catalog import load_decoder
 from lfrig.storage.conditions import Context, ModelChoice
 from lfrig.storage.frames import Frame
-from lfrig.storage.live import Developed, LiveDeveloper
+
+if TYPE_CHECKING:
+    from lfrig.storage.live import Developed, LiveDeveloper
 
 
 class Decoding:
@@ -40,11 +43,13 @@ class Decoding:
         return decoded
 
     @cached_property
-    def _developer(self) -> LiveDeveloper:
+    def _developer(self) -> "LiveDeveloper":
+        from lfrig.storage.live import LiveDeveloper  # only now, so that the camera's picture comes first
+
         return LiveDeveloper(self._context, load_decoder(self._model))
 
 
-def _as_published(developed: Developed, frames: tuple[Frame, ...]) -> Decoded:
+def _as_published(developed: "Developed", frames: tuple[Frame, ...]) -> Decoded:
     develop_again = developed.again
 
     def again(portion: Portion | None) -> Decoded:

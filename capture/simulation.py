@@ -20,7 +20,6 @@ from lfrig.drivers.clock import Clock
 from lfrig.drivers.simulated import Bench, Faults, Scene
 from lfrig.drivers.simulated.scene import DEEP
 from lfrig.lightfield.field import ArrayField, LightField
-from lfrig.lightfield.formats import read_light_field
 from lfrig.lightfield.instrument import Bayer, CameraSettings
 
 SceneChoice = str | os.PathLike[str] | LightField | Array | Scene | None
@@ -128,6 +127,8 @@ def _scene(scene: SceneChoice, grid: int, flip: str | None) -> Scene:
     if isinstance(scene, str | os.PathLike):
         if os.fspath(scene) == "deep" and not Path(scene).exists():
             return Scene.procedural(grid=grid, depth=DEEP)
+        from lfrig.lightfield.formats.reading import read_light_field  # slow to import
+
         scene = read_light_field(scene, flip=flip, central=grid)
     if isinstance(scene, np.ndarray):
         scene = ArrayField(scene, "srgb" if scene.dtype == np.uint8 else "linear")

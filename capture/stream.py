@@ -38,7 +38,7 @@ class Stream:
             context, video = stack.enter_context(apparatus.video(load_model(model)))
             conditions = context.conditions.model_copy(update={"leak": leak_share(video.lead_in, context)})
             self.context = replace(context, conditions=conditions)
-            self.black = video.lead_in[0].pixels
+            self.black, self._last_of_lead_in = video.lead_in[0].pixels, video.lead_in[-1]
             self._frames = video.frames
             self._check = WindowCheck(self.context, video.lead_in[1:])
             stack.callback(preview.forget)
@@ -76,7 +76,7 @@ class Stream:
         return VideoStatus(
             self.context,
             self.black,
-            frame=self._newest[-1] if self._newest else None,
+            frame=self._newest[-1] if self._newest else self._last_of_lead_in,
             frames_per_s=_rate([(time_s, count) for count, (time_s, _) in enumerate(self._ticks)]),
             # From the first light field on, since loading the decoder says nothing about its speed.
             fields_per_s=_rate([tick for tick in self._ticks if tick[1]]),

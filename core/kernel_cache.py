@@ -79,8 +79,18 @@ class KernelCache(NullCache):
 
     @cached_property
     def _store(self) -> Any:
-        """Numba's choice of folder: NUMBA_CACHE_DIR, the installation, or else the user's cache."""
-        try:
-            return CompileResultCacheImpl(self._function)
-        except RuntimeError:
-            return None
+        return _store_of(self._function)
+
+
+def cache_folder(function: Callable[..., object]) -> Path | None:
+    """Where this function's code would be kept. None if no folder can be written."""
+    store = _store_of(function)
+    return None if store is None else Path(store.locator.get_cache_path())
+
+
+def _store_of(function: Callable[..., object]) -> Any:
+    """Numba's choice of folder: NUMBA_CACHE_DIR, the installation, or else the user's cache."""
+    try:
+        return CompileResultCacheImpl(function)
+    except RuntimeError:
+        return None

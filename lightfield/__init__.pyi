@@ -1,5 +1,5 @@
 from .field import ArrayField, LightField
-from .formats import read_light_field
+from .formats.reading import read_light_field
 from .geometry import Geometry
 from .instrument import CameraSettings, CameraState, PanelInfo
 

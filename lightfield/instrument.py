@@ -11,7 +11,7 @@ Roi = tuple[int, int, int, int]  # left, top, width, height
 class FrozenModel(BaseModel):
     """A pydantic model that cannot be changed, and whose numbers are finite."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class CameraSettings(FrozenModel, extra="forbid"):

@@ -22,8 +22,13 @@ def demosaic(mosaic: Array, bayer: Bayer) -> Floats:
     low, high = cv2.minMaxLoc(mosaic)[:2]
     step = max(high - low, 1e-3 * abs(low), 1e-9) / 65535
     words = cv2.addWeighted(mosaic, 1 / step, mosaic, 0, -low / step, dtype=cv2.CV_16U)
-    rgb = cv2.cvtColor(words, _CONVERSIONS[bayer])
+    rgb = demosaic_counts(words, bayer)
     return np.asarray(cv2.addWeighted(rgb, step, rgb, 0, low, dtype=cv2.CV_32F))
+
+
+def demosaic_counts(mosaic: Array, bayer: Bayer) -> Array:
+    """`demosaic` for uint8 or uint16, whose type it keeps. The mosaic has at least 3×3 pixels."""
+    return cv2.cvtColor(mosaic, _CONVERSIONS[bayer])
 
 
 def red_site(bayer: Bayer) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from helpers import save_views
 from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QInputDialog, QMessageBox
-from window_fixtures import VIEWS, bench_of, now
+from window_fixtures import VIEWS, bench_of, now, on_screen
 
 import lfrig
 from lfrig.app.window import opening, summary
@@ -24,22 +24,14 @@ from lfrig.storage.sources import Source
 pytest_plugins = ["window_fixtures"]
 
 
-def test_live_view_is_labelled_and_follows_the_mouse(window, qtbot, until):
+def test_live_view_is_labelled_and_follows_the_mouse(window, qtbot, until, drag):
     assert window.chips.texts[:2] == ["SIMULATED", "CALIBRATED"] and window.chips.texts[2] in ("CPU", "CUDA")
     assert "capture" in window.status.rates.text()
-    viewport = window.viewer.canvas.viewport()
-    start = viewport.rect().center()
-    qtbot.mousePress(viewport, Qt.MouseButton.LeftButton, pos=start + QPoint(60, 60))
-    for step in range(1, 12):
-        qtbot.wait(15)
-        qtbot.mouseMove(viewport, start + QPoint(60 - 20 * step, 60))
-    qtbot.mouseRelease(viewport, Qt.MouseButton.LeftButton, pos=start + QPoint(-160, 60))
+    canvas = window.viewer.canvas
+    start = canvas.rect().center()
+    drag(canvas, start + QPoint(60, 60), start + QPoint(-160, 60))
     until(lambda: window.viewer.drawing.state.viewpoint == (0.5, 1.0))
-    qtbot.mouseClick(
-        viewport,
-        Qt.MouseButton.LeftButton,
-        pos=window.viewer.canvas.mapFromScene(window.viewer.canvas.box.mapViewToScene(QPointF(30.5, 20.5))),
-    )
+    qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=on_screen(canvas, 30.5, 20.5))
     until(lambda: window.viewer.drawing.state.pixel((96, 128)) == (30, 20))
     drawing = window.viewer.drawing
     assert np.abs(drawing.epis[0][4].astype(int) - drawing.picture[20]).max() <= 1

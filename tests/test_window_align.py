@@ -60,14 +60,20 @@ def test_aligning_shows_each_opening_and_focuses_exposes_and_frames(window, qtbo
         ((16, 16), (48, 48), (48, 32, 32, 32)),
     ):
         assert not page.use_area.isEnabled()
-        until(lambda: page.view.box.viewRect().height() == pytest.approx(len(page.view.glimpse.counts), 0.01))
-        until(lambda: page.view.box.viewRect().width() == pytest.approx(page.view.drawing.shape[1], 0.01))
-        drag(page.view.viewport(), on_screen(page.view, *corner), on_screen(page.view, *far_corner))
+        until(lambda: page.view.framing.shape == page.view.glimpse.counts.shape)
+        drag(page.view, on_screen(page.view, *corner), on_screen(page.view, *far_corner))
         assert page.drawn_roi() == roi
         qtbot.mouseClick(page.use_area, LEFT)
         assert seen(roi=roi).counts.shape == roi[:1:-1]
     qtbot.mouseClick(page.whole_sensor, LEFT)
     seen(roi=(0, 0, 128, 96))
+    for start, end, roi in (
+        ((80, 60), (40, 20), (40, 20, 40, 40)),  # drawn
+        ((60, 40), (70, 45), (50, 25, 40, 40)),  # moved
+        ((50, 65), (30, 85), (30, 25, 60, 60)),  # pulled by a corner
+    ):
+        drag(page.view, on_screen(page.view, *start), on_screen(page.view, *end))
+        assert page.drawn_roi() == roi
     window.menus.align.trigger()
     until(lambda: window.viewer.isVisible() and now(window).state is State.LIVE)
     assert window.notices.error.text() == ""

@@ -99,11 +99,8 @@ def test_comparing_decoders_pinholes_and_the_truth(view, rig, scene, until, tmp_
     )
     assert [caption.text() for caption in page.captions] == ["A: a.h5, by static-live", "B: a.h5, by static"]
     one, other = (drawing.picture.astype(int) for drawing in page.shown)
-    page.canvases[0].box.scaleBy((0.5, 0.5))
-    page.canvases[0].box.sigRangeChangedManually.emit([True, True])
-    assert page.canvases[1].box.viewRect().width() == pytest.approx(
-        page.canvases[0].box.viewRect().width(), 0.05
-    )
+    page.canvases[0].zoom_by(2)
+    assert page.canvases[1].framing.chosen_zoom == page.canvases[0].framing.zoom
     page.tabs.setCurrentIndex(1)
     for caption, picture in (("B:", other), ("A:", one)):
         until(lambda caption=caption: page.captions[0].text().startswith(caption))

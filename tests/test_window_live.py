@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import layered_views
 from PIL import Image
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QPointF
 from window_fixtures import now, on_screen, screenshot
 
 import lfrig
@@ -123,14 +123,13 @@ def test_a_zoomed_preview_stands_where_the_whole_picture_does(window, until):
     viewer, canvas = window.viewer, window.viewer.canvas
     window.menus.crosshair.trigger()
     viewer.change(crosshair=(0.75, 0.75))
-    canvas.box.sigRangeChangedManually.emit([True, True])
-    canvas.box.setRange(QRectF(170, 125, 50, 36), padding=0)
+    canvas.zoom_by(5, QPointF(on_screen(canvas, 212, 155)))
     until(lambda: viewer.drawing.subject.is_cropped and viewer.drawing.portion.step == 1)
     until(lambda: "visible part" in window.status.rates.text())
-    drawing, shown = viewer.drawing, screenshot(canvas.viewport()).astype(int)
+    drawing, shown = viewer.drawing, screenshot(canvas).astype(int)
     field = drawing.subject.in_full().field
     whole = field.picture(field.view(2, 2))
-    places = [(x, y) for x in range(172, 218, 3) for y in range(127, 159, 3)]
+    places = [(x, y) for x in range(174, 218, 3) for y in range(127, 159, 3)]
     seen = [shown[on_screen(canvas, x + 0.5, y + 0.5).toTuple()[::-1]] for x, y in places]
     assert np.abs(seen - np.array([whole[y, x] for x, y in places])).mean() < 3
     xs = drawing.portion.xs

@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from helpers import layered_views
 from PIL import Image
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtWidgets import QWidget
 from window_fixtures import LEFT, VIEWS, choose, now, on_screen, screenshot
 
@@ -64,7 +64,7 @@ def test_an_even_colour_shows_no_moire_at_any_size_and_its_mosaic_when_enlarged(
     for width in (150, 333, 390, 640, 1000):
         canvas.resize(width, width)
         assert spread() <= 2, width
-    canvas.box.scaleBy((0.2, 0.2))
+    canvas.zoom_by(5)
     assert spread() > 100
 
 
@@ -95,11 +95,41 @@ def test_epis_are_resized_by_dragging_and_stay_so(view, launch, drag, until, tmp
     canvas = window.viewer.canvas
     window.grab()
     start = on_screen(canvas, 30, 96) + QPoint(0, 20)
-    drag(canvas.viewport(), start, start - QPoint(0, 100))
+    drag(canvas, start, start - QPoint(0, 100))
     assert window.viewer.bar.epi_size.number.text() == "170 px"
-    until(lambda: canvas.box.height() == pytest.approx(canvas.height() - 170, abs=20))
+    until(lambda: canvas.framing.picture_box.height() == pytest.approx(canvas.height() - 170, abs=20))
     window.close()
-    assert launch(rig=False).viewer.bar.epi_size.slider.value() == 170
+    assert launch(rig=False).viewer.bar.epi_size.value == 170
+
+
+def test_the_canvas_zooms_about_the_pointer_pans_and_lets_its_lines_be_dragged(
+    view, qtbot, until, drag, tmp_path
+):
+    viewer = view(tmp_path / "scene").viewer
+    canvas = viewer.canvas
+    drag(canvas, on_screen(canvas, 64.5, 10), on_screen(canvas, 100.5, 30))
+    until(lambda: viewer.drawing.state.pixel((96, 128)) == (100, 48))
+    assert viewer.state.viewpoint == (0.5, 0.5)
+
+    pointer, fitting = on_screen(canvas, 40, 30), canvas.framing.zoom
+    canvas.zoom_by(4, QPointF(pointer))
+    assert canvas.framing.zoom == 4 * fitting
+    assert (on_screen(canvas, 40, 30) - pointer).manhattanLength() <= 4
+    before = on_screen(canvas, 40, 30)
+    qtbot.mousePress(canvas, Qt.MouseButton.RightButton, pos=pointer)
+    qtbot.mouseMove(canvas, pointer + QPoint(50, -20))
+    qtbot.mouseRelease(canvas, Qt.MouseButton.RightButton, pos=pointer + QPoint(50, -20))
+    assert on_screen(canvas, 40, 30) == before + QPoint(50, -20)
+    x, y = on_screen(canvas, 40.5, 30.5).toTuple()
+    assert np.array_equal(screenshot(canvas)[y, x], VIEWS[2, 2, 30, 40])
+    canvas.zoom_by(0.01)
+    assert canvas.framing.chosen_zoom is None
+
+
+def test_a_click_on_a_slider_moves_it_there(view, qtbot, tmp_path):
+    brightness = view(tmp_path / "scene").viewer.bar.brightness
+    qtbot.mouseClick(brightness.slider, LEFT, pos=brightness.slider.rect().center())
+    assert brightness.value == pytest.approx(1, abs=0.1)
 
 
 def test_the_disparity_tab_fits_the_scene_and_reads_distances(view, qtbot, until, tmp_path):
@@ -128,8 +158,7 @@ def test_the_disparity_tab_fits_the_scene_and_reads_distances(view, qtbot, until
             thin_lens_mm(disparity, 800), 0.01
         )
     viewer.tabs.setCurrentIndex(MODES.index("Refocus"))
-    until(lambda: bar.focus.slider.maximum() == 3)
-    assert bar.focus.slider.minimum() == -2
+    until(lambda: bar.focus.span == (-2, 3))
     viewer.tabs.setCurrentIndex(MODES.index("Disparity"))
     choose(bar.unit, "px")
     until(lambda: bar.colour_bar.ticks[0][1].endswith("px"))
@@ -208,7 +237,7 @@ def test_any_tab_is_saved_at_full_resolution_as_a_picture_or_a_movie(
         until(lambda: not window.outputs.worker.busy)
         return tmp_path / name
 
-    window.viewer.canvas.box.scaleBy((0.3, 0.3))
+    window.viewer.canvas.zoom_by(3)
     picture, movie = window.menus.save_picture, window.menus.save_movie
     assert np.array_equal(Image.open(saved("View", picture, "1.5ms").with_name("1.5ms.png")), VIEWS[2, 2])
     mosaic = np.array(Image.open(saved("Mosaic", picture, "mosaic.tif")))

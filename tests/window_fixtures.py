@@ -24,8 +24,8 @@ def bench_of(window):
 
 
 def on_screen(canvas, x, y):
-    """Where a place in the picture is in the canvas's viewport."""
-    return canvas.mapFromScene(canvas.box.mapViewToScene(QPointF(x, y)))
+    """Where a place in the picture is on the canvas."""
+    return canvas.framing.to_screen.map(QPointF(x, y)).toPoint()
 
 
 def screenshot(widget):
@@ -50,7 +50,6 @@ def drag(qtbot):
     def drag_between(widget, start, end):
         qtbot.mousePress(widget, LEFT, pos=start)
         for step in range(1, 5):
-            qtbot.wait(15)  # pyqtgraph ignores moves that follow each other faster
             qtbot.mouseMove(widget, start + (end - start) * step / 4)
         qtbot.mouseRelease(widget, LEFT, pos=end)
 

@@ -4,12 +4,11 @@ from collections import deque
 from functools import partial
 
 import numpy as np
-import pyqtgraph as pg
 from PySide6.QtCore import QRectF, Signal
 from PySide6.QtWidgets import QButtonGroup, QGridLayout, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
-from lfrig.app.window import theme
-from lfrig.app.window.glimpse_view import GlimpseView
+from lfrig.app.window.area_view import AreaView
+from lfrig.app.window.curves import Curve
 from lfrig.app.window.readouts import readout
 from lfrig.app.window.station import Station
 from lfrig.app.window.view_bar import brightness_slider
@@ -29,7 +28,7 @@ class AlignPage(QWidget):
     def __init__(self, station: Station) -> None:
         super().__init__()
         self._station, self._engine = station, station.engine
-        self.opening, self.view = Opening(), GlimpseView()
+        self.opening, self.view = Opening(), AreaView()
         self._trace: deque[float] = deque(maxlen=TRACE_FRAMES)
         self._best = 0.0
         self._seen: tuple[Opening, CameraState] | None = None
@@ -39,10 +38,6 @@ class AlignPage(QWidget):
         self.auto_exposure = button(
             "Auto exposure", lambda: station.follow(self._engine.auto_expose()), "For this opening"
         )
-        self.area = pg.RectROI((0, 0), (1, 1), pen=pg.mkPen(theme.AMBER, width=2), rotatable=False)
-        self.area.addScaleHandle((0, 0), (1, 1))
-        self.area.hide()
-        self.view.box.addItem(self.area, ignoreBounds=True)
         self.area_text = plain_label()
         self.use_area = button("Use area", lambda: self._set_roi(self.drawn_roi()), "Read out only this")
         self.whole_sensor = button("Whole", lambda: self._set_roi(None), "Read out the whole sensor")
@@ -52,18 +47,17 @@ class AlignPage(QWidget):
 
         station.changed.connect(self._show_snapshot)
         self.view.presented.connect(self._show_figures)
-        self.view.box.swept.connect(self._draw_area)
         self.view.hovered.connect(self._read_out)
-        self.area.sigRegionChanged.connect(self._describe_area)
-        self.brightness.slider.valueChanged.connect(lambda stops: setattr(self.view, "brightness", 2**stops))
+        self.view.area_changed.connect(self._describe_area)
+        self.brightness.changed.connect(lambda stops: setattr(self.view, "brightness", 2**stops))
         self._describe_area()
 
     def drawn_roi(self) -> Roi | None:
         """In the sensor's pixels. None unless enough of the picture is marked."""
-        if self.view.glimpse is None or not self.area.isVisible():
+        if self.view.glimpse is None or self.view.area is None:
             return None
         left, top, width, height = self.view.glimpse.camera.roi
-        marked = self.area.parentBounds().intersected(QRectF(0, 0, width, height)).toRect()
+        marked = self.view.area.intersected(QRectF(0, 0, width, height)).toRect()
         if min(marked.width(), marked.height()) < SMALLEST_AREA_PX:
             return None
         return left + marked.x(), top + marked.y(), marked.width(), marked.height()
@@ -80,15 +74,8 @@ class AlignPage(QWidget):
             apertures.addWidget(cell, down, 2 + across)
         apertures.setColumnMinimumWidth(1, 6)
         self._apertures = group("Aperture", [("", apertures)])
-        plot = having(
-            pg.PlotWidget(background=theme.BACKDROP, enableMenu=False), maximumHeight=110, minimumHeight=30
-        )
-        plot.setMouseEnabled(False, False)
-        plot.hideButtons()
-        for axis in ("left", "bottom"):
-            plot.hideAxis(axis)
-        self._curve = plot.plot(pen=pg.mkPen(theme.ACCENT, width=2))
-        sharpness = group("Sharpness", [("", row(self.sharpness, self.best)), ("", plot)])
+        self._curve = having(Curve(TRACE_FRAMES), maximumHeight=110, minimumHeight=30)
+        sharpness = group("Sharpness", [("", row(self.sharpness, self.best)), ("", self._curve)])
         sharpness.setToolTip("Turn the focus ring until this peaks")
         side = having(QWidget(), maximumWidth=230)
         column = QVBoxLayout(side)
@@ -129,19 +116,13 @@ class AlignPage(QWidget):
             self._describe_area()
         self._trace.append(glimpse.sharpness)
         self._best = max(self._best, glimpse.sharpness)
-        self._curve.setData(list(self._trace))
-        self._curve.getViewBox().setRange(xRange=(0, TRACE_FRAMES), yRange=(0, self._best or 1))
+        self._curve.set_values(self._trace, self._best)
         self.sharpness.setText(f"{glimpse.sharpness:.1f}")
         self.best.setText(f"best {self._best:.1f}")
         self.fill.setText(f"Highlights at {glimpse.fill:.0%}")
 
     def _read_out(self, x: int, y: int) -> None:
         self.pointed.emit(readout(self.view.drawing, x, y) if self.view.drawing else "")
-
-    def _draw_area(self, rectangle: QRectF) -> None:
-        self.area.show()
-        self.area.setPos(rectangle.topLeft(), update=False)
-        self.area.setSize((rectangle.width(), rectangle.height()))
 
     def _describe_area(self) -> None:
         roi, glimpse = self.drawn_roi(), self.view.glimpse
@@ -152,6 +133,5 @@ class AlignPage(QWidget):
             self.area_text.setText("{2}×{3} px. ".format(*glimpse.camera.roi) + DRAW_AN_AREA)
 
     def _set_roi(self, roi: Roi | None) -> None:
-        self.area.hide()
-        self._describe_area()
+        self.view.set_area(None)
         self._station.follow(self._engine.configure({"roi": roi}, remember=True))

@@ -1,6 +1,7 @@
 """Between files and the views: which one is open, by which decoder, and what it is compared with."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
@@ -9,7 +10,6 @@ from lfrig.app.window.facts import FileFacts
 from lfrig.app.window.lens import LensDialog
 from lfrig.app.window.library import Library
 from lfrig.app.window.opening import Opener
-from lfrig.app.window.outcome_view import StoredCalibrationDialog
 from lfrig.app.window.pages import Pages
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
@@ -17,6 +17,9 @@ from lfrig.app.window.widgets import open_once
 from lfrig.lightfield.geometry import Geometry
 from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.sources import Source
+
+if TYPE_CHECKING:
+    from lfrig.app.window.outcome_view import StoredCalibrationDialog
 
 
 class Browser(QObject):
@@ -96,7 +99,9 @@ class Browser(QObject):
         dialog.chosen.connect(chosen)
         return open_once(dialog)
 
-    def show_calibration(self) -> StoredCalibrationDialog | None:
+    def show_calibration(self) -> "StoredCalibrationDialog | None":
+        from lfrig.app.window.outcome_view import StoredCalibrationDialog  # its plots are slow to import
+
         if self.source is None or self.source.recording is None:
             return None
         calibration = self.source.recording.context.calibration

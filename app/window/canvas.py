@@ -1,62 +1,26 @@
 """The picture with its two EPIs, which share its zoom and pan."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
 
-import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from lfrig.app.window import theme
 from lfrig.app.window.drawing import Drawing
+from lfrig.app.window.framing import Framing
 from lfrig.app.window.on_screen import OnScreen
-from lfrig.app.window.picture_item import PictureItem
-from lfrig.core.arrays import Array
+from lfrig.app.window.screen_image import ScreenImage
+
+Drag = Callable[[QPointF, QPointF], None]  # gets the pointer's last place on the screen, and its new one
 
 EPI_RANGE_PX = (20, 300)
 MOSAIC_SHOWN_FROM = 4  # screen pixels for each of the sensor's
-GAP_PX = 4
-CROSSHAIR = (255, 210, 0, 170)
-
-
-class _PictureBox(pg.ViewBox):  # type: ignore[misc]
-    """The left button belongs to the viewpoint and the crosshair, so the others pan."""
-
-    dragged = Signal(float, float)
-    swept = Signal(QRectF)  # from where the drag began, in the picture's pixels
-    clicked = Signal(QPointF)
-
-    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
-        event.accept()
-        if event.button() == Qt.MouseButton.LeftButton and not event.modifiers():
-            step = event.pos() - event.lastPos()
-            self.dragged.emit(step.x(), step.y())
-            ends = self.mapToView(event.buttonDownPos()), self.mapToView(event.pos())
-            self.swept.emit(QRectF(*ends).normalized())
-        else:
-            self.sigRangeChangedManually.emit([True, True])
-            self.translateBy(self.mapToView(event.lastPos()) - self.mapToView(event.pos()))
-
-    def mouseClickEvent(self, event: Any) -> None:
-        event.accept()
-        if event.button() == Qt.MouseButton.LeftButton:
-            self.clicked.emit(self.mapToView(event.pos()))
-
-
-class _EpiBox(pg.ViewBox):  # type: ignore[misc]
-    """Dragging it towards the picture makes the EPIs thicker."""
-
-    pulled = Signal(float)
-
-    def __init__(self, below: bool) -> None:
-        super().__init__(invertY=True, enableMenu=False, enableMouse=False)
-        self._below = below
-        self.setCursor(Qt.CursorShape.SplitVCursor if below else Qt.CursorShape.SplitHCursor)
-
-    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
-        event.accept()
-        step = event.lastScenePos() - event.scenePos()
-        self.pulled.emit(step.y() if self._below else step.x())
+REACH_PX = 5  # from which the pointer takes hold of a line. Moving it less than this is a click
+ZOOM_PER_NOTCH, WHEEL_NOTCH = 1.3, 120
+CROSSHAIR = QColor(255, 210, 0, 170)
 
 
 def _place_of(drawing: Drawing) -> QRectF:
@@ -66,168 +30,174 @@ def _place_of(drawing: Drawing) -> QRectF:
     return QRectF(covered.xs.start, covered.ys.start, width, height)
 
 
-class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
+class Canvas(QWidget):
+    """The left button moves the viewpoint and the crosshair, the other buttons pan, and the wheel zooms."""
+
+    dragged = Signal(float, float)  # right and down, on the screen
     crosshair_moved = Signal(float, float)  # as shares of the picture
     hovered = Signal(int, int)
     left = Signal()
     epis_pulled = Signal(float)  # to this thickness
+    reframed = Signal()  # by zooming or panning
 
     def __init__(self) -> None:
         super().__init__()
-        self.setAcceptDrops(False)  # so that files dropped here reach the window
-        self.setBackground(theme.BACKDROP)
-        self.ci.setSpacing(GAP_PX)
-        self.box = _PictureBox(lockAspect=True, invertY=True, enableMenu=False)
-        self._below, self._beside = _EpiBox(below=True), _EpiBox(below=False)
-        self._epi_px = float(EPI_RANGE_PX[0])
+        self.setMouseTracking(True)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         self.drawing: Drawing | None = None
-        self._pixels: Array | None = None  # those of the drawing that are on the screen
-        self._pictures = [PictureItem() for _ in range(3)]
+        self._framing, self._epi_px = Framing(QSizeF()), float(EPI_RANGE_PX[0])
+        self._picture: ScreenImage | None = None
         # The last whole picture fills in around a cropped one, until decoding catches up with a pan.
-        self._surroundings = PictureItem()
-        self.box.addItem(self._surroundings)
-        self._whole: Array | None = None
-        self._shape: tuple[int, ...] = (1, 1)
-        self._fitted = True
-        boxes: list[pg.ViewBox] = [self.box, self._below, self._beside]
-        for box, picture, place in zip(boxes, self._pictures, ((0, 0), (1, 0), (0, 1)), strict=True):
-            self.addItem(box, *place)
-            box.addItem(picture)
-            box.disableAutoRange()
-        self._lines = [
-            pg.InfiniteLine(angle=angle, movable=True, pen=pg.mkPen(CROSSHAIR)) for angle in (90, 0)
-        ]
-        self._marks = [pg.InfiniteLine(angle=angle, pen=pg.mkPen(CROSSHAIR)) for angle in (90, 0)]
-        for line, mark, box in zip(self._lines, self._marks, (self._below, self._beside), strict=True):
-            self.box.addItem(line, ignoreBounds=True)
-            box.addItem(mark, ignoreBounds=True)
-            box.pulled.connect(lambda step: self.epis_pulled.emit(self._epi_px + step))
-            line.sigDragged.connect(
-                lambda: self._point(QPointF(self._lines[0].value(), self._lines[1].value()))
-            )
-        self._show_epis(False)
-        self.box.clicked.connect(self._point)
-        self.box.sigRangeChanged.connect(self._zoomed)
-        self.box.sigResized.connect(self._fill)
-        self.box.sigRangeChangedManually.connect(self._leave_fit)
-        self.scene().sigMouseMoved.connect(self._hover)
+        self._surroundings: ScreenImage | None = None
+        self._drag: Drag | None = None
+        self._pointer, self._has_moved = QPointF(), False  # since a button was pressed
+
+    @property
+    def framing(self) -> Framing:
+        has_epis = self.drawing is not None and self.drawing.epis is not None
+        return replace(self._framing, room=QSizeF(self.size()), epi_px=self._epi_px if has_epis else 0)
 
     def present(self, drawing: Drawing | None) -> None:
         """None leaves it blank."""
         self.drawing = drawing
-        self._pictures[0].setVisible(drawing is not None)
-        if drawing is None:
-            self._surroundings.hide()
-            self._show_epis(False)
-            return
-        if bool(drawing.epis) != self._below.isVisible():
-            self._show_epis(bool(drawing.epis))
-        if drawing.epis:
-            place = _place_of(drawing)
-            self._pictures[1].present(drawing.epis[0], QRectF(place.x(), 0, place.width(), 1))
-            self._pictures[2].present(drawing.epis[1], QRectF(0, place.y(), 1, place.height()))
-            for line, mark, at in zip(
-                self._lines, self._marks, np.add(drawing.state.pixel(drawing.shape), 0.5), strict=True
-            ):
-                for item in (line, mark):
-                    item.setVisible(drawing.state.show_crosshair)
-                mark.setValue(at)
-                if not line.moving:
-                    line.setValue(at)
-        if drawing.shape != self._shape:
-            self._shape = drawing.shape
-            self._pixels = self._whole = None
-            self.fit()
-        self._show_pixels()
+        if drawing and drawing.shape != self._framing.shape:
+            self._framing = Framing(QSizeF(), drawing.shape)
+            self._picture = self._surroundings = None
+        self.update()
 
     def on_screen(self, shape: tuple[int, ...]) -> OnScreen:
         """What would be on the screen of a picture whose (height, width) is `shape`."""
-        width, height = (
-            self.devicePixelRatioF() * extent for extent in (self.box.width(), self.box.height())
+        framing = (
+            self.framing if shape == self._framing.shape else replace(self.framing, shape=shape).fitted()
         )
-        if self._fitted or shape != self._shape:
-            return OnScreen(0, shape[0], 0, shape[1], min(width / shape[1], height / shape[0]))
-        (left, right), (top, bottom) = self.box.viewRange()
-        return OnScreen(top, bottom, left, right, width / (right - left))
+        seen = framing.whole if framing.chosen_zoom is None else framing.in_sight
+        zoom = framing.zoom * self.devicePixelRatioF()
+        return OnScreen(seen.top(), seen.bottom(), seen.left(), seen.right(), zoom)
 
     def set_epi_size(self, thickness_px: float) -> None:
-        self._epi_px = float(np.clip(thickness_px, *EPI_RANGE_PX))
-        self._show_epis(self._below.isVisible())
+        self._epi_px = min(max(thickness_px, EPI_RANGE_PX[0]), EPI_RANGE_PX[1])
+        self.update()
+
+    def fit(self) -> None:
+        self._framing = self._framing.fitted()
+        self.update()
+
+    def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
+        """`about` is a place on the screen, by default the picture's middle."""
+        middle = self.framing.picture_box.center()
+        self._reframe(self.framing.zoomed(factor, middle if about is None else about))
 
     def follow(self, leader: "Canvas") -> None:
         """Take on the zoom and the pan of another canvas."""
-        if leader._fitted:
-            self.fit()
-        else:
-            self._leave_fit()
-            self.box.setRange(leader.box.viewRect(), padding=0)
+        leading = leader.framing
+        self._framing = replace(self._framing, chosen_zoom=leading.chosen_zoom, centre=leading.centre)
+        self.update()
 
-    def leaveEvent(self, event: Any) -> None:
-        super().leaveEvent(event)
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(theme.BACKDROP))
+            if self.drawing:
+                self._paint_picture(painter, self.drawing)
+                self._paint_epis(painter, self.drawing)
+                self._paint_marks(painter)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.zoom_by(ZOOM_PER_NOTCH ** (event.angleDelta().y() / WHEEL_NOTCH), event.position())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pointer, self._has_moved = event.position(), False
+        if event.button() == Qt.MouseButton.LeftButton and not event.modifiers():
+            self._drag, _ = self._grip_at(event.position())
+        else:
+            self._drag = lambda last, now: self._reframe(self.framing.panned(now - last))
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        now = event.position()
+        if self._drag is None:
+            self.setCursor(self._grip_at(now)[1])
+        elif self._has_moved or (now - self._pointer).manhattanLength() >= REACH_PX:
+            last, self._pointer, self._has_moved = self._pointer, now, True
+            self._drag(last, now)
+        if self.framing.picture_box.contains(now):
+            point = self.framing.to_picture.map(now)
+            self.hovered.emit(math.floor(point.x()), math.floor(point.y()))
+        else:
+            self.left.emit()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        is_click = self._drag is not None and not self._has_moved
+        self._drag = None
+        on_picture = self.framing.picture_box.contains(event.position())
+        if is_click and on_picture and event.button() == Qt.MouseButton.LeftButton:
+            self._move_crosshair(event.position())
+
+    def leaveEvent(self, event: QEvent) -> None:
         self.left.emit()
 
-    def _show_pixels(self) -> None:
-        if (drawing := self.drawing) is None:
-            return
-        enlarged = self.box.width() >= MOSAIC_SHOWN_FROM * self.box.viewRect().width()
+    def _grip_at(self, start: QPointF) -> tuple[Drag, Qt.CursorShape]:
+        """What dragging with the left button does from that place, and the cursor that says so."""
+        framing, crosshair, epi_px = self.framing, self._crosshair(), self._epi_px
+        cursors = Qt.CursorShape
+        if framing.below_box.contains(start):
+            return lambda _, now: self.epis_pulled.emit(epi_px + start.y() - now.y()), cursors.SplitVCursor
+        if framing.beside_box.contains(start):
+            return lambda _, now: self.epis_pulled.emit(epi_px + start.x() - now.x()), cursors.SplitHCursor
+        if crosshair is not None and abs(start.x() - crosshair.x()) < REACH_PX:
+            return lambda _, now: self._move_crosshair(QPointF(now.x(), crosshair.y())), cursors.SizeHorCursor
+        if crosshair is not None and abs(start.y() - crosshair.y()) < REACH_PX:
+            return lambda _, now: self._move_crosshair(QPointF(crosshair.x(), now.y())), cursors.SizeVerCursor
+        return lambda last, now: self.dragged.emit(
+            now.x() - last.x(), now.y() - last.y()
+        ), cursors.ArrowCursor
+
+    def _crosshair(self) -> QPointF | None:
+        """Its place on the screen, if it is shown."""
+        drawing = self.drawing
+        if not (drawing and drawing.epis and drawing.state.show_crosshair):
+            return None
+        x, y = drawing.state.pixel(drawing.shape)
+        return self.framing.to_screen.map(QPointF(x + 0.5, y + 0.5))
+
+    def _move_crosshair(self, on_screen: QPointF) -> None:
+        point, (height, width) = self.framing.to_picture.map(on_screen), self._framing.shape
+        self.crosshair_moved.emit(point.x() / width, point.y() / height)
+
+    def _reframe(self, framing: Framing) -> None:
+        self._framing = framing
+        self.update()
+        self.reframed.emit()
+
+    def _paint_picture(self, painter: QPainter, drawing: Drawing) -> None:
+        framing, place = self.framing, _place_of(drawing)
+        enlarged = framing.zoom >= MOSAIC_SHOWN_FROM
         pixels = drawing.picture if enlarged or drawing.overview is None else drawing.overview
-        if pixels is not self._pixels:
-            self._pixels = pixels
-            self._pictures[0].present(pixels, _place_of(drawing), coarse=drawing.covered.step > 1)
-        self._show_surroundings(drawing, pixels)
+        if self._picture is None or pixels is not self._picture.pixels:
+            self._picture = ScreenImage(pixels, place, coarse=drawing.covered.step > 1)
+        painter.setClipRect(framing.picture_box)
+        if place.contains(framing.whole):
+            self._surroundings = self._picture
+        elif self._surroundings and not place.contains(framing.in_sight.intersected(framing.whole)):
+            self._surroundings.paint(painter, framing.to_screen)
+        self._picture.paint(painter, framing.to_screen)
 
-    def _show_surroundings(self, drawing: Drawing, pixels: Array) -> None:
-        whole = QRectF(0, 0, drawing.shape[1], drawing.shape[0])
-        place = _place_of(drawing)
-        if place.contains(whole):
-            self._whole = pixels
-        elif self._whole is not None:
-            self._surroundings.present(self._whole, whole, coarse=True)
-            self._whole = None
-        self._surroundings.setVisible(not place.contains(self.box.viewRect().intersected(whole)))
+    def _paint_epis(self, painter: QPainter, drawing: Drawing) -> None:
+        if drawing.epis is None:
+            return
+        framing, place, (below, beside) = self.framing, _place_of(drawing), drawing.epis
+        painter.setClipRect(framing.below_box)
+        ScreenImage(below, QRectF(place.x(), 0, place.width(), 1)).paint(painter, framing.below_to_screen)
+        painter.setClipRect(framing.beside_box)
+        ScreenImage(beside, QRectF(0, place.y(), 1, place.height())).paint(painter, framing.beside_to_screen)
 
-    def fit(self) -> None:
-        self._fitted = True
-        self._hug()
-        self._fill()
-
-    def _fill(self) -> None:
-        if self._fitted:
-            self.box.setRange(QRectF(0, 0, self._shape[1], self._shape[0]), padding=0)
-
-    def resizeEvent(self, event: Any) -> None:
-        super().resizeEvent(event)
-        if hasattr(self, "_lines") and self._fitted:
-            self.fit()
-
-    def _hug(self) -> None:
-        """Margins that keep the EPIs against the fitted picture. Zooming in takes the room back."""
-        thickness = min(self._epi_px, self.height() / 2, self.width() / 2) if self._below.isVisible() else 0
-        self._below.setFixedHeight(thickness)
-        self._beside.setFixedWidth(thickness)
-        room = np.array([self.height(), self.width()]) - 3 * GAP_PX - thickness
-        used = np.multiply(self._shape, np.min(room / self._shape)) if self._fitted else room
-        above, beside = (room - used) / 2 + GAP_PX
-        self.ci.setContentsMargins(beside, above, beside, above)
-
-    def _leave_fit(self) -> None:
-        self._fitted = False
-        self._hug()
-
-    def _show_epis(self, shown: bool) -> None:
-        for item in (self._below, self._beside, *self._lines):
-            item.setVisible(shown)
-        self._hug()
-
-    def _zoomed(self) -> None:
-        self._show_pixels()
-        across, down = self.box.viewRange()
-        self._below.setRange(xRange=across, yRange=(0, 1), padding=0)
-        self._beside.setRange(xRange=(0, 1), yRange=down, padding=0)
-
-    def _point(self, at: QPointF) -> None:
-        self.crosshair_moved.emit(at.x() / self._shape[1], at.y() / self._shape[0])
-
-    def _hover(self, at: QPointF) -> None:
-        point = self.box.mapSceneToView(at)
-        self.hovered.emit(int(point.x() // 1), int(point.y() // 1))
+    def _paint_marks(self, painter: QPainter) -> None:
+        """The crosshair, whose lines run on through the EPIs."""
+        if (crosshair := self._crosshair()) is None:
+            return
+        framing = self.framing
+        painter.setPen(CROSSHAIR)
+        for box in (framing.picture_box, framing.below_box, framing.beside_box):
+            painter.setClipRect(box)
+            painter.drawLine(QLineF(crosshair.x(), box.top(), crosshair.x(), box.bottom()))
+            painter.drawLine(QLineF(box.left(), crosshair.y(), box.right(), crosshair.y()))

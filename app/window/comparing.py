@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QGridLayout, QMenu, QPushButton, QTabBar, QVBoxLayout, QWidget
-from superqt import QElidingLabel
 
 from lfrig.app.window.canvas import Canvas
 from lfrig.app.window.decoder_box import ask_for_decoder, takes_a_decoder
@@ -17,7 +16,7 @@ from lfrig.app.window.opening import Opener
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.subjects import best_field, decoder_of, has_field
 from lfrig.app.window.view_bar import NamedSlider, brightness_slider
-from lfrig.app.window.widgets import check_box, having, row
+from lfrig.app.window.widgets import ElidedLabel, check_box, row
 from lfrig.app.window.workers import Worker
 from lfrig.core.arrays import Array
 from lfrig.core.errors import CancelledError, NoLightFieldError
@@ -84,9 +83,7 @@ class ComparePage(QWidget):
         self.choose = QPushButton("Compare with…")
         self.choose.setMenu(menu := QMenu(self))
         menu.aboutToShow.connect(self._list_choices)
-        self.score, *self.captions = (
-            having(QElidingLabel(), textFormat=Qt.TextFormat.PlainText, minimumWidth=1) for _ in range(3)
-        )
+        self.score, self.captions = ElidedLabel(), [ElidedLabel(), ElidedLabel()]
         self.score.setStyleSheet("font-size: 15px; font-weight: bold")
         self.score.setToolTip("Of the values of all views")
         self.brightness = brightness_slider()
@@ -121,7 +118,7 @@ class ComparePage(QWidget):
         self.state = replace(self.state, **changes)
         if self._pair:
             gain = self.result.brightness if self.result and self.match.isChecked() else 1.0
-            job = partial(draw_pair, self._pair, self.state, max(gain, 0), self.magnify.slider.value())
+            job = partial(draw_pair, self._pair, self.state, max(gain, 0), self.magnify.value)
             self.worker.run_latest(job, partial(self._present, self._pair))
 
     def recentre(self) -> None:
@@ -158,13 +155,13 @@ class ComparePage(QWidget):
         self.opener.reopened.connect(self._set_second)
         self.tabs.currentChanged.connect(self._show)
         self._flicker.timeout.connect(self._flick)
-        self.brightness.slider.valueChanged.connect(lambda stops: self.change(brightness=2**stops))
-        for signal in (self.magnify.slider.valueChanged, self.match.toggled):
+        self.brightness.changed.connect(lambda stops: self.change(brightness=2**stops))
+        for signal in (self.magnify.changed, self.match.toggled):
             signal.connect(lambda _: self.change())
         for canvas, other in (self.canvases, self.canvases[::-1]):
-            canvas.box.dragged.connect(lambda x, y: self.change(viewpoint=self.state.dragged_viewpoint(x, y)))
+            canvas.dragged.connect(lambda x, y: self.change(viewpoint=self.state.dragged_viewpoint(x, y)))
             canvas.crosshair_moved.connect(lambda x, y: self.change(crosshair=(x, y)))
-            canvas.box.sigRangeChangedManually.connect(lambda _, a=canvas, b=other: b.follow(a))
+            canvas.reframed.connect(partial(other.follow, canvas))
             canvas.epis_pulled.connect(canvas.set_epi_size)
             canvas.epis_pulled.connect(other.set_epi_size)
 

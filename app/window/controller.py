@@ -3,6 +3,7 @@
 import random
 from concurrent.futures import Future
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMessageBox, QWidget
@@ -11,12 +12,10 @@ from lfrig.app.rigs import RigChoice
 from lfrig.app.takes import TakeReport, report_on
 from lfrig.app.window import wording
 from lfrig.app.window.browsing import Browser
-from lfrig.app.window.calibrating import CalibrationDialog
 from lfrig.app.window.controls import Controls
 from lfrig.app.window.lens import LensDialog
 from lfrig.app.window.pages import Pages
 from lfrig.app.window.preferences import Preferences
-from lfrig.app.window.setup import SetupDialog
 from lfrig.app.window.station import Station
 from lfrig.app.window.time_lapse import TimeLapse
 from lfrig.app.window.widgets import open_once
@@ -27,6 +26,10 @@ from lfrig.core.prompts import Prompt
 from lfrig.drivers.protocols import DeviceLostError
 from lfrig.lightfield.geometry import Geometry
 from lfrig.storage.sources import Source
+
+if TYPE_CHECKING:  # these dialogs are slow to import
+    from lfrig.app.window.calibrating import CalibrationDialog
+    from lfrig.app.window.setup import SetupDialog
 
 
 def open_rig(station: Station, choice: RigChoice, preferences: Preferences) -> None:
@@ -156,7 +159,9 @@ class Controller(QObject):
             command = self._engine.record(self._controls.recording_request(), live=True)
         self._station.follow(command)
 
-    def calibrate(self) -> CalibrationDialog | None:
+    def calibrate(self) -> "CalibrationDialog | None":
+        from lfrig.app.window.calibrating import CalibrationDialog
+
         def finished() -> None:
             self._calibrating = False
             self._browser.show_source(None)
@@ -170,7 +175,9 @@ class Controller(QObject):
         dialog.finished.connect(finished)
         return open_once(dialog)
 
-    def set_up(self) -> SetupDialog:
+    def set_up(self) -> "SetupDialog":
+        from lfrig.app.window.setup import SetupDialog
+
         dialog = SetupDialog(self._preferences.folder, self._parent)
         dialog.accepted.connect(lambda: self.use_rig(RigChoice()))
         return open_once(dialog)

@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
 
 from lfrig.app.describe import recording_counts, recording_plan
 from lfrig.app.window import theme, wording
+from lfrig.app.window.curves import Histogram
 from lfrig.app.window.decoder_box import OTHER, NarrowBox, ask_for_decoder
 from lfrig.app.window.drawing import Subject
-from lfrig.app.window.histogram import Histogram
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.station import Station
 from lfrig.app.window.widgets import (

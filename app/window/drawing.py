@@ -10,13 +10,12 @@ import numpy as np
 
 from lfrig.calibration.correction import clipping_level
 from lfrig.core.arrays import Array
-from lfrig.lightfield.colour import to_picture
 from lfrig.lightfield.depth_picture import disparity_picture, disparity_span
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats import pictures
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import Bayer
-from lfrig.lightfield.mosaic import demosaic
+from lfrig.lightfield.mosaic import demosaic_counts
 from lfrig.lightfield.portion import Portion
 
 Mode = Literal["View", "Refocus", "Disparity", "Mosaic", "Raw"]
@@ -215,11 +214,11 @@ def _draw_raw(subject: Subject, state: ViewState) -> Drawing:
     white = saturation / state.raw_brightness
     # Grown, so that single clipped pixels survive zooming out.
     clipped = cv2.dilate((counts >= clipping_level(saturation)).view(np.uint8), np.ones((3, 3), np.uint8))
-    picture, overview = _mark(np.take(_raw_curve(white), counts), clipped.view(bool), CLIPPED), None
-    if subject.bayer:
-        colours = demosaic(counts * np.float32(1 / saturation), subject.bayer)
-        overview = to_picture(colours, "linear", brightness=state.raw_brightness)
-        _mark(overview, clipped.view(bool), CLIPPED)
+    greys = np.take(_raw_curve(white), counts)
+    overview = (
+        _mark(demosaic_counts(greys, subject.bayer), clipped.view(bool), CLIPPED) if subject.bayer else None
+    )
+    picture = _mark(greys, clipped.view(bool), CLIPPED)
     return Drawing(subject, state, picture, counts, overview=overview)
 
 
@@ -244,5 +243,5 @@ def _sharp_edges(field: LightField) -> Array:
 
 def _mark(picture: Array, where: Array, colour: tuple[int, int, int]) -> Array:
     marked = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if picture.ndim == 2 else picture
-    marked[where] = colour
+    marked.reshape(-1, 3)[np.flatnonzero(where)] = colour  # several times faster than a mask of two axes
     return marked

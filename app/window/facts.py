@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QLabel, QPushButton, QVBoxLayout, QWidget
 
 from lfrig.app.window import wording
+from lfrig.app.window.curves import Histogram
 from lfrig.app.window.decoder_box import DecoderBox, takes_a_decoder
 from lfrig.app.window.drawing import Subject
-from lfrig.app.window.histogram import Histogram
 from lfrig.app.window.widgets import group, having, plain_label
 from lfrig.storage.recording import Recording
 from lfrig.storage.sources import Source

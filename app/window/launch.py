@@ -1,5 +1,6 @@
 """Starting the application."""
 
+import importlib
 import os
 import signal
 import sys
@@ -38,6 +39,9 @@ def open_window(
         help_window(live=choice is not None)
         if choice:
             choice.start_building()
+        # PySide reads the source of every module that is imported after it, so the engine's come first.
+        importlib.import_module("lfrig.capture.engine")
+        importlib.import_module("lfrig.storage.sources")
         # Only now, so that the work above goes on beside these slow imports.
         from PySide6.QtWidgets import QApplication
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from PySide6.QtCore import QFileSystemWatcher, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QListView, QMenu, QVBoxLayout, QWidget
-from superqt import QElidingLabel
 
 from lfrig.app.window.library_rows import FileList, RowPainter
 from lfrig.app.window.preferences import Preferences
-from lfrig.app.window.widgets import having, row, tool
+from lfrig.app.window.widgets import ElidedLabel, having, row, tool
 from lfrig.app.window.workers import Worker
 from lfrig.storage.library import summarise_folder
 from lfrig.storage.summary import FileSummary
@@ -30,16 +29,14 @@ class Library(QWidget):
         self._summaries: list[FileSummary] = []
         self._open: Path | None = None
         self._outdated, self._held, self._waiting_steps = True, False, 0
-        self.search = QLineEdit(placeholderText="Name, date, note or finding", clearButtonEnabled=True)
+        self.search = QLineEdit(placeholderText="Name, date, note or finding")
         self.list = having(QListView(uniformItemSizes=True), minimumWidth=240)
         self.list.setModel(self.files)
         self.list.setItemDelegate(RowPainter(self))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # or it would swallow the window's letter keys
-        self.count = having(
-            QElidingLabel(), textFormat=Qt.TextFormat.PlainText, enabled=False, minimumWidth=1
-        )
+        self.count = having(ElidedLabel(), enabled=False)
         previous = tool("chevron-up", partial(self.step, -1), "Previous file (Page Up)")
         following = tool("chevron-down", partial(self.step, 1), "Next file (Page Down)")
         layout = QVBoxLayout(self)
@@ -97,6 +94,7 @@ class Library(QWidget):
         self.files.worker.close()
 
     def showEvent(self, event: QShowEvent) -> None:
+        self.search.setClearButtonEnabled(True)  # only now, since its icon takes 60 ms to load
         if self._outdated:
             self.relist()
 

@@ -90,6 +90,10 @@ class FileList(QAbstractListModel):
 
 
 class RowPainter(QStyledItemDelegate):
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._play = theme.icon("play-circle", "#ffffff")
+
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(1, max(THUMBNAIL.height(), 4 * option.fontMetrics.height()) + 2 * PADDING_PX)
 
@@ -112,7 +116,7 @@ class RowPainter(QStyledItemDelegate):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawPixmap(fitted, picture)
         if summary.kind == "recording":
-            theme.icon("play-circle", "white").paint(painter, frame.left() + 2, frame.bottom() - 19, 18, 18)
+            self._play.paint(painter, frame.left() + 2, frame.bottom() - 19, 18, 18)
         ink = option.palette.color(QPalette.ColorRole.Text)
         warning = QColor(theme.RED if any_spoiled(summary.findings) else theme.ORANGE)
         line = QRect(

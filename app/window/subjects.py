@@ -4,7 +4,7 @@ import bisect
 import weakref
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from lfrig.app.window.drawing import Subject
 from lfrig.capture import Decoded
@@ -14,9 +14,11 @@ from lfrig.lightfield.field import LightField
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState
 from lfrig.lightfield.portion import Portion
-from lfrig.storage.live import Developed, LiveDeveloper
 from lfrig.storage.shots import pattern_name
 from lfrig.storage.sources import Source
+
+if TYPE_CHECKING:
+    from lfrig.storage.live import Developed, LiveDeveloper
 
 Effort = Literal["none", "quick", "best"]  # spent on decoding
 # By the function that decoded them, and their frame. Each lasts only while some part of the window holds it.
@@ -85,13 +87,15 @@ class Playback:
         return _with_field(bare, self._developer.develop(frames, portion), self._source.geometry)
 
     @cached_property
-    def _developer(self) -> LiveDeveloper:
+    def _developer(self) -> "LiveDeveloper":
+        from lfrig.storage.live import LiveDeveloper  # slow to import
+
         assert self._source.recording is not None
         context = self._source.recording.context
         return LiveDeveloper(context, context.decoder(live=True))
 
 
-def _with_field(bare: Subject, decoded: Decoded | Developed, geometry: Geometry | None) -> Subject:
+def _with_field(bare: Subject, decoded: "Decoded | Developed", geometry: Geometry | None) -> Subject:
     """`geometry` takes the place of the light field's own."""
     decoded.field.geometry = geometry or decoded.field.geometry
     return replace(

@@ -14,7 +14,6 @@ from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import writing
 from lfrig.core.prompts import Progress
-from lfrig.lightfield.formats.images import write_image
 from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES, write_movie
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
 from lfrig.storage.sources import Source
@@ -30,6 +29,8 @@ Movie = tuple[int, Iterator[Shown]]  # how many pictures, and each of them
 
 def save_picture(drawings: Sequence[Drawing], out: Path, overwrite: bool, inputs: Sequence[Path]) -> None:
     """Side by side, and every pixel whatever the zoom. `inputs` are files that must not be replaced."""
+    from lfrig.lightfield.formats.images import write_image  # slow to import
+
     _require_suffix(out, PICTURE_SUFFIXES)
     with writing(out, overwrite, inputs=inputs) as draft:
         write_image(draft, np.hstack([_with_key(_unshrunk(drawing)) for drawing in drawings]))

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from PySide6.QtCore import QEvent, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QSlider, QStyle, QToolTip
+from PySide6.QtCore import QEvent, QRectF, Signal
+from PySide6.QtGui import QColor, QHelpEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QStyle, QToolTip
 
 from lfrig.app.window import theme
-from lfrig.app.window.widgets import plain_tip
+from lfrig.app.window.widgets import JumpingSlider, plain_tip
 from lfrig.core.arrays import Array
 from lfrig.core.findings import Finding, merged
 
@@ -17,13 +17,13 @@ LANE_PX = 6
 REACH_PX = 4  # within which the pointer finds a mark
 
 
-class Timeline(QSlider):
+class Timeline(JumpingSlider):
     """Findings are marked above the groove, and frames without a light field below it, in grey."""
 
     marked = Signal()
 
     def __init__(self) -> None:
-        super().__init__(Qt.Orientation.Horizontal)
+        super().__init__()
         self.setMinimumHeight(32)
         self.gaps: Array = np.empty(0, int)
         self.findings: tuple[Finding, ...] = ()
@@ -90,12 +90,6 @@ class Timeline(QSlider):
             )
             return True
         return super().event(event)
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A click goes straight to its frame."""
-        if event.button() == Qt.MouseButton.LeftButton:
-            self.setValue(round((event.position().x() - float(self.x_of(0))) / self._frame_px))
-        super().mousePressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:

@@ -3,39 +3,61 @@
 import math
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLabel, QWidget
-from superqt import QDoubleSlider
 
 from lfrig.app.window.canvas import EPI_RANGE_PX
 from lfrig.app.window.colour_bar import ColourBar
 from lfrig.app.window.drawing import Mode
-from lfrig.app.window.widgets import check_box, having
+from lfrig.app.window.widgets import JumpingSlider, check_box, having
 from lfrig.app.window.wording import signed
+
+SLIDER_PLACES = 800
 
 
 class NamedSlider(QWidget):
-    """A slider between its name and its value."""
+    """A slider for fractions, between its name and its value."""
+
+    changed = Signal(float)
 
     def __init__(
         self, name: str, span: tuple[float, float], value: float, write: Callable[[float], str], tip: str
     ) -> None:
         super().__init__()
         having(self, toolTip=tip, maximumWidth=380)
-        self.slider, self.number = QDoubleSlider(Qt.Orientation.Horizontal), QLabel(write(value))
-        self.set_span(*span)
-        self.slider.setValue(value)
-        self.slider.setMinimumWidth(40)
-        self.slider.valueChanged.connect(lambda changed: self.number.setText(write(changed)))
+        self.span, self.value, self._write = span, value, write
+        self.slider = having(
+            JumpingSlider(), maximum=SLIDER_PLACES, singleStep=10, pageStep=100, minimumWidth=40
+        )
+        self.slider.valueChanged.connect(self._slide)
+        self.number = QLabel()
         self.number.setMinimumWidth(self.fontMetrics().horizontalAdvance(write(span[1])))
+        self._show_value()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         for widget in (QLabel(name), self.slider, self.number):
             layout.addWidget(widget, int(widget is self.slider))
 
     def set_span(self, low: float, high: float) -> None:
-        self.slider.setRange(low, high)
-        self.slider.setSingleStep((high - low) / 80)
+        self.span = low, high
+        self.set_value(self.value)
+
+    def set_value(self, value: float) -> None:
+        """It is kept exactly, also where it lies between the slider's places."""
+        before, self.value = self.value, min(max(value, self.span[0]), self.span[1])
+        self._show_value()
+        if self.value != before:
+            self.changed.emit(self.value)
+
+    def _slide(self, place: int) -> None:
+        low, high = self.span
+        self.set_value(low + (high - low) * place / SLIDER_PLACES)
+
+    def _show_value(self) -> None:
+        low, high = self.span
+        self.number.setText(self._write(self.value))
+        with QSignalBlocker(self.slider):
+            self.slider.setValue(round((self.value - low) / (high - low) * SLIDER_PLACES))
 
 
 def brightness_slider() -> NamedSlider:
@@ -84,5 +106,5 @@ class ViewBar(QWidget):
 
     def fit_focus(self, *disparities: float) -> None:
         """Let the Focus slider reach these, and where it stands, in whole pixels."""
-        reached = (*disparities, self.focus.slider.value())
+        reached = (*disparities, self.focus.value)
         self.focus.set_span(math.floor(min(reached) - 0.25), math.ceil(max(reached) + 0.25))

@@ -6,7 +6,6 @@ from typing import Any, get_args
 
 from PySide6.QtCore import QSize, QTimer, Signal
 from PySide6.QtWidgets import QSizePolicy, QTabBar, QToolBar, QVBoxLayout, QWidget
-from superqt import QElidingLabel
 
 from lfrig.app.window import readouts, wording
 from lfrig.app.window.canvas import Canvas
@@ -14,7 +13,7 @@ from lfrig.app.window.colour_bar import ticks_for
 from lfrig.app.window.drawing import Drawing, Mode, Subject, ViewState, draw
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.view_bar import ViewBar
-from lfrig.app.window.widgets import having, row
+from lfrig.app.window.widgets import ElidedLabel, having, row
 from lfrig.app.window.workers import Worker
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
 
@@ -48,7 +47,7 @@ class Viewer(QWidget):
             self.tabs.setTabToolTip(number, f"{HINTS[mode]} ({number + 1})")
         for widget in (self.tabs, self.tools):
             widget.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self._hint = having(QElidingLabel(), enabled=False, minimumWidth=1)
+        self._hint = having(ElidedLabel(), enabled=False)
         self._preferences = preferences
         self._pointer: tuple[int, int] | None = None
         self._measured = ("", "")  # the value and the distance under the pointer
@@ -68,11 +67,11 @@ class Viewer(QWidget):
         self._ranging.timeout.connect(self._range)
         self.tabs.currentChanged.connect(self._switch)
         self._connect_bar()
-        self.canvas.box.dragged.connect(self._look_around)
+        self.canvas.dragged.connect(self._look_around)
         self.canvas.crosshair_moved.connect(self._point)
         self.canvas.hovered.connect(lambda x, y: self._hover((x, y)))
         self.canvas.left.connect(lambda: self._hover(None))
-        self.canvas.epis_pulled.connect(self.bar.epi_size.slider.setValue)
+        self.canvas.epis_pulled.connect(self.bar.epi_size.set_value)
         self.canvas.set_epi_size(preferences.epi_px)
         self._switch(0)
 
@@ -124,10 +123,10 @@ class Viewer(QWidget):
 
     def _connect_bar(self) -> None:
         bar = self.bar
-        bar.focus.slider.valueChanged.connect(lambda value: self.change(focus_px=value))
-        bar.aperture.slider.valueChanged.connect(lambda value: self.change(aperture=value))
-        bar.brightness.slider.valueChanged.connect(lambda value: self.change(brightness=2**value))
-        bar.epi_size.slider.valueChanged.connect(self._resize_epis)
+        bar.focus.changed.connect(lambda value: self.change(focus_px=value))
+        bar.aperture.changed.connect(lambda value: self.change(aperture=value))
+        bar.brightness.changed.connect(lambda value: self.change(brightness=2**value))
+        bar.epi_size.changed.connect(self._resize_epis)
         bar.raw.textActivated.connect(lambda name: self.change(raw=name))
         bar.unit.textActivated.connect(lambda unit: self.change(in_mm=unit == "mm"))
         bar.fade.toggled.connect(lambda on: self.change(fade_unsure=on))
@@ -189,9 +188,9 @@ class Viewer(QWidget):
             self.focuser.run_latest(partial(readouts.disparity_at, self.subject, *pixel), self._focus_at)
 
     def _focus_at(self, disparity: float) -> None:
-        slider = self.bar.focus.slider
-        self.bar.focus.set_span(min(slider.minimum(), disparity), max(slider.maximum(), disparity))
-        slider.setValue(disparity)
+        slider = self.bar.focus
+        slider.set_span(min(slider.span[0], disparity), max(slider.span[1], disparity))
+        slider.set_value(disparity)
 
     def _hover(self, pointer: tuple[int, int] | None) -> None:
         moved = pointer != self._pointer

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QImage, QPixmap, QResizeEvent
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap, QResizeEvent
 from PySide6.QtWidgets import (
     QButtonGroup,
     QCheckBox,
@@ -17,6 +17,9 @@ from PySide6.QtWidgets import (
     QLabel,
     QLayout,
     QPushButton,
+    QSizePolicy,
+    QSlider,
+    QStyle,
     QToolButton,
     QWidget,
 )
@@ -121,6 +124,32 @@ class Message(QLabel):
     def _claim_height(self) -> None:
         self.setMinimumHeight(0)  # the answer is never less than the minimum
         self.setMinimumHeight(max(0, self.heightForWidth(self.width())))
+
+
+class ElidedLabel(QLabel):
+    """One line of plain text, which ends in an ellipsis where there is no room for it."""
+
+    def __init__(self) -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+class JumpingSlider(QSlider):
+    """A click moves its handle to the pointer, and not by a page."""
+
+    def __init__(self) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        handle_px = self.style().pixelMetric(QStyle.PixelMetric.PM_SliderLength, None, self)
+        along_px, length_px = round(event.position().x() - handle_px / 2), self.width() - handle_px
+        self.setValue(QStyle.sliderValueFromPosition(self.minimum(), self.maximum(), along_px, length_px))
+        super().mousePressEvent(event)
 
 
 def image_of(pixels: Array) -> QImage:

@@ -2,13 +2,16 @@
 
 import math
 from functools import lru_cache
+from pathlib import Path
 
 import cv2
 import numpy as np
 
+from lfrig.core.array_cache import kept_array
 from lfrig.core.arrays import Array
 from lfrig.core.parallel import lean_kernel, over_rows
-from lfrig.drivers.simulated.scene import Scene
+from lfrig.drivers.simulated.scene import Scene, StreetViews
+from lfrig.lightfield import layers, textures
 from lfrig.lightfield.grid import view_offsets
 
 _WHITE = np.float32(65535)
@@ -28,9 +31,13 @@ class Imager:
         ]
         # A mosaic cannot be shifted, so a panning backdrop is kept in whole colours.
         self._layouts = [np.full((2, 2), colour) for colour in range(3)] if any(scene.pan_px_s) else [sites]
-        self._stacks = np.empty((len(self._layouts), scene.grid**2, *scene.shape), np.uint16)
-        self._vignetted = bool(vignetting)
-        over_rows(self._store_views, scene.grid**2, math.prod(scene.shape))
+        if isinstance(scene.backdrop, StreetViews) and scene.backdrop.is_usual and not any(scene.pan_px_s):
+            name = "street-" + "".join("RGB"[colour] for colour in sites.flat)
+            self._stacks = kept_array(name, _painting_code(), self._paint_stacks)
+        else:
+            self._stacks = self._paint_stacks()
+        if vignetting:
+            over_rows(self._shade_views, scene.grid**2, math.prod(scene.shape))
         self._steady_sums = lru_cache(4)(
             lambda key: self._sums(np.frombuffer(key, np.float32).reshape(1, -1, 3))
         )
@@ -61,19 +68,36 @@ class Imager:
             _add_sprite(sprite.planes, corners, self._stacks[0], weights, shading, self._sites, lines, light)
         return light
 
-    def _store_views(self, first: int, last: int) -> None:
+    def _paint_stacks(self) -> Array:
+        """Uint16 (layout, view, y, x)."""
+        scene = self._scene
+        stacks = np.empty((len(self._layouts), scene.grid**2, *scene.shape), np.uint16)
+
+        def paint(first: int, last: int) -> None:
+            for view in range(first, last):
+                picture = scene.backdrop(view)
+                for stack, layout in zip(stacks, self._layouts, strict=True):
+                    _mosaic(picture, layout, stack[view])
+
+        over_rows(paint, scene.grid**2, math.prod(scene.shape))
+        return stacks
+
+    def _shade_views(self, first: int, last: int) -> None:
         for view in range(first, last):
-            picture = self._scene.backdrop(view)
-            for stack, layout in zip(self._stacks, self._layouts, strict=True):
-                _mosaic(picture, layout, stack[view])
-                if self._vignetted:
-                    stack[view] = stack[view] * np.outer(*(along[view] for along in self._shading)) + 0.5
+            shading = np.outer(*(along[view] for along in self._shading))
+            self._stacks[:, view] = self._stacks[:, view] * shading + 0.5
 
     def _sums(self, weights: Array) -> list[Array]:
         sums = [np.zeros(self._scene.shape, np.float32) for _ in self._layouts]
         for stack, layout, out in zip(self._stacks, self._layouts, sums, strict=True):
             _sum_views(stack, weights, layout, out)
         return sums
+
+
+def _painting_code() -> list[str]:
+    """All that decides what a kept scene looks like."""
+    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(layers.__file__), Path(textures.__file__)]
+    return [cv2.__version__, np.__version__, *(file.read_text(encoding="utf-8") for file in files)]
 
 
 def _mosaic(picture: Array, sites: Array, out: Array) -> None:

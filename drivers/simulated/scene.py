@@ -1,5 +1,6 @@
 """What stands before the simulated lens."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.drivers.simulated.scenery import Flat, view_of
+from lfrig.drivers.simulated.scenery import Flat, Perspective, view_of
 from lfrig.drivers.simulated.street import ball, balloons, hot_air_balloon, street_flats, street_perspective
 from lfrig.lightfield import textures
 from lfrig.lightfield.colour import convert, to_linear
@@ -94,21 +95,42 @@ class Scene:
 
         Its disparities run from −2 to +2 px per view, times `depth`.
         """
-        perspective, offsets = street_perspective(shape, grid, seed, depth), view_offsets(grid)
-        flats = street_flats(perspective)
-
-        def disparity_at(x: int, y: int) -> float:
-            return next(flat for flat in reversed(flats) if flat.covers(x, y)).disparity_at(x, y)
-
+        perspective = street_perspective(shape, grid, seed, depth)
+        street = StreetViews(
+            perspective, grid, is_usual=(shape, grid, seed, depth) == (SENSOR_SHAPE, 5, 0, 1)
+        )
         width = shape[1]
         sprites = (
             _drifting(hot_air_balloon(perspective).flat(), (width / 40, width / 200), 0),
             _drifting(ball(perspective).flat(), (width / 20, 0), 2),
             _drifting(balloons(perspective).flat(), (width / 30, width / 30), 4),
         )
-        return cls(
-            shape, grid, lambda view: view_of(flats, shape, offsets[view]), sprites, disparity_at=disparity_at
-        )
+        return cls(shape, grid, street, sprites, disparity_at=street.disparity_at)
+
+
+class StreetViews:
+    """The street as a backdrop. It is painted when a view is first asked for.
+
+    Attributes:
+        is_usual: Whether it is the default street, whose views are worth keeping on disk.
+    """
+
+    def __init__(self, perspective: Perspective, grid: int, is_usual: bool) -> None:
+        self.is_usual = is_usual
+        self._perspective, self._offsets = perspective, view_offsets(grid)
+        self._painted: list[Flat] = []
+        self._painting = threading.Lock()  # views are asked for on several threads at once
+
+    def __call__(self, view: int) -> Array:
+        return view_of(self._flats(), self._perspective.shape, self._offsets[view])
+
+    def disparity_at(self, x: int, y: int) -> float:
+        return next(flat for flat in reversed(self._flats()) if flat.covers(x, y)).disparity_at(x, y)
+
+    def _flats(self) -> list[Flat]:
+        with self._painting:
+            self._painted = self._painted or street_flats(self._perspective)
+        return self._painted
 
 
 def _drifting(flat: Flat, swing_px: tuple[float, float], start: float) -> Sprite:

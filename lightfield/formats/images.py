@@ -1,6 +1,7 @@
 """Picture files, believing what each says about itself. Sizes are known before any pixel is read.
 
-Paths go through Python, since OpenCV cannot open non-Latin names on Windows.
+Paths go through Python, since OpenCV cannot open non-Latin names on Windows. Pillow and tifffile are slow to
+import, so that waits until they are needed.
 """
 
 import math
@@ -10,31 +11,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import cv2
 import numpy as np
-import tifffile
-from PIL import BmpImagePlugin, ExifTags, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from lfrig.core.arrays import Array
 from lfrig.core.errors import DamagedError, LfrigError
 from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.formats.png import write_png
-from lfrig.lightfield.formats.tiff import tiff_planes
 
 TIFF = (".tif", ".tiff")
 SUFFIXES = (".png", ".bmp", ".jpg", ".jpeg", ".webp", ".pgm", ".ppm", ".pnm", *TIFF)
 MAX_BYTES = 8_000_000_000
 MAX_PICTURE_PIXELS = 2**30  # OpenCV's own limit
 _HEADER_BYTES = 4096
-# Pillow's own `open` would refuse a large picture without giving its size.
-_HEADER_READERS: dict[bytes, Callable[[Any], ImageFile.ImageFile]] = {
-    b"\x89P": PngImagePlugin.PngImageFile,
-    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
-    b"BM": BmpImagePlugin.BmpImageFile,
-    b"RI": WebPImagePlugin.WebPImageFile,
-}
 # Pillow and OpenCV both hide a PGM's or PPM's white level.
 _NETPBM_HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*[\r\n])+(\d+)" * 3 + rb"\s")
 
@@ -64,7 +55,7 @@ def open_pictures(path: Path) -> list[Picture]:
         if netpbm := _NETPBM_HEADER.match(header):
             return [_netpbm_picture(path, netpbm)]
         file.seek(0)
-        return [_common_picture(path, _HEADER_READERS[header[:2]](file))]
+        return [_common_picture(path, file, header[:2])]
 
 
 def open_picture(path: Path) -> Picture:
@@ -125,6 +116,8 @@ def drop_alpha(values: Array, colour_ndim: int) -> Array:
 
 def write_image(path: Path, pixels: Array) -> None:
     if path.suffix.lower() in TIFF:
+        import tifffile
+
         tifffile.imwrite(path, pixels, photometric="rgb" if pixels.ndim == 3 else "minisblack")
     elif path.suffix.lower() == ".png" and pixels.dtype == np.uint8:
         write_png(path, pixels)
@@ -173,7 +166,16 @@ def _decode(path: Path) -> Array:
     return cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB) if decoded.ndim == 3 else decoded
 
 
-def _common_picture(path: Path, header: ImageFile.ImageFile) -> Picture:
+def _common_picture(path: Path, file: BinaryIO, first_bytes: bytes) -> Picture:
+    from PIL import BmpImagePlugin, ExifTags, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+
+    # Pillow's own `open` would refuse a large picture without giving its size.
+    header = {
+        b"\x89P": PngImagePlugin.PngImageFile,
+        b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+        b"BM": BmpImagePlugin.BmpImageFile,
+        b"RI": WebPImagePlugin.WebPImageFile,
+    }[first_bytes](file)
     encoding: Encoding | None = None
     if header.format == "JPEG" or "srgb" in header.info:
         encoding = "srgb"
@@ -234,6 +236,8 @@ def _array_pictures(path: Path) -> list[Picture]:
 
 
 def _tiff_pictures(path: Path) -> list[Picture]:
+    from lfrig.lightfield.formats.tiff import tiff_planes
+
     return [
         _picture(path, plane.size, plane.pixel_bytes, plane.read, plane.orientation, plane.white)
         for plane in tiff_planes(path)

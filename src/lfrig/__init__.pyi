@@ -3,7 +3,7 @@ from .capture.rig import Rig
 from .core.errors import LfrigError
 from .core.findings import Finding
 from .lightfield.field import ArrayField, LightField
-from .lightfield.formats import read_light_field
+from .lightfield.formats.reading import read_light_field
 from .lightfield.geometry import Geometry
 from .models.catalog import load_decoder
 from .models.decoder import Decoder
