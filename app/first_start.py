@@ -1,12 +1,13 @@
 """What the window and the commands do about kernels that are not compiled yet."""
 
+import os
 import sys
 from pathlib import Path
 
 from lfrig.core import compile_helpers
 
-# `python tests/first_start.py` writes it. Its jobs: `picture` is all that the window needs while a stand-in
-# decodes, `live` is the live view, and `still` is a capture decoded to PNG views.
+# `python tests/first_start.py` writes it. Its jobs: `bench` is the simulated bench, `picture` draws what a
+# stand-in decodes, `live` is the live view, and `still` is a capture decoded to PNG views.
 KERNEL_LIST = Path(__file__).with_name("kernels.json")
 
 
@@ -15,10 +16,19 @@ def help_commands() -> None:
     compile_helpers.allow(KERNEL_LIST, ["still"], on_start=_explain_the_wait)
 
 
-def help_window(live: bool) -> None:
-    """Start now on whatever is missing for the first picture. `live` says whether a rig is being opened."""
-    compile_helpers.allow(KERNEL_LIST, ["picture", "live", "still"] if live else ["live", "still"])
-    compile_helpers.is_compiling("picture")
+def help_window(simulated: bool) -> None:
+    """Start now on what the window's first pictures lack. `simulated` says whether they are the bench's."""
+    jobs = ["bench", "picture", "live", "still"] if simulated else ["picture", "live", "still"]
+    compile_helpers.allow(KERNEL_LIST, jobs)
+    if _has_never_compiled():
+        compile_helpers.start()
+    compile_helpers.is_compiling(jobs[0])
+
+
+def _has_never_compiled() -> bool:
+    """A guess that needs no Numba, whose import would hold the helpers back. They end if it was wrong."""
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(__file__).parent.parent / "lightfield")
+    return os.access(folder.parent, os.W_OK) and not any(folder.glob("*/*.nbc"))
 
 
 def _explain_the_wait() -> None:

@@ -1,10 +1,12 @@
 """Choosing between the real rig and the simulated bench."""
 
+import importlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lfrig import capture  # its names are imported at first use
+from lfrig.core import compile_helpers
 
 USUAL_GRID = 5
 
@@ -52,7 +54,11 @@ class RigChoice:
 
         def build() -> "capture.Site":
             site = BenchSite(self.scene, self.misaligned, grid=USUAL_GRID, flip=self.flip)
-            site.bench.warm_up()
+            site.bench.paint()
+            if compile_helpers.is_compiling("bench"):
+                importlib.import_module("lfrig.storage.live")  # the preview's, while there is time
+                compile_helpers.wait_for("bench")
+            site.bench.load_kernels()
             return site
 
         builder = ThreadPoolExecutor(1, "lfrig-bench")

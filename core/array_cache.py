@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from lfrig.core.arrays import Array
 
 
 def kept_array(name: str, version: object, make: Callable[[], Array]) -> Array:
-    """What `make` gives, from the disk if it is there. Changing the result does not change the file.
+    """What `make` gives, from the disk if it is there. Do not write to it.
 
     Args:
         name: For its file.
@@ -26,24 +27,23 @@ def kept_array(name: str, version: object, make: Callable[[], Array]) -> Array:
         return make()
     path = folder / f"{name}.{fingerprint(version)}.npy"
     with suppress(OSError, ValueError, EOFError):
-        return np.asarray(np.load(path, mmap_mode="c"))
+        return np.asarray(np.load(path, mmap_mode="c"))  # a read-only map would need kernels of its own
     array = make()
-    try:
-        for other in folder.glob(f"{name}.*"):
-            other.unlink()
-        _write_whole(path, array)
-    except OSError as error:
-        logging.getLogger(__name__).info("%s is not kept: %s", name, error)
+    threading.Thread(target=_keep, args=(array, name, path), name="array-cache").start()
     return array
 
 
-def _write_whole(path: Path, array: Array) -> None:
-    draft = path.with_suffix(f".{os.getpid()}.part")
+def _keep(array: Array, name: str, path: Path) -> None:
+    draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}.part")
     try:
+        for other in path.parent.glob(f"{name}.*"):
+            other.unlink()
         with draft.open("wb") as file:
             np.save(file, array)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    except OSError as error:
+        logging.getLogger(__name__).info("%s is not kept: %s", name, error)
+        with suppress(OSError):
+            draft.unlink()

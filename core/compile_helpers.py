@@ -8,12 +8,14 @@ import atexit
 import logging
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from lfrig.core.child_python import python_command
 
 MOST_HELPERS = 6  # more would wait for the longest kernel, and each takes 300 MB
+_POLLING_S = 0.02
 
 
 class _Helpers:
@@ -75,6 +77,12 @@ def allow(kernel_list: Path, jobs: Sequence[str], on_start: Callable[[], object]
         _helpers = _Helpers(kernel_list, jobs, on_start)
 
 
+def start() -> None:
+    """Start the helpers that were allowed, without first looking for a missing kernel."""
+    if _helpers is not None:
+        _helpers.start_once()
+
+
 def notice_missing(function: Callable[..., object]) -> None:
     """A kernel is about to be compiled. If it belongs to an allowed job, helpers compile the others."""
     from lfrig.core.kernel_list import entries, kernel_name  # imports Numba
@@ -98,3 +106,9 @@ def is_compiling(job: str) -> bool:
             return True
     _helpers.finished_jobs.add(job)
     return False
+
+
+def wait_for(job: str) -> None:
+    """Leave a job's kernels to the helpers. Numba's first compilation in a process is slow."""
+    while is_compiling(job):
+        time.sleep(_POLLING_S)

@@ -48,4 +48,5 @@ def compile_missing(path: Path, jobs: Iterable[str]) -> None:
 def main() -> None:
     """A helper process. Its arguments are the list's file, and the jobs to compile."""
     gc.set_threshold(50_000)  # Numba makes objects by the million
+    sys.modules["scipy.linalg"] = None  # type: ignore[assignment]  # Numba would spend 0.3 s on importing it
     compile_missing(Path(sys.argv[1]), sys.argv[2:])

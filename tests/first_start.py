@@ -68,10 +68,10 @@ def preview(context, frames, model, portion):
 
 def kernels_by_job(folder):
     """What `KERNEL_LIST` should hold, from doing each job on small frames."""
+    with noting_kernels() as bench, lfrig.Rig.simulated(Scene.procedural(SHAPE), clock=VirtualClock()) as rig:
+        context, frames = film(rig, folder / "video.h5")
+        rig.capture().save(folder / "still.h5")
     with noting_kernels() as picture, while_compiling():
-        with lfrig.Rig.simulated(Scene.procedural(SHAPE), clock=VirtualClock()) as rig:
-            context, frames = film(rig, folder / "video.h5")
-            rig.capture().save(folder / "still.h5")
         camera = context.conditions.camera
         draw(Subject(None, {"A": frames[0].pixels}, camera.saturation, camera.bayer), ViewState(), None)
         preview(context, frames, LIVE_MODELS[0], None)
@@ -81,7 +81,7 @@ def kernels_by_job(folder):
                 preview(context, frames, model, portion)
     with noting_kernels() as still:
         assert lfrig_command("decode", folder / "still.h5", "--out", folder / "views").exit_code == 0
-    return {"picture": picture, "live": live, "still": still}
+    return {"bench": bench, "picture": picture, "live": live, "still": still}
 
 
 def write_kernel_list(jobs):

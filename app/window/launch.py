@@ -36,7 +36,7 @@ def open_window(
     _require_display()
     share_one_heap()
     with starting_for_video():
-        help_window(live=choice is not None)
+        help_window(simulated=choice is not None and choice.simulated)
         if choice:
             choice.start_building()
         # PySide reads the source of every module that is imported after it, so the engine's come first.

@@ -69,8 +69,12 @@ class Bench:
         self._scene_time = self._scene_time_at(self.clock.now())
         self._playing_since = self.clock.now() if playing else math.inf
 
-    def warm_up(self) -> None:
-        """Paint the scene and load the kernels now. Otherwise the first exposure waits for that."""
+    def paint(self) -> None:
+        """Paint the scene's views now. Otherwise the first exposure waits for that."""
+        self._imager(self.scene)
+
+    def load_kernels(self) -> None:
+        """By an exposure that is thrown away. Otherwise the first real one waits for that."""
         weights = self.optics.weights(np.zeros((PANEL.height, PANEL.width), np.uint8))
         light = self._imager(self.scene).light(weights.sum(axis=0, keepdims=True), 0)
         self.sensor.read_out(light, 1, self.camera.state)

@@ -37,7 +37,7 @@ class Imager:
         else:
             self._stacks = self._paint_stacks()
         if vignetting:
-            over_rows(self._shade_views, scene.grid**2, math.prod(scene.shape))
+            self._stacks = self._vignetted(self._stacks)
         self._steady_sums = lru_cache(4)(
             lambda key: self._sums(np.frombuffer(key, np.float32).reshape(1, -1, 3))
         )
@@ -82,10 +82,15 @@ class Imager:
         over_rows(paint, scene.grid**2, math.prod(scene.shape))
         return stacks
 
-    def _shade_views(self, first: int, last: int) -> None:
-        for view in range(first, last):
-            shading = np.outer(*(along[view] for along in self._shading))
-            self._stacks[:, view] = self._stacks[:, view] * shading + 0.5
+    def _vignetted(self, stacks: Array) -> Array:
+        shaded = np.empty_like(stacks)
+
+        def shade(first: int, last: int) -> None:
+            for view in range(first, last):
+                shaded[:, view] = stacks[:, view] * np.outer(*(along[view] for along in self._shading)) + 0.5
+
+        over_rows(shade, stacks.shape[1], math.prod(self._scene.shape))
+        return shaded
 
     def _sums(self, weights: Array) -> list[Array]:
         sums = [np.zeros(self._scene.shape, np.float32) for _ in self._layouts]

@@ -1,11 +1,11 @@
 """From the pixels on the panel to the share of each view that reaches the sensor."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 
 from lfrig.core.arrays import Array
-from lfrig.core.parallel import lean_kernel
 from lfrig.drivers.simulated.faults import PANEL, Faults
 from lfrig.lightfield.grid import reorient
 
@@ -42,21 +42,19 @@ class Optics:
 
     def weights(self, image: Array) -> Array:
         """(band, view, rgb). An open grid on an even panel adds up to one."""
-        levels = np.zeros((self._grid, self._grid, BANDS, 256))
-        _sum_by_level(image, self.throughput, self._rows, self._columns, levels)
+        levels = self._sum_by_level(image)
         passed = np.einsum("rcbl,kl->rcbk", levels, self._curves) / self._faults.grid_px**2
         return np.asarray(
             reorient(passed, self._faults.orientation).reshape(-1, BANDS, 3).swapaxes(0, 1), np.float32
         )
 
-
-@lean_kernel
-def _sum_by_level(image: Array, throughput: Array, rows: Array, columns: Array, sums: Array) -> None:
-    """Into `sums`, (row, column, band, level), a run of equal pixels at a time."""
-    for y in range(len(image)):
-        band, total = y * BANDS // len(image), 0.0
-        for x in range(len(columns)):
-            total += throughput[y, x]
-            if x + 1 == len(columns) or image[y, x + 1] != image[y, x] or columns[x + 1] != columns[x]:
-                sums[rows[y], columns[x], band, image[y, x]] += total
-                total = 0.0
+    def _sum_by_level(self, image: Array) -> Array:
+        """The throughput of each (row, column, band, level), added up a run of equal pixels at a time."""
+        starts_run = np.ones(image.shape, bool)
+        starts_run[:, 1:] = (image[:, 1:] != image[:, :-1]) | (self._columns[1:] != self._columns[:-1])
+        starts = np.flatnonzero(starts_run)
+        ys, xs = np.divmod(starts, PANEL.width)
+        places = (self._rows[ys], self._columns[xs], ys * BANDS // PANEL.height, image[ys, xs])
+        shape = (self._grid, self._grid, BANDS, 256)
+        runs = np.add.reduceat(self.throughput.ravel(), starts)
+        return np.bincount(np.ravel_multi_index(places, shape), runs, math.prod(shape)).reshape(shape)

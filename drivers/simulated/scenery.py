@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lfrig.core.arrays import Array
-from lfrig.core.parallel import lean_kernel
 from lfrig.lightfield import textures
 from lfrig.lightfield.layers import over_region
 
@@ -84,18 +83,9 @@ class Flat:
         if self.opaque:
             cv2.warpAffine(self.rgba, matrix, size, behind, borderMode=cv2.BORDER_REPLICATE)
         else:
-            _lay_over(cv2.warpAffine(self.rgba, matrix, size), picture, top, left)
-
-
-@lean_kernel
-def _lay_over(rgba: Array, picture: Array, top: int, left: int) -> None:
-    for y in range(len(rgba)):
-        front, behind = rgba[y], picture[top + y, left:]
-        for x in range(len(front)):
-            clear = np.uint32(65535 - front[x, 3])
-            if clear < 65535:
-                for colour in range(3):
-                    behind[x, colour] = min(front[x, colour] + (behind[x, colour] * clear >> 16), 65535)
+            front = cv2.warpAffine(self.rgba, matrix, size)
+            clear = cv2.cvtColor(~front[..., 3], cv2.COLOR_GRAY2RGBA)
+            cv2.add(cv2.multiply(behind, clear, scale=1 / 65535), front, behind)
 
 
 def view_of(flats: Sequence[Flat], shape: tuple[int, int], offset: Array) -> Array:
