@@ -84,7 +84,7 @@ class Flat:
             cv2.warpAffine(self.rgba, matrix, size, behind, borderMode=cv2.BORDER_REPLICATE)
         else:
             front = cv2.warpAffine(self.rgba, matrix, size)
-            clear = cv2.cvtColor(~front[..., 3], cv2.COLOR_GRAY2RGBA)
+            clear = cv2.cvtColor(65535 - front[..., 3], cv2.COLOR_GRAY2RGBA)
             cv2.add(cv2.multiply(behind, clear, scale=1 / 65535), front, behind)
 
 

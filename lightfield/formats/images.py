@@ -167,15 +167,16 @@ def _decode(path: Path) -> Array:
 
 
 def _common_picture(path: Path, file: BinaryIO, first_bytes: bytes) -> Picture:
-    from PIL import BmpImagePlugin, ExifTags, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
+    from PIL import BmpImagePlugin, ExifTags, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
     # Pillow's own `open` would refuse a large picture without giving its size.
-    header = {
+    readers: dict[bytes, Callable[[BinaryIO], ImageFile.ImageFile]] = {
         b"\x89P": PngImagePlugin.PngImageFile,
         b"\xff\xd8": JpegImagePlugin.JpegImageFile,
         b"BM": BmpImagePlugin.BmpImageFile,
         b"RI": WebPImagePlugin.WebPImageFile,
-    }[first_bytes](file)
+    }
+    header = readers[first_bytes](file)
     encoding: Encoding | None = None
     if header.format == "JPEG" or "srgb" in header.info:
         encoding = "srgb"
