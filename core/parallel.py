@@ -4,12 +4,14 @@ Numba's own thread pool may abort when two threads enter it at once, so kernels 
 """
 
 import ctypes
+import itertools
 import os
 import sys
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar, cast
 
 import numpy as np
@@ -64,15 +66,39 @@ def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> Non
         rows: How many there are.
         row_px: About how many pixels a row stands for. Small jobs are not shared.
     """
-    is_in_pool = threading.current_thread().name.startswith(_NAME)  # and so must not wait for the pool
+    is_in_pool = threading.current_thread().name.startswith(_NAME)  # which is busy already
     if rows * row_px < _WORTH_SHARING_PX or is_in_pool:
         work(0, rows)
         return
     # More pieces than cores, so that one busy core does not hold up the rest. But only one thread at a time
-    # can hand out a piece, so with many small ones more cores would be slower.
+    # can start a piece, so with many small ones more cores would be slower.
     pieces = min(rows, max(8, 2 * CORES), rows * row_px // _SMALLEST_PIECE_PX)
     edges = [rows * piece // pieces for piece in range(pieces + 1)]
-    list(_pool.map(work, edges, edges[1:]))
+    waiting = deque(itertools.pairwise(edges))
+
+    def work_through() -> None:
+        try:
+            while piece := _taken(waiting):
+                work(*piece)
+        finally:
+            waiting.clear()  # after an error, the other threads stop too
+
+    # This thread works too, and each takes its next piece itself: waking a thread costs as much as a piece.
+    helping = [_pool.submit(work_through) for _ in range(min(CORES, pieces) - 1)]
+    try:
+        work_through()
+    finally:
+        started = [future for future in helping if not future.cancel()]
+        wait(started)
+    for future in started:
+        future.result()
+
+
+def _taken(waiting: deque[tuple[int, int]]) -> tuple[int, int] | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 @lean_kernel

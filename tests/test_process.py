@@ -93,3 +93,23 @@ def test_rows_are_shared_among_sixteen_cores_as_far_as_that_pays(rows, row_px, a
         monkeypatch.setattr(parallel, "_pool", pool)
         parallel.over_rows(work, rows, row_px)
     assert sorted(done) == list(range(rows))
+
+
+@pytest.mark.parametrize("failing", ["the caller", "another thread"])
+def test_no_thread_works_on_after_an_error_in_shared_rows(failing, monkeypatch):
+    together, failed, done = threading.Barrier(2, timeout=100), threading.Event(), []
+
+    def work(first, last):
+        if failed.is_set():
+            return
+        together.wait()
+        if (threading.current_thread() is threading.main_thread()) == (failing == "the caller"):
+            failed.set()
+            raise ZeroDivisionError
+        failed.wait(100)
+        done.append(sum(range(300_000)))
+
+    monkeypatch.setattr(parallel, "CORES", 2)
+    with pytest.raises(ZeroDivisionError):
+        parallel.over_rows(work, 1000, 1000)
+    assert len(done) == 1
