@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array
+from lfrig.core.parallel import over_rows
 from lfrig.core.recycling import recycled_empty
 from lfrig.lightfield.instrument import Bayer
 
@@ -47,12 +48,20 @@ class Corrector:
         With the number of the `pattern` that they were taken through, they are also evened out.
         """
         signal = recycled_empty(counts.shape, np.float32)
-        np.subtract(counts, self.black, out=signal, dtype=np.float32)
+        black = np.broadcast_to(self.black, counts.shape)
+        gain = self.gain_for(pattern) if self.gain_for and pattern is not None else None
+
+        def correct(first: int, last: int) -> None:
+            rows = signal[first:last]
+            np.subtract(counts[first:last], black[first:last], out=rows, dtype=np.float32)
+            rows *= np.float32(self.scale)
+            if gain is not None:
+                rows *= gain[first:last]
+
+        over_rows(correct, len(counts), counts[0].size)
         if len(self.hot_pixels):
             _mend(signal, self.hot_pixels, 2 if self.bayer else 1)
-        if self.gain_for and pattern is not None and (gain := self.gain_for(pattern)) is not None:
-            signal *= gain
-        return np.multiply(signal, np.float32(self.scale), out=signal)
+        return signal
 
 
 def averaged(frames: Sequence[Array]) -> Array:

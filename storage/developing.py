@@ -1,6 +1,7 @@
 """The one way from counts to a light field: correct (`shots`), inspect (`inspection`), decode (here)."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -32,6 +33,26 @@ def develop(shots: Sequence[Shot], decoder: Decoder, leak: float = 0.0, foreign:
     if foreign and inspection.impossible:
         raise NoLightFieldError(inspection.impossible.sentence)
     return decode(shots, inspection, decoder, leak)
+
+
+def develop_hopefully(shots: Sequence[Shot], decoder: Decoder, leak: float = 0.0) -> LightField:
+    """As `develop`, for the rig's own shots. It is faster, unless they need correcting.
+
+    Inspection uses one core, so the others decode meanwhile, and once more if it changes order or gains.
+    """
+    if decoder.recipe.network != "live":  # little to gain, and much to lose
+        return develop(shots, decoder, leak)
+    hoped = Inspection(tuple(shot.pattern for shot in shots), (1.0,) * len(shots), (), None)
+    for shot in shots:
+        _ = shot.light  # or both threads would work it out
+    with ThreadPoolExecutor(1, "lfrig-inspection") as pool:
+        inspecting = pool.submit(inspect, shots, decoder.card, leak)
+        field = decode(shots, hoped, decoder, leak)
+    found = inspecting.result()
+    if (found.patterns, found.gains) != (hoped.patterns, hoped.gains):
+        return decode(shots, found, decoder, leak)
+    field.findings += found.findings
+    return field
 
 
 def decode(

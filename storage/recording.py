@@ -53,6 +53,7 @@ class Recording:
         self.path, self.kind, self.context, self.index = raw.path, raw.kind, raw.context, raw.index
         self.black, self.complete, self.reason = raw.black, raw.complete, raw.reason
         self._shot = lru_cache(4)(lambda index: self.context.shot(self.frame(index)))
+        self._needed_correcting = False
 
     def __len__(self) -> int:
         return len(self.index)
@@ -176,9 +177,11 @@ class Recording:
             field = self.capture().light_field(decoder)
             field.findings = (*self.raw.findings, *field.findings)
             return field
-        from lfrig.storage.developing import develop  # the decoder's libraries are slow to import
+        from lfrig.storage import developing  # the decoder's libraries are slow to import
 
+        develop = developing.develop if self._needed_correcting else developing.develop_hopefully
         field = develop(self._shots(index), decoder, self.context.conditions.leak)
+        self._needed_correcting |= any(finding.severity == "corrected" for finding in field.findings)
         field.findings = at_frame(field.findings, index)
         if self.verdicts[index + 1] == Verdict.UNEVEN:
             field.findings += (_uneven(index),)

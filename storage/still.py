@@ -121,10 +121,10 @@ class Capture:
         ]
 
     def _decoded(self, shots: list[Shot], model: ModelChoice | None) -> LightField:
-        from lfrig.storage.developing import develop  # the decoder's libraries are slow to import
+        from lfrig.storage.developing import develop_hopefully  # the decoder's libraries are slow to import
 
         decoder = self.context.decoder(model)
-        return develop(_as_taken_for(decoder.card, shots), decoder)
+        return develop_hopefully(_as_taken_for(decoder.card, shots), decoder)
 
     def _pinhole_views(self, shots: list[Shot]) -> LightField:
         bayer = self.context.conditions.camera.bayer
