@@ -30,6 +30,7 @@ SHARE_PLANES = 2  # how much to keep of the coarser level's colours, and of its 
 PRIOR_PLANES = (FIRST_FLOW, 0, FIRST_RESIDUAL, FIRST_RESIDUAL + 1)
 NOTES = 4
 FIRST_NOTE, CONTRAST_CHANNEL, HEADER_CHANNELS = 3, 7, 8
+STEP_CHANNELS = 4  # the processor multiplies so many of a tap's input channels at once
 LOCAL_MEAN_CELLS = 5
 CONTRAST_CELLS = 5
 

@@ -31,6 +31,7 @@ INHERITED = {
     "disparity_px",
     "motion_px",
     "noise",
+    "lean",
 }
 CONTINUED_RATE = 0.003  # a faster one undoes what the parents had learned
 UNLIMITED_STEPS = 10**9

@@ -31,6 +31,7 @@ class Recipe(BaseModel):
     width: int | None = Field(default=None, ge=16, le=256, multiple_of=16, description="of those it trains")
     inner_width: int | None = Field(default=None, ge=16, le=256, multiple_of=16, description="of blocks")
     blocks: int | None = Field(default=None, ge=1, le=2, description="of those it trains")
+    lean: bool = Field(default=False, description="thin out the live solvers for mosaics, for speed")
     passes: int | None = Field(default=None, ge=1, le=8, description="of the refining networks")
     rounding: bool = Field(
         default=False, description="train the live networks in their parent's 8-bit ranges"

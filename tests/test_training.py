@@ -9,6 +9,7 @@ import lfrig
 from lfrig.core.errors import CancelledError
 from lfrig.models.catalog import load_model
 from lfrig.models.chainer import convert_release
+from lfrig.models.definition.loading import stage_weights
 from lfrig.models.pattern_tables import read_patterns
 from lfrig.models.planning import plan_training
 from lfrig.models.training import loop
@@ -94,6 +95,28 @@ def test_a_shipped_model_is_continued_for_some_minutes_on_your_own_scenes(tmp_pa
     frames = mosaic(encode(truth, shipped.patterns), "RGGB")
     before, after = (psnr(d.decode(frames, bayer="RGGB").views(), truth) for d in (shipped, tuned))
     assert after > before - 2
+
+
+def test_a_lean_run_holds_half_of_the_first_layer_and_the_coloured_residuals_at_zero(tmp_path, scene):
+    full, options = (
+        load_model("static").first_stage(),
+        {"solvers": ["coarse", "mosaic"], "learning_rate": 1e-5},
+    )
+    full.write(tmp_path / "full.onnx")
+    lean = train(tmp_path, [tmp_path / "full.onnx"], lean=True, patch_px=32, **options)
+
+    def taps_read(model):
+        stems = [stage_weights(model, f"{solver}.live")["stem.weight"] for solver in ("coarse", "mosaic")]
+        return np.concatenate([stem.any(0).flatten() for stem in stems])
+
+    residual = np.array(lean.card.mixes["pyramid"].residual)
+    assert taps_read(lean.model).mean() == pytest.approx(0.53, abs=0.02)
+    assert residual[..., :6].all() and not residual[..., 6:].any() and not np.ptp(residual, axis=1).any()
+    frames, truth = mosaic(encode(scene.views(), lean.patterns), "RGGB"), scene.views()
+    before, after = (psnr(d.decode(frames, bayer="RGGB").views(), truth) for d in (lfrig.Decoder(full), lean))
+    assert after > before - 2  # though it has hardly trained since
+    continued = train(tmp_path, [tmp_path / "mine.onnx"], **options)
+    assert np.array_equal(taps_read(continued.model), taps_read(lean.model))
 
 
 def test_nothing_of_a_step_is_left_on_the_processor(monkeypatch):

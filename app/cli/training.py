@@ -46,6 +46,9 @@ def train(
     blocks: Annotated[
         int | None, typer.Option(help="Blocks in each trained network: 2, or 1 for speed.")
     ] = None,
+    lean: Annotated[
+        bool | None, typer.Option(help="Thin out the live mosaic and coarse solvers, for speed.")
+    ] = None,
     passes: Annotated[int | None, typer.Option(help="How many times each refiner runs.")] = None,
     rounding: Annotated[
         bool | None, typer.Option(help="Fine-tune the live networks of --from with values rounded to 8 bits.")

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
-from torch import Tensor, fx, nn
+from torch import fx, nn
 
 from lfrig.models import layout
 from lfrig.models.card import Card, MixWeights, ModelFile
@@ -22,7 +22,6 @@ from lfrig.models.training.quantising import choose_plane_limits, choose_ranges,
 from lfrig.models.training.scenes import Staging
 
 OPERATORS = {torch.relu: "Relu", torch.add: "Add", operator.add: "Add", operator.mul: "Mul"}
-TYPICAL_BATCHES = 8
 REFINER_HEADROOM = 1.5  # its next pass mends rounding, so clipping is what costs it most
 
 
@@ -48,7 +47,7 @@ def export_model(
                 ranges |= {key: span for key, span in source.ranges.items() if key.startswith(f"{stage}.")}
                 limits[stage] = source.plane_limits[stage]
                 continue
-            inputs = _typical_inputs(Lesson(solver, definition, makers), network)
+            inputs = Lesson(solver, definition, makers).typical_inputs(network)
             headroom = 1.0 if network is definition.solver(solver).live else REFINER_HEADROOM
             limits[stage] = [limit * headroom for limit in choose_plane_limits(network(inputs))]
             for key, (low, high) in choose_ranges(*trace(network, stage), inputs).items():
@@ -75,19 +74,6 @@ def _networks(definition: Definition, name: SolverName) -> dict[str, Trunk]:
     solver = definition.solver(name)
     networks = {stage_name(name, "live"): solver.live}
     return networks | ({stage_name(name, "refiner"): solver.refiner} if solver.refiner else {})
-
-
-def _typical_inputs(lesson: Lesson, network: Trunk) -> Tensor:
-    """Cut into equal squares, since batches hold scenes of several sizes."""
-    seen: list[Tensor] = []
-    hook = network.stem.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].float()))
-    rng = np.random.default_rng(0)
-    for _ in range(min(TYPICAL_BATCHES, lesson.recipe.patches)):
-        list(lesson.losses(rng, 0))
-    hook.remove()
-    side = min(inputs.shape[-1] for inputs in seen)
-    squares = [inputs.unfold(2, side, side).unfold(3, side, side) for inputs in seen]
-    return torch.cat([cut.permute(0, 2, 3, 1, 4, 5).flatten(0, 2) for cut in squares])
 
 
 def to_graph(network: nn.Module, stage: str) -> onnx.GraphProto:

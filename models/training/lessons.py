@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import torch
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 from torch import Tensor
 from torch.nn import functional
 
 from lfrig.lightfield.textures import log_uniform
 from lfrig.models.definition.decoder import Definition, coarse_levels, in_cells
+from lfrig.models.definition.networks import Trunk
 from lfrig.models.definition.pictures import shrinking, to_root
 from lfrig.models.definition.solver import Estimate, Shots
 from lfrig.models.layout import COARSE_LEVELS, LAYOUTS, SolverName
@@ -21,6 +22,7 @@ from lfrig.models.training.pool import Maker, Pool
 from lfrig.models.training.scenes import GAMMA, Staging
 
 SCORED_VIEWS = 5
+TYPICAL_BATCHES = 8
 JUDGED_PX = 32  # the side of the squares whose errors are judged apart
 SHALLOW_PX = 3.25
 # Evidence costs more to work out than to learn from, so a refiner sees this many earlier batches per new one.
@@ -90,6 +92,19 @@ class Lesson:
             for index in rng.integers(len(self._attempts), size=REPLAYS[self.name]):
                 earlier = self._attempts[index]
                 yield self._loss(earlier.problems, self._refined(earlier))
+
+    @torch.no_grad()
+    def typical_inputs(self, network: Trunk) -> Tensor:
+        """What one of the solver's networks reads, cut into equal squares, since scenes differ in size."""
+        seen: list[Tensor] = []
+        hook = network.stem.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].float()))
+        rng = default_rng(0)
+        for _ in range(min(TYPICAL_BATCHES, self.recipe.patches)):
+            list(self.losses(rng, 0))
+        hook.remove()
+        side = min(inputs.shape[-1] for inputs in seen)
+        squares = [inputs.unfold(2, side, side).unfold(3, side, side) for inputs in seen]
+        return torch.cat([cut.permute(0, 2, 3, 1, 4, 5).flatten(0, 2) for cut in squares])
 
     def _refined(self, attempt: Attempt) -> list[Estimate]:
         return list(map(self.definition.solver(self.name).refine, attempt.estimates, attempt.evidence))

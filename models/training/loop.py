@@ -22,6 +22,7 @@ from lfrig.models.layout import LAYOUTS, stage_name
 from lfrig.models.recipe import Recipe
 from lfrig.models.training.deblurring import fit_deblurring
 from lfrig.models.training.export import export_model
+from lfrig.models.training.lean import Leanness
 from lfrig.models.training.lessons import Lesson, scene_uses
 from lfrig.models.training.optimiser import Optimiser
 from lfrig.models.training.pattern_search import turned_pair
@@ -65,6 +66,8 @@ def train(
     )
     makers = _scene_makers(recipe, fields, photos, device)
     lessons = [Lesson(name, definition, makers) for name in LAYOUTS if name in recipe.solvers]
+    is_lean = recipe.lean and recipe.network == "live"
+    lean = [Leanness(lesson) for lesson in lessons if is_lean and LAYOUTS[lesson.name].in_pyramid]
 
     checkpoint, step, seconds = checkpoint_path(out), 0, 0.0
     identity = {"recipe": recipe.model_dump(), "parents": [parent.digest for parent in parents]}
@@ -84,6 +87,8 @@ def train(
             for loss in lesson.losses(rng, step):
                 loss.backward()
                 optimiser.step(min(1, (step + 1) / WARM_UP_STEPS, 1.1 * (1 - done)))
+                for leanness in lean:
+                    leanness.restore()
         _constrain_patterns(definition)
         step += 1
         error += (loss.detach() - error) / min(step - first_step, 300)
