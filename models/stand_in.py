@@ -5,6 +5,7 @@ what is saved comes from the kernels, and is the same at every start.
 """
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -28,8 +29,9 @@ if TYPE_CHECKING:
     from lfrig.models.decoder import Decoder
 
 MOST_PX = 400_000  # which take about 0.6 s on one core
-MOST_PX_AT_FIRST = 100_000  # the first one also waits for the graphs to open
+MOST_PX_AT_FIRST = 100_000  # so that it comes soon
 STEPS = (1, 2, 4, 8)
+_has_decoded = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,11 @@ class StandIn:
         """
         if not compile_helpers.is_compiling("live"):
             _graphs.cache_clear()
+            _has_decoded.clear()
             return None
         if not (len(shape) == 2 and decoder.card.shipped and stand_in_path(decoder.model).exists()):
             return None
-        most_px = MOST_PX if _graphs.cache_info().currsize else MOST_PX_AT_FIRST
+        most_px = MOST_PX if _has_decoded.is_set() else MOST_PX_AT_FIRST
         step = next((step for step in STEPS if math.prod(shape) / step**2 <= most_px), STEPS[-1])
         return cls(Portion.whole(shape, max(step, wanted.step) if wanted else step), bayer)
 
@@ -80,7 +83,14 @@ class StandIn:
         field = _graphs(decoder).decode(cuts, phase, leak, (grid, grid, *cuts[0].shape, *colours))
         field.provenance["decoder"] = f"a stand-in for {decoder.name}"
         field.covered_px = decoder.recipe.disparity_px
+        _has_decoded.set()
         return field
+
+
+def prepare(decoder: "Decoder") -> None:
+    """Open the graphs that will stand in for `decoder`, if it has any. Otherwise the first decode does."""
+    if decoder.card.shipped and stand_in_path(decoder.model).exists():
+        _graphs(decoder)
 
 
 @lru_cache(1)
