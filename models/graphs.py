@@ -4,7 +4,8 @@ A model file stores each network once, as a plain NCHW graph named `<stage>.inpu
 """
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 import onnx
@@ -17,11 +18,17 @@ NARROWEST = 0.05  # a layer that never fires must not shrink its step until the 
 
 
 @functools.cache
-def weight_levels() -> int:
-    """Without VNNI, sums of unsigned × signed 8-bit products saturate, so weights get seven bits."""
+def byte_instructions() -> Literal["VNNI", "AVX2", "other"]:
+    """The best that this processor has for products of bytes."""
     from llvmlite.binding import get_host_cpu_features  # slow to load
 
-    return 127 if any(map(get_host_cpu_features().get, ("avx512vnni", "avxvnni"))) else 63
+    has = get_host_cpu_features().get
+    return "VNNI" if has("avx512vnni") or has("avxvnni") else "AVX2" if has("avx2") else "other"
+
+
+def weight_levels() -> int:
+    """Without VNNI, sums of unsigned × signed 8-bit products saturate, so weights get seven bits."""
+    return 127 if byte_instructions() == "VNNI" else 63
 
 
 def stage_graph(
@@ -47,12 +54,27 @@ def step_and_zero(span: Range) -> tuple[float, int]:
     return step, round(-low / step)
 
 
-def with_unit_output(stored: onnx.GraphProto, stage: str, limits: Array) -> onnx.GraphProto:
-    """One stage with each output plane divided by its limit, so that all make full use of eight bits."""
+def rounded_kernel(kernel: Array) -> Array:
+    """(output, input, y, x), each rounded up or down so that an input's taps keep their sum.
+
+    Neighbouring pixels are alike, so the taps' errors would otherwise add up.
+    """
+    taps = kernel.reshape(*kernel.shape[:2], -1)
+    lower = np.floor(taps)
+    ranks = np.argsort(np.argsort(lower - taps))
+    return np.asarray(lower + (ranks < np.rint((taps - lower).sum(2, keepdims=True)))).reshape(kernel.shape)
+
+
+def with_unit_output(
+    stored: onnx.GraphProto, stage: str, limits: Array, planes: Sequence[int]
+) -> onnx.GraphProto:
+    """One stage that gives only those planes, each divided by its limit to make full use of eight bits."""
     nodes, weights = select_stage(stored, stage)
     kernel, bias = nodes[-1].input[1:]
     shrink = 1 / np.repeat(limits, 4)
-    weights |= {kernel: weights[kernel] * shrink[:, None, None, None], bias: weights[bias] * shrink}
+    channels = np.add.outer(4 * np.array(planes), range(4)).ravel()
+    weights[kernel] = (weights[kernel] * shrink[:, None, None, None])[channels]
+    weights[bias] = (weights[bias] * shrink)[channels]
     return stage_graph(
         stage, nodes, [numpy_helper.from_array(value, name) for name, value in weights.items()]
     )
@@ -112,7 +134,7 @@ def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range
             steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / weight_levels()
             bias_steps = steps * np.float32(step_and_zero(spans[original.input[0]])[0])
             for name, levels, step in [
-                (node.input[1], np.rint(kernel / steps[:, None, None, None]).astype(np.int8), steps),
+                (node.input[1], rounded_kernel(kernel / steps[:, None, None, None]).astype(np.int8), steps),
                 (node.input[2], np.rint(bias / bias_steps).astype(np.int32), bias_steps),
             ]:
                 parts = {

@@ -27,6 +27,7 @@ from lfrig.drivers.simulated import Scene
 from lfrig.lightfield.portion import Portion
 from lfrig.models import stand_in_files
 from lfrig.models.catalog import load_model
+from lfrig.models.kernels.network import session
 from lfrig.storage.live import LiveDeveloper
 
 LIVE_MODELS = ("dynamic-live", "static-live")
@@ -66,8 +67,9 @@ def preview(context, frames, model, portion):
     draw(Subject(field, {}), ViewState(), None)
 
 
+@mock.patch.object(session, "prefers_own_kernels", lambda: True)
 def kernels_by_job(folder):
-    """What `KERNEL_LIST` should hold, from doing each job on small frames."""
+    """What `KERNEL_LIST` should hold, from doing each job on small frames. It is alike on any processor."""
     with noting_kernels() as bench, lfrig.Rig.simulated(Scene.procedural(SHAPE), clock=VirtualClock()) as rig:
         context, frames = film(rig, folder / "video.h5")
         rig.capture().save(folder / "still.h5")

@@ -13,9 +13,9 @@ import lfrig
 from lfrig.core import recycling
 from lfrig.lightfield.field import ArrayField
 from lfrig.lightfield.grid import view_offsets
-from lfrig.models import runtime
 from lfrig.models.catalog import WEIGHTS, shipped_model, shipped_names
 from lfrig.models.evaluation import evaluate, shift, ssim
+from lfrig.models.kernels.network import onnx_tiles, session
 
 SHAPES = {
     "static": (2, 5),
@@ -114,12 +114,13 @@ def test_any_size_decodes_a_flat_scene_to_its_borders(height, width, colour, nam
 
 @pytest.mark.parametrize("name", ["static", "static-live"])
 @pytest.mark.parametrize("bayer", [None, "GBRG"])
-def test_tiles_leave_no_seam(name, bayer, monkeypatch):
-    decoder = lfrig.load_decoder(name)
+def test_onnx_runtimes_tiles_leave_no_seam(name, bayer, monkeypatch):
+    monkeypatch.setattr(session, "prefers_own_kernels", lambda: False)
+    decoder = lfrig.Decoder(shipped_model(name), "int8")
     frames = encode(layered_views(300, 170), decoder.patterns, 0.005)
     frames = mosaic(frames, bayer) if bayer else frames
     whole = decoder.decode(frames, bayer=bayer).views()
-    monkeypatch.setattr(runtime, "TILE_SIDE", 60)
+    monkeypatch.setattr(onnx_tiles, "TILE_SIDE", 60)
     assert np.array_equal(decoder.decode(frames, bayer=bayer).views(), whole)
 
 

@@ -5,26 +5,27 @@ import pytest
 from helpers import encode, layered_views, mosaic, psnr, region_views, texture
 
 import lfrig
-from lfrig.models.catalog import shipped_names
+from lfrig.models.catalog import shipped_model, shipped_names
 from lfrig.models.evaluation import shift
+from lfrig.models.kernels.network import session
 
 # PSNR in dB: two layers as mosaics, the same in full colour, and a deep plane as mosaics.
 PINNED_DB = {
-    "dynamic": (30.9, 32.9, 27.6),
-    "dynamic-8x8": (27.6, 30.0, 21.0),
-    "dynamic-live": (29.6, 30.9, 24.9),
+    "dynamic": (30.9, 32.9, 27.7),
+    "dynamic-8x8": (27.6, 30.0, 20.8),
+    "dynamic-live": (29.6, 31.0, 26.1),
     "rotated": (31.0, 33.3, 24.1),
     "single": (21.0, 21.1, 16.7),
-    "static": (31.6, 33.7, 27.7),
+    "static": (31.6, 33.7, 27.8),
     "static-4": (32.6, 35.8, 25.2),
-    "static-8x8": (28.1, 30.5, 21.0),
-    "static-live": (30.4, 32.1, 25.2),
+    "static-8x8": (28.2, 30.5, 20.9),
+    "static-live": (30.4, 32.2, 26.1),
 }
-TOLERANCE_DB = 0.3  # with VNNI, weights have one more bit
+TOLERANCE_DB = 0.3  # processors round the weights differently
 
 
 def scores(name):
-    decoder = lfrig.load_decoder(name)
+    decoder = lfrig.Decoder(shipped_model(name))
     layers = layered_views(96, 96, decoder.recipe.grid)
     plane = region_views(texture(96, 96), 5, decoder.recipe.grid)
     found = []
@@ -38,5 +39,7 @@ def scores(name):
 
 
 @pytest.mark.parametrize("name", shipped_names())
-def test_each_decoder_keeps_its_quality(name):
+@pytest.mark.parametrize("own_kernels", [True, False])
+def test_each_decoder_keeps_its_quality(name, own_kernels, monkeypatch):
+    monkeypatch.setattr(session, "prefers_own_kernels", lambda: own_kernels)
     assert scores(name) == pytest.approx(PINNED_DB[name], abs=TOLERANCE_DB)

@@ -20,7 +20,7 @@ from lfrig.models.kernels.vectors import (
     store,
     store_clipped,
 )
-from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, REFINED_PLANES, SENSOR_ROUNDS
+from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, LIVE_PLANES, REFINED_PLANES, SENSOR_ROUNDS
 
 
 @operation
@@ -100,7 +100,10 @@ def test_compacted_planes_keep_their_values():
         changes=rng.integers(0, 256, (2, *size, 4 * REFINED_PLANES), np.uint8),
         change_steps=steps,
     )
-    before, after = planes.as_prior(refined), planes.as_prior(planes.compacted(refined))
+    before, after = (
+        planes.as_prior(refined, LIVE_PLANES),
+        planes.as_prior(planes.compacted(refined), LIVE_PLANES),
+    )
     assert np.abs(after - before).max() < np.abs(before).max() / 100
     assert np.abs(after - before)[FIRST_FLOW:FIRST_RESIDUAL].max() < 0.005  # they are doubled as a prior
 

@@ -17,7 +17,7 @@ from lfrig.models.kernels.cells import (
     write_lines,
 )
 from lfrig.models.kernels.lattice import lattice_filter
-from lfrig.models.kernels.packed import LARGEST, Packed, empty_packed, empty_places, pack_row
+from lfrig.models.kernels.packed import LARGEST, Packed, Shorts, empty_packed, empty_places, pack_row
 from lfrig.models.kernels.photographs import CARRIED_ZERO, FrameErrors, carry_back, compare
 from lfrig.models.kernels.planes import Planes, is_flow, plane_rows, plane_scratch
 from lfrig.models.kernels.render import MixTables, Warp, central_image
@@ -25,6 +25,7 @@ from lfrig.models.kernels.rows import mix_rows, read_rows
 from lfrig.models.kernels.sensor import colour_rows
 from lfrig.models.kernels.shots import SensorSamples, SolverInputs
 from lfrig.models.kernels.vectors import LANES, filled, load, span_px, store, variable
+from lfrig.models.kernels.warping import ViewWeights, shorten_planes
 from lfrig.models.layout import (
     BRIGHTEST,
     CARRIED_GAIN,
@@ -32,6 +33,7 @@ from lfrig.models.layout import (
     DEBLURRED_ERROR_GAIN,
     ERROR_GAIN,
     FIRST_FLOW,
+    FLOWS,
     OPPONENT,
     REFINED_PLANES,
     Layout,
@@ -50,7 +52,8 @@ class _Setting(NamedTuple):
     odd: Bytes
     mono: bool
     squash: bool
-    backward: Floats  # minus the flow mix
+    flow_gains: Floats  # as `ViewWeights.gains`
+    backward: Shorts  # minus `ViewWeights.flow`
     weights: Floats  # (pattern, view)
     basis: Floats  # from pattern × rgb to the mean and the differences, in opponent colours
     opponent: Array = OPPONENT
@@ -85,13 +88,15 @@ class Refinement:
         across_frames[0] = 1 / count
         # The mean frame's slope says little: sharpening the image would explain it as well.
         self._slope_weights = (across_frames[1:] if count > 1 else across_frames) @ weights
+        view_weights = ViewWeights.of(mixes.flow, mixes.residual)
         self._setting = _Setting(
             features=features,
             header=channels.header // 4,
             odd=self._samples.odd,
             mono=shots.mono,
             squash=channels.in_pyramid,
-            backward=-mixes.flow,
+            flow_gains=view_weights.gains,
+            backward=-view_weights.flow,
             weights=weights,
             basis=np.kron(across_frames, OPPONENT),
         )
@@ -214,6 +219,7 @@ def _describe(
     rgb, mixed, slopes = work[0], work[1], work[2, :telling]
     lines = np.empty((out.shape[2] // 2, span), np.uint8)
     features = np.empty((setting.features.shape[2] // 2, span), np.uint8)
+    flows = np.empty((FLOWS, span), np.int16)
     shorts, places, scratch = np.empty((3, span), np.int16), empty_places(span), plane_scratch(span)
     for cell_y in range(first, last):
         for left in range(0, 2 * out.shape[1], span):
@@ -227,9 +233,8 @@ def _describe(
                 plane_rows(planes, variable(0), y, left, rows, scratch)
                 _store_estimate(rows, gains, setting.squash, lines, y)
 
-                carry_back(
-                    errors, rows[FIRST_FLOW:], setting.backward, setting.weights, y, left, places, shorts, rgb
-                )
+                shorten_planes(rows[FIRST_FLOW:], setting.flow_gains, flows)
+                carry_back(errors, flows, setting.backward, setting.weights, y, left, places, shorts, rgb)
                 mix_rows(setting.basis, rgb, mixed)
                 for index in range(count):
                     plane = start + index * per_pattern + colours + 3

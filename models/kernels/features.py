@@ -95,10 +95,8 @@ def _deblurred(frames: Floats, prior: Floats, mixes: MixTables) -> Floats:
     """(1, y, x): what the deblurring filter adds to the grey mean of frames in full colour."""
     assert mixes.deblurring is not None
     count, _, height, width = frames.shape
-    pictures, enlarged = (
-        empty_packed((pictures_for(count), height, width)),
-        np.empty((1, height, width), np.float32),
-    )
+    pictures = empty_packed((pictures_for(count), height, width))
+    enlarged = np.empty((1, height, width), np.float32)
     to_grey = np.kron(np.eye(3 * len(pictures), count, dtype=np.float32), OPPONENT[0])
     planes, flow = frames.reshape(-1, height, width), prior[layout.FIRST_FLOW]
     work = partial(_pack_grey, planes, to_grey, flow, span_px(width), pictures, enlarged)
@@ -106,17 +104,20 @@ def _deblurred(frames: Floats, prior: Floats, mixes: MixTables) -> Floats:
     # At half strength, since a row of taps can sum to more than a packed picture holds.
     halved_taps = np.asarray(mixes.deblurring / 2, np.float32)
     detail = lattice_filter(pictures, 1, enlarged, float(mixes.between_views), halved_taps)
-    detail *= 2
     to_mean = np.tile(OPPONENT[0] / np.float32(count), count)
-    over_rows(partial(_subtract_mix, planes, to_mean, detail[0]), height, width)
+    over_rows(partial(_double_and_subtract, planes, to_mean, detail[0]), height, width)
     return detail
 
 
 @lean_kernel
-def _subtract_mix(planes: Floats, weights: Floats, out: Floats, first: int, last: int) -> None:
+def _double_and_subtract(planes: Floats, weights: Floats, out: Floats, first: int, last: int) -> None:
+    """`out = 2 × out - weights @ planes`."""
     for y in range(first, last):
+        row = out[y]
+        for x in range(len(row)):
+            row[x] *= 2
         for index in range(len(planes)):
-            add_scaled(planes[index, y], -weights[index], out[y])
+            add_scaled(planes[index, y], -weights[index], row)
 
 
 @kernel

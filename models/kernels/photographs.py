@@ -8,17 +8,9 @@ import numpy as np
 from lfrig.core.arrays import Floats
 from lfrig.core.parallel import kernel, lean_kernel, over_rows
 from lfrig.core.recycling import recycled_empty
-from lfrig.models.kernels.packed import ONE, Packed, Places, Shorts, empty_places
+from lfrig.models.kernels.packed import ONE, Packed, Places, Shorts, empty_places, start_span
 from lfrig.models.kernels.planes import plane_rows, plane_scratch
-from lfrig.models.kernels.render import (
-    ResidualWeights,
-    Warp,
-    add_residuals,
-    light_curve,
-    locate,
-    shorten_residuals,
-    warp_row,
-)
+from lfrig.models.kernels.render import Warp, light_curve
 from lfrig.models.kernels.rows import fill_rows, write_rows
 from lfrig.models.kernels.sensor import sample_row, to_root
 from lfrig.models.kernels.shots import SensorSamples
@@ -32,6 +24,7 @@ from lfrig.models.kernels.vectors import (
     store_clipped,
     variable,
 )
+from lfrig.models.kernels.warping import ViewWeights, add_residuals, locate, shorten_planes, warp_row
 from lfrig.models.layout import CARRIED_GAIN, FIRST_FLOW, FLOWS, NUDGE_PX
 
 CARRIED_ZERO = 0.5  # errors are packed as this plus CARRIED_GAIN times themselves
@@ -82,9 +75,8 @@ def compare(
     photographer = _Photographer(
         weights.T.copy(), slope_weights.T.copy() / np.float32(ONE), light_curve(rooted), rooted, mono
     )
-    work = partial(
-        _compare, warp, ResidualWeights.of(warp.residual_mix), photographer, samples, span_px(width), out
-    )
+    mixes = ViewWeights.of(warp.flow_mix, warp.residual_mix)
+    work = partial(_compare, warp, mixes, photographer, samples, span_px(width), out)
     over_rows(work, height, width * weights.shape[1])
     return out
 
@@ -92,8 +84,8 @@ def compare(
 @lean_kernel
 def carry_back(
     errors: Packed,
-    flows: Floats,
-    backward: Floats,
+    flows: Shorts,
+    backward: Shorts,
     weights: Floats,
     y: int,
     left: int,
@@ -103,11 +95,13 @@ def carry_back(
 ) -> None:
     """Move each frame's error from every view to the centre, and add up, as (pattern × rgb, x).
 
-    `backward` is minus the flow mix, and `weights` is (pattern, view). `places` and `colours` are scratch.
+    `backward` is minus `ViewWeights.flow`, and `weights` is (pattern, view).
+    `places` and `colours` are scratch.
     """
     fill_rows(out, -CARRIED_ZERO / CARRIED_GAIN)
+    start_span(places, left, errors.shape[2])
     for view in range(len(backward)):
-        locate(errors[0], flows, backward[view], float(y), float(left), places)
+        locate(errors[0], flows, backward[view], y, places)
         for index in range(len(weights)):
             if weights[index, view]:
                 warp_row(errors[index], places, colours)
@@ -170,7 +164,7 @@ def _store_lacking(
 @kernel
 def _compare(
     warp: Warp,
-    residual: ResidualWeights,
+    mixes: ViewWeights,
     photographer: _Photographer,
     samples: SensorSamples,
     span: int,
@@ -178,8 +172,9 @@ def _compare(
     first: int,
     last: int,
 ) -> None:
-    count = len(residual.gains)
-    rows, residuals = np.empty((FLOWS + count, span), np.float32), np.empty((count, span), np.int16)
+    count = len(mixes.gains)
+    rows, planes = np.empty((count, span), np.float32), np.empty((count, span), np.int16)
+    nudged_flows = np.empty((FLOWS, span), np.int16)
     colours, nudged = np.empty((3, span), np.int16), np.empty((3, span), np.int16)
     light, slopes = (
         np.empty((3 * len(out.lacking), span), np.float32),
@@ -189,20 +184,23 @@ def _compare(
     for y in range(first, last):
         for left in range(0, warp.image.shape[1], span):
             plane_rows(warp.planes, variable(FIRST_FLOW), y, left, rows, scratch)
-            shorten_residuals(rows[FLOWS:], residual.gains, residuals)
+            shorten_planes(rows, mixes.gains, planes)
+            write_rows(rows, out.disparity, y, left)
+            for x in range(0, span, LANES):
+                store(load(rows, 0, x) + NUDGE_PX, rows, 0, x)
+            shorten_planes(rows, mixes.gains, nudged_flows)
+            start_span(places, left, warp.image.shape[1])
             fill_rows(light, 0.0)
             fill_rows(slopes, 0.0)
             for view in range(len(warp.flow_mix)):
-                mix = warp.flow_mix[view]
-                locate(warp.image, rows, mix, y + NUDGE_PX * mix[0, 0], left + NUDGE_PX * mix[1, 0], places)
+                locate(warp.image, nudged_flows, mixes.flow[view], y, places)
                 warp_row(warp.image, places, nudged)
-                locate(warp.image, rows, mix, float(y), float(left), places)
+                locate(warp.image, planes, mixes.flow[view], y, places)
                 warp_row(warp.image, places, colours)
                 _add_slopes(colours, nudged, photographer.slope_weights[view], slopes)
                 if len(plain):
                     _add_light(colours, photographer.curve, photographer.weights[view], plain)
-                add_residuals(residuals, residual.fractions[view], colours)
+                add_residuals(planes[FLOWS:], mixes.residual[view], colours)
                 _add_light(colours, photographer.curve, photographer.weights[view], light)
             _store_lacking(light, photographer, samples, y, left, out.lacking)
             write_rows(slopes, out.slopes, y, left)
-            write_rows(rows, out.disparity, y, left)

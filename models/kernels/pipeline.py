@@ -14,6 +14,7 @@ from lfrig.models.card import ModelFile
 from lfrig.models.exposure import exposure_gain, peak_level, without_leak
 from lfrig.models.kernels import tiled_shots
 from lfrig.models.kernels.fields import BlendedField, TwinnedField, WarpedField
+from lfrig.models.kernels.network.session import StageSession
 from lfrig.models.kernels.planes import NO_PRIOR
 from lfrig.models.kernels.shots import (
     ColourFrames,
@@ -26,7 +27,7 @@ from lfrig.models.kernels.shots import (
 from lfrig.models.kernels.shrinking import in_colour
 from lfrig.models.kernels.solver import KernelSolver
 from lfrig.models.kernels.tiled_shots import SensorFrames, TiledShots
-from lfrig.models.runtime import Precision, StageSession
+from lfrig.models.runtime import Precision
 
 Shape = tuple[int, ...]  # of a light field
 

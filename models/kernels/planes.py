@@ -25,7 +25,14 @@ from lfrig.models.kernels.vectors import (
     unzipped,
     variable,
 )
-from lfrig.models.layout import FIRST_FLOW, FIRST_RESIDUAL, HANDOVER_PX, LIVE_PLANES, REFINED_PLANES
+from lfrig.models.layout import (
+    FIRST_FLOW,
+    FIRST_RESIDUAL,
+    HANDOVER_PX,
+    LIVE_PLANES,
+    REFINED_PLANES,
+    SHARE_PLANES,
+)
 
 NO_PRIOR = np.empty((0, 1, 1), np.float32)
 _COLOURS, _FLOWS = 0, 1  # the kinds of plane, in the order of the live network's shares
@@ -58,10 +65,10 @@ class PlaneScratch(NamedTuple):
     spare: Floats
 
 
-def as_prior(planes: Planes) -> Floats:
-    """For the level that is twice as large."""
+def as_prior(planes: Planes, count: int) -> Floats:
+    """The first `count` of them, for the level that is twice as large."""
     height, width = (2 * extent for extent in planes.contrast.shape)
-    out = recycled_empty((LIVE_PLANES, height, width), np.float32)
+    out = recycled_empty((count, height, width), np.float32)
     over_rows(partial(_as_prior, planes, span_px(width), out), height, 4 * width)
     return out
 
@@ -100,7 +107,7 @@ def is_flow(plane: int) -> bool:
 def plane_rows(planes: Planes, first: int, y: int, left: int, rows: Floats, scratch: PlaneScratch) -> None:
     """Row `y` of the planes from `first` on, and from the even column `left` on."""
     lines, gains, shares, spare = scratch
-    # A live network's last planes are its shares.
+    # A live network's shares follow its own planes, of which it has no more than these.
     own = REFINED_PLANES if planes.cells.shape[2] == 4 * REFINED_PLANES else LIVE_PLANES
     inherited = min(len(rows), max(len(planes.prior) - first, 0))
     fill_rows(rows[inherited:], 0.0)
@@ -128,7 +135,8 @@ def _weigh_prior(planes: Planes, y: int, left: int, scratch: PlaneScratch) -> No
     lines, gains, shares, spare = scratch
     contrast, disparity = spare[0], spare[1]
     fill_rows(shares, 0.0)
-    _add_cells(planes.cells, planes.steps, planes.zero, variable(LIVE_PLANES), y, left, gains, lines, shares)
+    first_share = planes.cells.shape[2] // 4 - SHARE_PLANES
+    _add_cells(planes.cells, planes.steps, planes.zero, first_share, y, left, gains, lines, shares)
     enlarged_row(planes.prior[FIRST_FLOW], y, left, gains[_FLOWS], spare[0], disparity)
     spread_row(planes.contrast, y, left, contrast)
     for x in range(0, len(disparity), LANES):
@@ -164,7 +172,7 @@ def _add_cells(
 
 @kernel
 def _as_prior(planes: Planes, span: int, out: Floats, first: int, last: int) -> None:
-    rows, scratch = np.empty((LIVE_PLANES, span), np.float32), plane_scratch(span)
+    rows, scratch = np.empty((len(out), span), np.float32), plane_scratch(span)
     for y in range(first, last):
         for left in range(0, out.shape[2], span):
             plane_rows(planes, variable(0), y, left, rows, scratch)

@@ -9,6 +9,7 @@ from lfrig.models import layout
 from lfrig.models.card import ModelFile
 from lfrig.models.kernels.evidence import Refinement
 from lfrig.models.kernels.features import extract_features
+from lfrig.models.kernels.network.session import StageSession
 from lfrig.models.kernels.packed import empty_packed
 from lfrig.models.kernels.planes import NO_PRIOR, Planes, as_prior, compacted
 from lfrig.models.kernels.render import MixTables, Warp, central_image
@@ -16,7 +17,7 @@ from lfrig.models.kernels.shots import SolverInputs, shortfalls
 from lfrig.models.kernels.tiled_shots import TiledShots
 from lfrig.models.kernels.tiles import Size, Tile, Tiling, largest_tile_px
 from lfrig.models.layout import LAYOUTS, SolverName, stage_name
-from lfrig.models.runtime import Precision, StageSession
+from lfrig.models.runtime import Precision
 
 # A margin holds a live network's whole reach, and the outermost views' parallax with a little to spare.
 # A refiner sees further, but that changes its result by less than the rounding to eight bits does.
@@ -32,6 +33,9 @@ class KernelSolver:
         stored = model.card.mixes[self.channels.mixes]
         residuals = (layout.REFINED_PLANES if self.passes else layout.LIVE_PLANES) - layout.FIRST_RESIDUAL
         residual = np.array(stored.residual, np.float32)[..., :residuals] * np.float32(layout.COLOUR_UNIT)
+        if not self.passes:
+            residual = _without_waste(residual)
+        self._live_planes = min(layout.FIRST_RESIDUAL + residual.shape[2], layout.LIVE_PLANES)
         taps = np.array(stored.deblurring, np.float32) if stored.deblurring else None
         self._mixes = MixTables(np.array(stored.flow, np.float32), residual, taps)
 
@@ -52,7 +56,7 @@ class KernelSolver:
     def prior(self, shots: TiledShots, coarser: Floats, refine: bool = True) -> Floats:
         """The planes for the level that is twice as large, from those of the one that is half as large."""
         return shots.tiling.joined(
-            lambda tile: as_prior(self._solve(shots.of(tile), _cut(coarser, tile), refine))
+            lambda tile: as_prior(self._solve(shots.of(tile), _cut(coarser, tile), refine), self._live_planes)
         )
 
     def warp(self, shots: TiledShots, prior: Floats = NO_PRIOR) -> Warp:
@@ -87,18 +91,28 @@ class KernelSolver:
     def _estimate(self, shots: SolverInputs, prior: Floats) -> tuple[Planes, Bytes]:
         """The live network's planes, and the features that it read."""
         features, contrast = extract_features(shots, prior, self.channels, self._mixes)
-        cells = self._live(features, 4 * self.channels.live_outputs)
+        cells = self._live(features, 4 * len(self._live.steps))
         steps, zero = self._live.steps, float(self._live.zero)
         return Planes(cells, contrast, steps, zero, prior, self.channels.retreat), features
 
     # Loaded at first use, since most programs need only one of a model's two ways.
     @cached_property
     def _live(self) -> StageSession:
-        return StageSession(self._model, stage_name(self._name, "live"), self._precision)
+        planes = [*range(self._live_planes), *range(layout.LIVE_PLANES, self.channels.live_outputs)]
+        return StageSession(self._model, stage_name(self._name, "live"), self._precision, planes)
 
     @cached_property
     def _refiner(self) -> StageSession:
-        return StageSession(self._model, stage_name(self._name, "refiner"), self._precision)
+        return StageSession(
+            self._model, stage_name(self._name, "refiner"), self._precision, range(layout.REFINED_PLANES)
+        )
+
+
+def _without_waste(residual: Floats) -> Floats:
+    """A lean model's mix, without the planes that no view uses, and with one colour where all are alike."""
+    used = max([max(layout.PRIOR_PLANES) - layout.FIRST_RESIDUAL, *np.flatnonzero(residual.any(axis=(0, 1)))])
+    colours = 1 if np.all(residual == residual[:, :1]) else 3
+    return np.ascontiguousarray(residual[:, :colours, : used + 1])
 
 
 def _cut(prior: Floats, tile: Tile) -> Floats:

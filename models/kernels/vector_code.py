@@ -16,6 +16,10 @@ def vector_of(element: ir.Type, lanes: int = LANES) -> ir.VectorType:
     return ir.VectorType(element, lanes)
 
 
+def _element(dtype: np.dtype[Any]) -> ir.Type:
+    return FLOAT if dtype.kind == "f" else ir.IntType(8 * dtype.itemsize)
+
+
 class Memory(NamedTuple):
     """An array whose last axis is contiguous."""
 
@@ -26,7 +30,7 @@ class Memory(NamedTuple):
 
     @property
     def element(self) -> ir.Type:
-        return FLOAT if self.dtype.kind == "f" else ir.IntType(8 * self.dtype.itemsize)
+        return _element(self.dtype)
 
 
 class Code:
@@ -103,15 +107,15 @@ class Code:
         extend = self.builder.zext if vector.type.element == BYTE else self.builder.sext
         return extend(vector, vector_of(INT))
 
-    def fit(self, vector: Value, array: Memory) -> Value:
-        """As the array's type: rounded, and limited to its range."""
-        if vector.type.element == array.element:
+    def fit(self, vector: Value, dtype: np.dtype[Any]) -> Value:
+        """As that type: rounded, and limited to its range."""
+        if vector.type.element == _element(dtype):
             return vector
         if vector.type.element == FLOAT:
             vector = self.builder.fptosi(self.call("llvm.rint.v16f32", vector.type, vector), vector_of(INT))
-        limits = np.iinfo(array.dtype)
+        limits = np.iinfo(dtype)
         low, high = (self.like(limit, vector.type) for limit in (limits.min, limits.max))
-        return self.builder.trunc(self.clamp(vector, low, high), vector_of(array.element))
+        return self.builder.trunc(self.clamp(vector, low, high), vector_of(_element(dtype)))
 
     def fraction_of(self, shorts: Value, fractions: Value) -> Value:
         """`shorts × fractions / 2¹⁵`, rounded."""
@@ -120,6 +124,27 @@ class Code:
         product = self.builder.mul(self.widen(shorts), self.widen(fractions))
         rounded = self.builder.add(product, self.like(1 << 14, product.type))
         return self.builder.trunc(self.builder.ashr(rounded, self.like(15, product.type)), shorts.type)
+
+    def pair_products(self, first: Value, second: Value) -> Value:
+        """Products, with each two neighbours added up in a lane twice as wide, which must hold that.
+
+        Both vectors have 32 bytes: shorts, or bytes of which the second's are signed.
+        """
+        builder, are_bytes, lanes = self.builder, first.type.element == BYTE, first.type.count
+        wide = SHORT if are_bytes else INT
+        if self._has_avx2:
+            name = "llvm.x86.avx2.pmadd.ub.sw" if are_bytes else "llvm.x86.avx2.pmadd.wd"
+            return self.call(name, vector_of(wide, lanes // 2), first, second)
+        extend, kind = builder.zext if are_bytes else builder.sext, vector_of(wide, lanes)
+        products = builder.mul(extend(first, kind), builder.sext(second, kind))
+        return builder.add(*(self.shuffle(products, products, range(start, lanes, 2)) for start in (0, 1)))
+
+    def pinned(self, vector: Value) -> Value:
+        """32 bytes, worked out at this point. LLVM would reorder long sums, and run out of registers."""
+        if not self._has_avx2:
+            return vector
+        kind = ir.FunctionType(vector.type, [vector.type])
+        return self.builder.asm(kind, "", "=x,0", [vector], side_effect=True)
 
     def read_runs(self, pointers: Sequence[Value]) -> list[Value]:
         """Eight shorts from each of sixteen places. Vector i holds those of places i and i + 8."""

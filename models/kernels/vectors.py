@@ -14,22 +14,22 @@ import numpy as np
 from llvmlite import ir
 
 from lfrig.core.parallel import Function, lean_kernel
-from lfrig.models.kernels.vector_code import FLOAT, INDEX, INT, Code, Memory, Value, vector_of
+from lfrig.models.kernels.vector_code import BYTE, FLOAT, INDEX, INT, SHORT, Code, Memory, Value, vector_of
 from lfrig.models.kernels.vector_code import LANES as LANES
 
 Vector = Any
 # Numba compiles a kernel afresh for each constant that it is given, unless that goes through this.
 variable = cast(Callable[[int], int], np.int64)
 
+WHOLE = 1 << 15  # as one of the fractions of `fraction_of`
 STEP_PX = 2 * LANES  # rows of scratch are a multiple of this long
-_STEPS_PER_SPAN = range(12, 3, -1)
 
 
-def span_px(width: int) -> int:
+def span_px(width: int, most_px: int = 384) -> int:
     """The length of the pieces in which to work through a row: short for the cache, with little left over."""
-    steps = -(-width // STEP_PX)
-    if steps > max(_STEPS_PER_SPAN):
-        steps = min(_STEPS_PER_SPAN, key=lambda count: -steps % count)
+    steps, most = -(-width // STEP_PX), most_px // STEP_PX
+    if steps > most:
+        steps = min(range(most, most // 3 - 1, -1), key=lambda count: -steps % count)
     return steps * STEP_PX
 
 
@@ -88,7 +88,7 @@ def load_mirrored(code: Code, array: Memory, *index: Value) -> Value:
 @operation
 def store(code: Code, vector: Value, array: Memory, *index: Value) -> None:
     """Rounded and limited to the array's type. All lanes must lie in the array."""
-    code.write(code.address(array, index), code.fit(vector, array))
+    code.write(code.address(array, index), code.fit(vector, array.dtype))
 
 
 @operation
@@ -102,7 +102,7 @@ def store_clipped(code: Code, vector: Value, array: Memory, *index: Value) -> No
                 pointer = inner.builder.gep(inner.builder.bitcast(row, array.element.as_pointer()), [place])
                 inner.write(pointer, inner.builder.extract_element(values, INT(lane)))
 
-    fitted = code.fit(vector, array)
+    fitted = code.fit(vector, array.dtype)
     with code.builder.if_else(_is_inside(code, array, index[-1]), likely=True) as (inside, outside):
         with inside:
             code.write(code.address(array, index), fitted)
@@ -139,14 +139,16 @@ def widened(code: Code, vector: Value) -> Value:
 
 
 @operation
-def floats(code: Code, vector: Value) -> Value:
-    return code.builder.sitofp(code.widen(vector), vector_of(FLOAT))
+def shorts(code: Code, vector: Value) -> Value:
+    """As int16: rounded, and limited to its range."""
+    if vector.type.element == BYTE:
+        return code.builder.zext(vector, vector_of(SHORT))
+    return code.fit(vector, np.dtype(np.int16))
 
 
 @operation
-def truncated(code: Code, vector: Value) -> Value:
-    """Floats as int32, rounded towards zero."""
-    return code.builder.fptosi(vector, vector_of(INT))
+def floats(code: Code, vector: Value) -> Value:
+    return code.builder.sitofp(code.widen(vector), vector_of(FLOAT))
 
 
 @operation
@@ -162,9 +164,9 @@ def where(code: Code, flags: Value, chosen: Value, otherwise: Value) -> Value:
 
 
 @operation
-def fraction_of(code: Code, shorts: Value, fractions: Value) -> Value:
-    """`shorts × fractions / 2¹⁵`, rounded. All three are int16."""
-    return code.fraction_of(shorts, code.like(fractions, shorts.type))
+def fraction_of(code: Code, vector: Value, fractions: Value) -> Value:
+    """`vector × fractions / 2¹⁵`, rounded. All three are int16."""
+    return code.fraction_of(vector, code.like(fractions, vector.type))
 
 
 @operation
