@@ -3,8 +3,9 @@
 Near things move left as the column rises and up as the row rises.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import get_args
 
@@ -15,6 +16,7 @@ from lfrig.core.arguments import as_array, as_number, as_whole, require_type, wr
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, sentences
+from lfrig.core.parallel import over_rows
 from lfrig.lightfield import focus
 from lfrig.lightfield.colour import NEUTRAL, Encoding, convert, to_picture
 from lfrig.lightfield.depth import estimating
@@ -28,6 +30,9 @@ from lfrig.lightfield.grid import central_span, view_offsets
 
 VIEW_TYPES = (np.float32, np.uint8, np.uint16)
 SURE = 0.5  # below this confidence, a disparity is a guess
+_MOST_STACK_BYTES = (
+    3_200_000_000  # 21 megapixels in 5×5 colour. Beyond that each refocus draws the views anew
+)
 _AROUND_PX = 80  # that `disparity_at` matches, to either side
 
 
@@ -126,10 +131,8 @@ class LightField(ABC):
         if not known:
             raise wrong_argument("dtype", "float32, uint8 or uint16", dtype)
         ys, xs = range(self.height) if ys is None else ys, range(self.width) if xs is None else xs
-        for span, extent, axis in ((ys, self.height, "y"), (xs, self.width, "x")):
-            require_type(f"{axis}s", span, range, "a range")
-            if not (0 <= span.start < span.stop <= extent and span.step == 1):
-                raise LfrigError(f"{axis} must run in steps of one, between 0 and {extent - 1}.")
+        self._require_span("y", ys, self.height)
+        self._require_span("x", xs, self.width)
         points = as_array("viewpoints", viewpoints).astype(np.float32)
         if points.ndim != 2 or points.shape[1] != 2 or not len(points):
             raise wrong_argument("viewpoints", "a list of (row, column)", viewpoints)
@@ -146,11 +149,29 @@ class LightField(ABC):
             disparity: What has this disparity, in pixels per view, comes out sharp.
             aperture: Only views within this many steps of the centre are used. By default all.
         """
-        disparity = as_number("disparity", disparity)
-        aperture = None if aperture is None else as_number("aperture", aperture)
-        if not abs(disparity) <= focus.MAX_DISPARITY_PX:
-            raise LfrigError(f"Refocusing needs a disparity within ±{focus.MAX_DISPARITY_PX} px per view.")
-        return self._colours_last(focus.refocus(self._stack, disparity, aperture))
+        disparity, aperture = focus.checked(disparity, aperture)
+        stack_bytes = math.prod(self.shape) * np.dtype(self._stack_type).itemsize
+        if stack_bytes <= _MOST_STACK_BYTES:
+            return self._colours_last(focus.refocus(self._stack, disparity, aperture, range(self.height)))
+        strips = focus.strips(self.height, focus.reach_px(self.grid, [disparity]))
+        return np.concatenate([next(self.refocus_lines([disparity], ys, aperture)) for ys in strips])
+
+    def refocus_lines(
+        self, disparities: Sequence[float], ys: range, aperture: float | None = None
+    ) -> Iterator[Array]:
+        """Some lines of `refocus` for each of several disparities. It needs only those lines of the views.
+
+        Args:
+            disparities: In pixels per view.
+            ys: The lines of pixels.
+            aperture: As for `refocus`.
+        """
+        self._require_span("y", ys, self.height)
+        settings = [focus.checked(disparity, aperture) for disparity in disparities]
+        reach_px = focus.reach_px(self.grid, [0, *disparities])
+        read = range(max(0, ys.start - reach_px), min(self.height, ys.stop + reach_px))
+        stack, lines = self._stack_of(read), range(ys.start - read.start, ys.stop - read.start)
+        return (self._colours_last(focus.refocus(stack, *setting, lines)) for setting in settings)
 
     def disparity(self) -> Array:
         """Float32 (H, W) from the centre, in pixels per view. Positive is nearer than focus."""
@@ -237,12 +258,21 @@ class LightField(ABC):
 
     @cached_property
     def _stack(self) -> Array:
-        return self._planes(
-            np.eye(self.grid**2, dtype=np.float32), range(self.height), range(self.width), self._stack_type()
-        )
+        """All the views, kept so that the next refocus is quick."""
+        return self._stack_of(range(self.height))
 
+    def _stack_of(self, ys: range) -> Array:
+        return self._planes(np.eye(self.grid**2, dtype=np.float32), ys, range(self.width), self._stack_type)
+
+    @cached_property
     def _stack_type(self) -> DTypeLike:
         return focus.stack_type(self.view(self.grid // 2, self.grid // 2))
+
+    @staticmethod
+    def _require_span(axis: str, span: range, extent: int) -> None:
+        require_type(f"{axis}s", span, range, "a range")
+        if not (0 <= span.start < span.stop <= extent and span.step == 1):
+            raise LfrigError(f"{axis} must run in steps of one, between 0 and {extent - 1}.")
 
     @cached_property
     def _depth(self) -> Depth:
@@ -334,17 +364,24 @@ class ArrayField(LightField):
         window = self.stored[:, :, ys.start : ys.stop, xs.start : xs.stop]
         window = np.moveaxis(window, -1, 2) if window.ndim == 5 else window[:, :, None]
         out = np.empty((len(blend), *window.shape[2:]), dtype)
-        for planes, weights in zip(out, blend.reshape(-1, self.grid, self.grid), strict=True):
-            nearest = [tuple(index) for index in np.argwhere(weights)]
-            if len(nearest) == 1:
-                planes[:] = convert(window[nearest[0]], dtype)
-            else:
-                parts = [convert(window[index], np.float32) * weights[index] for index in nearest]
-                planes[:] = convert(np.sum(parts, axis=0), dtype)
+        blends = blend.reshape(-1, self.grid, self.grid)
+
+        def fill(first: int, last: int) -> None:
+            for planes, weights in zip(out[first:last], blends[first:last], strict=True):
+                nearest = [tuple(index) for index in np.argwhere(weights)]
+                if len(nearest) > 1:
+                    parts = [convert(window[index], np.float32) * weights[index] for index in nearest]
+                    planes[:] = convert(np.sum(parts, axis=0), dtype)
+                else:
+                    view = window[nearest[0]]
+                    planes[:] = view if view.dtype == dtype else convert(np.ascontiguousarray(view), dtype)
+
+        over_rows(fill, len(blend), len(ys) * len(xs))
         return out
 
     def _view_part(self, row: int, column: int, ys: range, xs: range) -> Array:
         return self.stored[row, column, ys.start : ys.stop, xs.start : xs.stop]
 
+    @cached_property
     def _stack_type(self) -> DTypeLike:
         return np.dtype(self.stored.dtype)

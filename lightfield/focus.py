@@ -1,15 +1,19 @@
 """Refocusing, by shifting a (view, colour, y, x) stack."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
+from lfrig.core.arguments import as_number
 from lfrig.core.arrays import Array
+from lfrig.core.errors import LfrigError
 from lfrig.core.parallel import add_scaled, kernel, lean_kernel, over_rows
 from lfrig.lightfield.colour import LEVELS
 from lfrig.lightfield.grid import view_offsets
 
 MAX_DISPARITY_PX = 64
+_STRIP_LINES = 48
 _DIMMEST_FIXED, _BRIGHTEST_FIXED = 0.1, 2.0
 
 
@@ -18,8 +22,27 @@ def stack_type(central_view: Array) -> type[np.generic]:
     return np.int16 if _DIMMEST_FIXED <= np.abs(central_view).max() <= _BRIGHTEST_FIXED else np.float32
 
 
-def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
-    """The float32 (colour, y, x) photograph. The other arguments are those of `LightField.refocus`."""
+def checked(disparity: float, aperture: float | None) -> tuple[float, float | None]:
+    """The arguments of `LightField.refocus`, or an error."""
+    disparity = as_number("disparity", disparity)
+    if abs(disparity) > MAX_DISPARITY_PX:
+        raise LfrigError(f"Refocusing needs a disparity within ±{MAX_DISPARITY_PX} px per view.")
+    return disparity, None if aperture is None else as_number("aperture", aperture)
+
+
+def reach_px(grid: int, disparities: Iterable[float]) -> int:
+    """How far above and below itself a line of a photograph takes light from."""
+    return math.ceil(max(map(abs, disparities)) * (grid - 1) / 2) + 1
+
+
+def strips(height: int, reach_px: int) -> list[range]:
+    """The ranges of lines in which to refocus, so that the lines which neighbours share cost little."""
+    lines = max(_STRIP_LINES, 2 * reach_px)
+    return [range(top, min(top + lines, height)) for top in range(0, height, lines)]
+
+
+def refocus(stack: Array, disparity: float, aperture: float | None, lines: range) -> Array:
+    """These `lines` of the float32 (colour, y, x) photograph. The rest is as for `LightField.refocus`."""
     grid = math.isqrt(len(stack))
     offsets = view_offsets(grid)
     radii = np.hypot(*offsets.T).reshape(grid, grid)
@@ -30,8 +53,12 @@ def refocus(stack: Array, disparity: float, aperture: float | None) -> Array:
     weights = (weights / weights.sum() / LEVELS[stack.dtype][0]).astype(np.float32)
     out: Array = np.zeros(stack.shape[1:], np.float32)
     shifts = offsets[:grid, 1] * np.float32(-disparity)
-    over_rows(lambda a, b: _shift_and_add(stack, shifts, weights, out, a, b), out.shape[1], out.shape[2])
-    return out
+
+    def add_lines(first: int, last: int) -> None:
+        _shift_and_add(stack, shifts, weights, out, lines.start + first, lines.start + last)
+
+    over_rows(add_lines, len(lines), out.shape[2])
+    return out[:, lines.start : lines.stop]
 
 
 @lean_kernel

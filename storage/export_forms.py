@@ -7,8 +7,7 @@ import time
 from collections.abc import Iterator
 
 from lfrig.core.arrays import Array
-from lfrig.core.errors import LfrigError
-from lfrig.core.files import read_json, require_space
+from lfrig.core.files import read_json
 from lfrig.core.output import write_whole
 from lfrig.lightfield.formats import movies
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
@@ -18,8 +17,6 @@ from lfrig.lightfield.formats.writers import FORMATS
 from lfrig.storage.export_job import CHECKPOINT_S, ExportJob
 
 ORBIT_PICTURES, ORBIT_S = 48, 1.92
-MAX_GIF_PIXELS = 2e9  # a GIF is assembled in memory
-_GIF_BYTES_PER_PIXEL, _MP4_BYTES_PER_PIXEL = 0.7, 0.1  # to check the disk beforehand
 
 
 def write_one(job: ExportJob) -> None:
@@ -76,14 +73,10 @@ def write_array(job: ExportJob) -> None:
 
 def write_movie(job: ExportJob) -> None:
     with job.claim(folder=False) as output:
-        orbit, gif = job.form == "orbit", job.out.suffix.lower() == ".gif"
-        pixels = math.prod(job.shape[2:4]) * (ORBIT_PICTURES if orbit else len(job.frames))
-        if gif and pixels > MAX_GIF_PIXELS:
-            raise LfrigError(
-                f"A GIF may hold {MAX_GIF_PIXELS / 1e9:.0f} gigapixels in all. "
-                "Export an MP4, or fewer --frames."
-            )
-        require_space(job.out, pixels * (_GIF_BYTES_PER_PIXEL if gif else _MP4_BYTES_PER_PIXEL))
+        orbit = job.form == "orbit"
+        movies.require_room(
+            job.out, math.prod(job.shape[2:4]) * (ORBIT_PICTURES if orbit else len(job.frames))
+        )
         shown: list[int] = []
         pictures = _orbit(job, shown) if orbit else _over_time(job, shown)
         movies.write_movie(output.draft, pictures, str(job.description.provenance))

@@ -14,7 +14,7 @@ from PIL import Image
 import lfrig
 from lfrig.core.errors import CancelledError
 from lfrig.lightfield.colour import to_srgb
-from lfrig.lightfield.formats import png, views
+from lfrig.lightfield.formats import pictures, png, views, writers
 from lfrig.storage import export_job
 from lfrig.storage.sources import Source
 
@@ -77,6 +77,32 @@ def test_no_form_takes_all_the_views_at_once(tmp_path, form, name, shape):
     assert np.abs(again.views() - (to_srgb(values) if again.encoding == "srgb" else values)).max() < 0.0025
     if form == "mat":
         assert np.array_equal(scipy.io.loadmat(tmp_path / name)["LF"], values)
+
+
+@pytest.mark.parametrize("shape", [(4, 4, 131, 19, 3), (5, 5, 150, 37)])
+def test_refocusing_in_strips_gives_the_same_photographs(tmp_path, monkeypatch, shape):
+    values = RNG.random(shape, np.float32)
+    whole, field = lfrig.ArrayField(values), Watched(values)
+    monkeypatch.setattr(writers, "REFOCUS_PICTURES", 3)
+    lfrig.export(field, tmp_path / "a", "refocus", style=writers.PictureStyle(focus_span_px=(-4.3, 2.1)))
+    for path, disparity in zip(sorted(tmp_path.glob("a/*.png")), (-4.3, -1.1, 2.1), strict=True):
+        assert np.array_equal(Image.open(path), whole.picture(whole.refocus(disparity)))
+    expected = whole.refocus(3.7, 1.5)
+    monkeypatch.setattr("lfrig.lightfield.field._MOST_STACK_BYTES", 0)
+    assert np.array_equal(field.refocus(3.7, 1.5), expected)
+    assert field.most_at_once < 0.6 * values.size
+
+
+@pytest.mark.parametrize("shape", [(6, 6, 75, 41, 3), (2, 2, 70, 90)])
+def test_a_mosaic_for_the_screen_holds_the_means_of_each_view(shape):
+    values = RNG.integers(256, size=shape, dtype=np.uint8)
+    grid, _, height, width = shape[:4]
+    mosaic = pictures.mosaic(lfrig.ArrayField(values, "srgb"), width_px=grid * width // 2)
+    blocks = values[:, :, : height // 2 * 2, : width // 2 * 2].reshape(
+        grid, grid, height // 2, 2, width // 2, 2, -1
+    )
+    expected = blocks.mean(axis=(3, 5)).swapaxes(1, 2).reshape(mosaic.shape)
+    assert np.abs(mosaic - expected).max() <= 0.5
 
 
 def take(light_field):

@@ -225,7 +225,7 @@ def test_the_depths_that_a_decoder_covers():
 def test_any_tab_is_saved_at_full_resolution_as_a_picture_or_a_movie(
     view, until, tmp_path, name_file, monkeypatch
 ):
-    monkeypatch.setattr("lfrig.app.window.drawing.draw.__defaults__", (200,))  # the screen's mosaic is shrunk
+    monkeypatch.setattr("lfrig.app.window.drawing.MOSAIC_WIDTH_PX", 200)  # the screen's mosaic is shrunk
     monkeypatch.setattr(tab_pictures, "LOOP_PICTURES", 8)
     window = view(tmp_path / "scene")
 
@@ -247,6 +247,9 @@ def test_any_tab_is_saved_at_full_resolution_as_a_picture_or_a_movie(
     assert np.abs(disparity[100, [2, -3]] - DISPARITY_COLOURS[[4, -5]].astype(int)).max() < 12
     assert not saved("Disparity", movie, "no.mp4").exists() and "Nothing moves" in window.notices.error.text()
     assert not saved("View", picture, "a.pdf").exists() and ".png" in window.notices.error.text()
+
+    monkeypatch.setattr("lfrig.lightfield.formats.movies.MAX_GIF_PIXELS", 7 * 96 * 128)
+    assert not saved("View", movie, "long.gif").exists() and "GIF may hold" in window.notices.error.text()
 
     with av.open(str(saved("Refocus", movie, "sweep.mp4"))) as file:
         frames = [frame.to_ndarray(format="rgb24") for frame in file.decode(video=0)]

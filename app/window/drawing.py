@@ -135,40 +135,42 @@ class Drawing:
         return self.subject.field.geometry if self.subject.field and self.state.in_mm else None
 
 
-def draw(
-    subject: Subject,
-    state: ViewState,
-    previous: Drawing | None,
-    mosaic_width_px: int | None = MOSAIC_WIDTH_PX,
+def draw(subject: Subject, state: ViewState, previous: Drawing | None) -> Drawing | None:
+    """For the screen: `draw_picture`, with the EPIs of the tabs that have them."""
+    if (
+        previous
+        and previous.subject is subject
+        and replace(previous.state, crosshair=state.crosshair) == state
+    ):
+        drawing: Drawing | None = replace(previous, state=state)
+    else:
+        drawing = draw_picture(subject, state, previous, MOSAIC_WIDTH_PX)
+    if drawing is None or subject.field is None or state.mode in ("Mosaic", "Raw"):
+        return drawing
+    return replace(drawing, epis=_draw_epis(subject, subject.field, state))
+
+
+def draw_picture(
+    subject: Subject, state: ViewState, previous: Drawing | None, mosaic_width_px: int | None
 ) -> Drawing | None:
     """None if there is nothing to show. Without a light field, any mode shows a raw frame.
 
     Args:
         subject: What to draw.
         state: How to draw it.
-        previous: The drawing before, which saves work and steadies the colours of disparity.
+        previous: The drawing before, which steadies the colours of disparity.
         mosaic_width_px: A mosaic is shrunk to about this. None keeps every pixel.
     """
     field = subject.field
-    if (
-        previous
-        and previous.subject is subject
-        and replace(previous.state, crosshair=state.crosshair) == state
-    ):
-        drawing = replace(previous, state=state)
-    elif field is None or (state.mode == "Raw" and subject.raw):
+    if field is None or (state.mode == "Raw" and subject.raw):
         return _draw_raw(subject, state) if subject.raw else None
-    elif state.mode == "Mosaic":
+    if state.mode == "Mosaic":
         if subject.is_cropped:  # it was decoded for another tab, and the next one will be whole
             return None
-        drawing = Drawing(subject, state, pictures.mosaic(field, state.brightness, mosaic_width_px), None)
-    elif state.mode == "Disparity":
-        drawing = _draw_disparity(subject, field, state, previous.span_px if previous else None)
-    else:
-        drawing = _draw_view(subject, field, state)
-    if field is None or state.mode in ("Mosaic", "Raw"):
-        return drawing
-    return replace(drawing, epis=_draw_epis(subject, field, state))
+        return Drawing(subject, state, pictures.mosaic(field, state.brightness, mosaic_width_px), None)
+    if state.mode == "Disparity":
+        return _draw_disparity(subject, field, state, previous.span_px if previous else None)
+    return _draw_view(subject, field, state)
 
 
 def _draw_epis(subject: Subject, field: LightField, state: ViewState) -> tuple[Array, Array]:

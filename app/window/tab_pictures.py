@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from lfrig.app.window.colour_bar import ticks_for, with_colour_bar
-from lfrig.app.window.drawing import Drawing, Subject, ViewState, draw
+from lfrig.app.window.drawing import Drawing, Subject, ViewState, draw_picture
 from lfrig.app.window.readouts import depths_of
 from lfrig.app.window.subjects import load_subject
 from lfrig.core.arrays import Array
 from lfrig.core.errors import LfrigError
 from lfrig.core.files import writing
 from lfrig.core.prompts import Progress
-from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES, write_movie
+from lfrig.lightfield.formats.movies import MOVIE_SUFFIXES, require_room, write_movie
 from lfrig.lightfield.formats.pictures import orbit_viewpoint
 from lfrig.storage.sources import Source
 
@@ -33,7 +33,8 @@ def save_picture(drawings: Sequence[Drawing], out: Path, overwrite: bool, inputs
 
     _require_suffix(out, PICTURE_SUFFIXES)
     with writing(out, overwrite, inputs=inputs) as draft:
-        write_image(draft, np.hstack([_with_key(_unshrunk(drawing)) for drawing in drawings]))
+        pictures = [_with_key(_unshrunk(drawing)) for drawing in drawings]
+        write_image(draft, np.hstack(pictures) if len(pictures) > 1 else pictures[0])
 
 
 def require_movement(drawing: Drawing) -> None:
@@ -83,8 +84,11 @@ def save_movie(movie: Movie, out: Path, overwrite: bool, inputs: Sequence[Path],
     def pictures() -> Iterator[tuple[float, Array]]:
         for number, (time_s, subject, state) in enumerate(shown):
             progress("Saving the movie", number, count)
-            if drawing := draw(subject, state, None, MOVIE_MOSAIC_PX):
-                yield time_s, _with_key(drawing)
+            if drawing := draw_picture(subject, state, None, MOVIE_MOSAIC_PX):
+                picture = _with_key(drawing)
+                if number == 0:
+                    require_room(out, count * picture.shape[0] * picture.shape[1])
+                yield time_s, picture
 
     _require_suffix(out, MOVIE_SUFFIXES)
     with writing(out, overwrite, inputs=inputs) as draft:
@@ -95,7 +99,7 @@ def _unshrunk(drawing: Drawing) -> Drawing:
     if drawing.portion is None and drawing.state.mode != "Mosaic":
         return drawing
     state = replace(drawing.state, held_span_px=drawing.span_px)
-    return draw(drawing.subject.in_full(), state, None, mosaic_width_px=None) or drawing
+    return draw_picture(drawing.subject.in_full(), state, None, mosaic_width_px=None) or drawing
 
 
 def _with_key(drawing: Drawing) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from lfrig.core.arrays import Array
 from lfrig.core.cores import CORES
 from lfrig.core.errors import LfrigError
+from lfrig.core.parallel import over_rows
 from lfrig.core.prompts import Progress, no_progress
 from lfrig.lightfield.colour import Encoding
 from lfrig.lightfield.formats import arrays, images
@@ -66,7 +67,7 @@ def load_views(
     own = sidecar is not None and array.ndim in (4, 5) and array.shape[:2] == (sidecar.grid,) * 2
     views = _middle(path, array if own else arrays.as_grid(path, array), central)
     images.require_size(path, views.shape, views.itemsize)
-    return StoredViews(np.array(views))
+    return StoredViews(_view_by_view(views))
 
 
 def _read_picture(path: Path, sidecar: Sidecar | None, grid: int | None, central: int | None) -> StoredViews:
@@ -84,8 +85,20 @@ def _read_picture(path: Path, sidecar: Sidecar | None, grid: int | None, central
         views = split_mosaic(picture.read(), sidecar.grid, sidecar.grid)
     else:
         views = split_picture(path, picture.read(), grid)
-    views = np.array(_middle(path, views, central))
+    views = _view_by_view(_middle(path, views, central))
     return StoredViews(views, path.suffix.lower() == ".png", picture.white, picture.encoding)
+
+
+def _view_by_view(views: Array) -> Array:
+    """A copy in which each view is one block. MATLAB's arrays and lenslets interleave all the views."""
+    blocks = np.empty(views.shape, views.dtype)
+
+    def copy(first: int, last: int) -> None:
+        for y in range(first, last):  # one line of all the views stays in the cache
+            blocks[:, :, y] = views[:, :, y]
+
+    over_rows(copy, views.shape[2], math.prod(views.shape[:2]) * views.shape[3])
+    return blocks
 
 
 def _middle(path: Path, views: Array, central: int | None) -> Array:

@@ -11,11 +11,15 @@ import numpy as np
 
 from lfrig.core.arrays import Array
 from lfrig.core.cores import CORES
+from lfrig.core.errors import LfrigError
+from lfrig.core.files import require_space
 
 if TYPE_CHECKING:
     from PIL import Image
 
 MOVIE_SUFFIXES = (".mp4", ".gif")
+MAX_GIF_PIXELS = 2e9  # a GIF is assembled in memory
+_GIF_BYTES_PER_PIXEL, _MP4_BYTES_PER_PIXEL = 0.7, 0.1
 _TICKS_PER_S = 1000
 # The fastest preset, with three cheap tools of the slower ones. Encoding then costs a small part of decoding.
 _X264_TOOLS = "cabac=1:8x8dct=1:deblock=0,0"
@@ -24,6 +28,16 @@ _X264_COLOURS = "colormatrix=smpte170m:colorprim=bt709:transfer=iec61966-2-1"
 _X264_OPTIONS = {"preset": "ultrafast", "crf": "19", "x264-params": f"{_X264_TOOLS}:{_X264_COLOURS}"}
 _GIF_TICK_MS, _GIF_SHORTEST_MS, _GIF_LONE_PICTURE_MS = 10, 20, 100
 _GIF_PALETTE_SAMPLE_PX = 100_000
+
+
+def require_room(path: Path, pixels: int) -> None:
+    """Refuse a movie of so many pixels in all, if the memory or the disk cannot hold it."""
+    gif = path.suffix.lower() == ".gif"
+    if gif and pixels > MAX_GIF_PIXELS:
+        raise LfrigError(
+            f"A GIF may hold {MAX_GIF_PIXELS / 1e9:.0f} gigapixels in all. Save an MP4, or fewer frames."
+        )
+    require_space(path, pixels * (_GIF_BYTES_PER_PIXEL if gif else _MP4_BYTES_PER_PIXEL))
 
 
 def write_movie(path: Path, pictures: Iterable[tuple[float, Array]], comment: str) -> None:

@@ -24,11 +24,15 @@ def split_picture(path: Path, picture: Array, grid: int | None) -> Array:
     # Lenslets repeat too, so tiles are looked for in what would be one view.
     step = period or 1
     plain = picture[step // 2 :: step, step // 2 :: step]
-    grey = plain.mean(axis=2, dtype=np.float32) if plain.ndim == 3 else plain.astype(np.float32)
+    grey = _grey(plain)
+    # Each is narrowed along the strips that it will be cut into, which leaves little to compare.
+    height, width = (min(extent, MAX_GRID * _TILE_PX) for extent in grey.shape)
+    tall = cv2.resize(grey, (width, grey.shape[0]), interpolation=cv2.INTER_AREA)
+    wide = cv2.resize(grey, (grey.shape[1], height), interpolation=cv2.INTER_AREA)
     counts = [grid] if grid else list(range(MAX_GRID, 1, -1))
     rows, columns = (
         next((count for count in counts if extent % count == 0 and _strips_are_alike(plane, count)), None)
-        for extent, plane in ((picture.shape[0], grey), (picture.shape[1], grey.T))
+        for extent, plane in ((picture.shape[0], tall), (picture.shape[1], cv2.transpose(wide)))
     )
     if rows and columns:
         return split_mosaic(picture, rows, columns)
@@ -43,6 +47,15 @@ def split_picture(path: Path, picture: Array, grid: int | None) -> Array:
         )
     blocks = split_mosaic(picture, picture.shape[0] // grid, picture.shape[1] // grid)
     return np.moveaxis(blocks, (2, 3), (0, 1))
+
+
+def _grey(picture: Array) -> Array:
+    """The float32 sum of the colours. NumPy's sum along the last axis is several times slower."""
+    first, *others = np.moveaxis(np.atleast_3d(picture), 2, 0)
+    grey = first.astype(np.float32)
+    for plane in others:
+        grey += plane
+    return np.ascontiguousarray(grey)
 
 
 def _strips_are_alike(grey: Array, count: int) -> bool:

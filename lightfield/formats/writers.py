@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lfrig.core.arguments import as_number, wrong_argument
+from lfrig.core.arrays import Bytes
 from lfrig.core.errors import LfrigError
+from lfrig.lightfield import focus
 from lfrig.lightfield.depth_picture import disparity_span
 from lfrig.lightfield.field import LightField
 from lfrig.lightfield.formats import figure, hci, spatial, views
-from lfrig.lightfield.formats.png import write_png
+from lfrig.lightfield.formats.png import write_pngs
 
 REFOCUS_PICTURES = 25
 
@@ -73,9 +76,17 @@ def _refocus_stack(field: LightField, folder: Path, style: PictureStyle) -> None
     if np.shape(span) != (2,):
         raise LfrigError("A refocus stack's range is two disparities, such as (-3, 3).")
     first, last = (as_number("focus_span_px", end) for end in span)
-    for index, disparity in enumerate(np.linspace(first, last, REFOCUS_PICTURES)):
-        picture = field.picture(field.refocus(disparity, style.aperture), style.brightness)
-        write_png(folder / f"focus_{index:02d}_{disparity:+.2f}.png", picture)
+    disparities = np.linspace(first, last, REFOCUS_PICTURES).tolist()
+
+    def strip(ys: range) -> Bytes:
+        photographs = field.refocus_lines(disparities, ys, style.aperture)
+        return np.stack([field.picture(photograph, style.brightness) for photograph in photographs])
+
+    paths = [
+        folder / f"focus_{index:02d}_{disparity:+.2f}.png" for index, disparity in enumerate(disparities)
+    ]
+    strips = focus.strips(field.height, focus.reach_px(field.grid, disparities))
+    write_pngs(paths, field.shape[2:], [partial(strip, ys) for ys in strips])
 
 
 def _figure(field: LightField, path: Path, style: PictureStyle) -> None:
