@@ -16,7 +16,7 @@ import numpy as np
 import lfrig
 from lfrig.drivers.clock import VirtualClock
 
-FRAMES, RUNS = 26, 3
+FRAMES, RUNS = 14, 3
 
 
 def street_recording():

@@ -1,6 +1,6 @@
 """The real window on the simulated bench. It needs a display; Xvfb will do.
 
-Usage: window.py [files | soak[=MINUTES]]
+Usage: window.py [files[=HOW_MANY_SIZES] | soak[=MINUTES]]
 """
 
 import time
@@ -22,6 +22,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 
 from lfrig.app.rigs import RigChoice
 from lfrig.app.window.launch import open_window
+from lfrig.core.findings import Finding
 
 
 def spin(seconds, tick=None, interval_ms=5):
@@ -153,10 +154,24 @@ def compare_with_itself(window, path):
     return {"compare, first picture": first, "compare, PSNR and SSIM": scored}
 
 
+class Stalls:
+    """How long the window's thread is kept from its timers, from now on."""
+
+    def __init__(self):
+        self._ticks, self._timer = [time.perf_counter()], QTimer(interval=5)
+        self._timer.timeout.connect(lambda: self._ticks.append(time.perf_counter()))
+        self._timer.start()
+
+    def longest(self):
+        self._timer.stop()
+        return np.diff(self._ticks).max()
+
+
 def look_at_capture(window, shape):
     window.viewer.change(mode="View")
     spin(0.5)
     path = capture_file(shape)
+    stalls = Stalls()
     taken = open_file(window, path)
     taken |= compare_with_itself(window, path)
     taken["export the views"] = until_done(
@@ -165,14 +180,22 @@ def look_at_capture(window, shape):
     taken["move the viewpoint"] = until_drawn(window, lambda: window.viewer.change(viewpoint=(0.2, 0.7)))
     for mode in ("Refocus", "Mosaic", "Disparity", "Raw"):
         taken[f"the {mode} tab"] = until_drawn(window, partial(window.viewer.change, mode=mode))
-    return taken
+    return taken | {"longest stall": stalls.longest()}
 
 
 def look_at_recording(window, frames):
     window.viewer.change(mode="View")
     spin(0.5)
-    taken = open_file(window, recording_file(frames))
-    return taken | {"seek": until_drawn(window, lambda: window.review.timeline.setValue(frames - 3))}
+    path = recording_file(frames)
+    stalls = Stalls()
+    taken = open_file(window, path)
+    taken["seek"] = until_drawn(window, lambda: window.review.timeline.setValue(frames - 3))
+    window.review.timeline.add_findings(
+        [Finding("noise", "doubtful", "Noisy.", frames=tuple(range(1, frames, 2)))]
+    )
+    places = cycle(np.linspace(1, frames - 2, 97).astype(int).tolist())
+    scrubbing = drawings(window, 2, lambda: window.review.timeline.setValue(next(places)))
+    return taken | {"scrubbing, each picture": 1 / scrubbing, "longest stall": stalls.longest()}
 
 
 def list_files(window, count):
@@ -212,16 +235,18 @@ def soak(window, minutes):
 
 
 if __name__ == "__main__":
-    part, _, minutes = "".join(sys.argv[1:]).partition("=")
+    part, _, number = "".join(sys.argv[1:]).partition("=")
     application, main = open_window(None if part == "files" else RigChoice(simulate=True))
     if part == "files":
         row("library of 1000 files, s", list_files(main, 1000))
         main.menus.library.trigger()
         look_at_capture(main, (64, 64))
-        table({name: look_at_capture(main, shape) for name, shape in SHAPES.items()})
+        table(
+            {name: look_at_capture(main, shape) for name, shape in list(SHAPES.items())[: int(number or 3)]}
+        )
         table({name: look_at_recording(main, frames) for name, frames in LENGTHS.items()})
     elif part == "soak":
-        soak(main, float(minutes or 30))
+        soak(main, float(number or 30))
     else:
         interact(main)
     main.close()

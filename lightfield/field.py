@@ -30,9 +30,9 @@ from lfrig.lightfield.grid import central_span, view_offsets
 
 VIEW_TYPES = (np.float32, np.uint8, np.uint16)
 SURE = 0.5  # below this confidence, a disparity is a guess
-_MOST_STACK_BYTES = (
-    3_200_000_000  # 21 megapixels in 5×5 colour. Beyond that each refocus draws the views anew
-)
+# `refocus` keeps all the views if they take no more than this, and otherwise draws them anew in strips.
+# Large ones are kept only once it is called again. The larger limit is 21 megapixels in 5×5 colour.
+_MOST_STACK_BYTES_AT_FIRST, _MOST_STACK_BYTES = 500_000_000, 3_200_000_000
 _AROUND_PX = 80  # that `disparity_at` matches, to either side
 
 
@@ -60,6 +60,7 @@ class LightField(ABC):
         self.geometry: Geometry | None = None
         self.covered_px: float | None = None
         self.coded: CodedFrames | None = None
+        self._most_stack_bytes = _MOST_STACK_BYTES_AT_FIRST
 
     @abstractmethod
     def _planes(self, blend: Array, ys: range, xs: range, dtype: DTypeLike) -> Array:
@@ -150,8 +151,8 @@ class LightField(ABC):
             aperture: Only views within this many steps of the centre are used. By default all.
         """
         disparity, aperture = focus.checked(disparity, aperture)
-        stack_bytes = math.prod(self.shape) * np.dtype(self._stack_type).itemsize
-        if stack_bytes <= _MOST_STACK_BYTES:
+        most_bytes, self._most_stack_bytes = self._most_stack_bytes, _MOST_STACK_BYTES
+        if math.prod(self.shape) * np.dtype(self._stack_type).itemsize <= most_bytes:
             return self._colours_last(focus.refocus(self._stack, disparity, aperture, range(self.height)))
         strips = focus.strips(self.height, focus.reach_px(self.grid, [disparity]))
         return np.concatenate([next(self.refocus_lines([disparity], ys, aperture)) for ys in strips])

@@ -88,7 +88,7 @@ def test_refocusing_in_strips_gives_the_same_photographs(tmp_path, monkeypatch, 
     for path, disparity in zip(sorted(tmp_path.glob("a/*.png")), (-4.3, -1.1, 2.1), strict=True):
         assert np.array_equal(Image.open(path), whole.picture(whole.refocus(disparity)))
     expected = whole.refocus(3.7, 1.5)
-    monkeypatch.setattr("lfrig.lightfield.field._MOST_STACK_BYTES", 0)
+    field._most_stack_bytes = 0
     assert np.array_equal(field.refocus(3.7, 1.5), expected)
     assert field.most_at_once < 0.6 * values.size
 

@@ -68,6 +68,17 @@ def test_an_even_colour_shows_no_moire_at_any_size_and_its_mosaic_when_enlarged(
     assert spread() > 100
 
 
+def test_fine_stripes_are_averaged_when_the_picture_is_shrunk(qtbot):
+    stripes = np.zeros((1, 1, 900, 1203), np.uint8)
+    stripes[..., ::2] = 200
+    qtbot.addWidget(canvas := Canvas())
+    canvas.resize(300, 300)
+    canvas.present(
+        draw(Subject(lfrig.ArrayField(stripes, "srgb"), {}), ViewState(show_crosshair=False), None)
+    )
+    assert np.abs(screenshot(canvas)[100:150, 30:240].astype(int) - 100).max() <= 2
+
+
 def test_on_a_small_screen_nothing_is_hidden_and_notices_move_no_control(view, recording_path, qapp):
     window = view(recording_path)
     viewer = window.viewer

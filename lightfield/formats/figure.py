@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
+
 from lfrig.core.arrays import Array
 from lfrig.lightfield.field import LightField
 
@@ -13,7 +15,7 @@ CLOSE_UP_PX = 96  # across a whole picture, slopes of a pixel per view cannot be
 # In inches. The figure fits a page's width.
 _VIEW, _STRIP, _GAP, _MARGIN, _CLOSE_UP = 5.2, 0.55, 0.08, 0.5, 0.9
 _LEFT = 0.7  # wider than the other margins, for a label beside ticks of five digits
-_LEAST_DPI = 300
+_LEAST_DPI, _MOST_PNG_DPI = 300, 600  # matplotlib needs 140 bytes for each pixel of a PNG
 _MARK = "#ffd200"
 # Text stays text, in a kind of font that journals accept.
 _STYLE = {"font.size": 8, "pdf.fonttype": 42, "svg.fonttype": "none"}
@@ -33,8 +35,13 @@ def write_figure(field: LightField, path: Path, x: int, y: int, brightness: floa
     whole_width = max(width + _GAP + _STRIP, _VIEW / 2)
     size = (_LEFT + whole_width + _MARGIN, bottom + _STRIP + _GAP + height + _GAP)
 
+    dpi = max(_LEAST_DPI, px_per_inch)
+    if path.suffix.lower() == ".png" and dpi > _MOST_PNG_DPI:
+        dpi, shrunk = _MOST_PNG_DPI, [max(1, round(side * _MOST_PNG_DPI)) for side in (width, height)]
+        view = cv2.resize(view, shrunk, interpolation=cv2.INTER_AREA)
+
     with matplotlib.style.context(["default", _STYLE]):
-        figure = Figure(size, dpi=max(_LEAST_DPI, px_per_inch))
+        figure = Figure(size, dpi=dpi)
 
         def panel(picture: Array, left: float, lower: float, wide: float, high: float) -> "Axes":
             axes = figure.add_axes((left / size[0], lower / size[1], wide / size[0], high / size[1]))
@@ -44,6 +51,7 @@ def write_figure(field: LightField, path: Path, x: int, y: int, brightness: floa
 
         ends, top = [0, field.grid - 1], bottom + _STRIP + _GAP
         main = panel(view, _LEFT, top, width, height)
+        main.images[0].set_extent((-0.5, field.width - 0.5, field.height - 0.5, -0.5))
         main.set(ylabel="y (px)", xticks=[])
         panel(across, _LEFT, bottom, width, _STRIP).set(xlabel="x (px)", ylabel="column", yticks=ends)
         beside = panel(down.swapaxes(0, 1), _LEFT + width + _GAP, top, _STRIP, height)
