@@ -1,6 +1,5 @@
 """Choosing between the real rig and the simulated bench."""
 
-import importlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,7 +55,7 @@ class RigChoice:
             site = BenchSite(self.scene, self.misaligned, grid=USUAL_GRID, flip=self.flip)
             site.bench.paint()
             if compile_helpers.is_compiling("bench"):
-                importlib.import_module("lfrig.storage.live")  # the preview's, while there is time
+                _prepare_stand_in()
                 compile_helpers.wait_for("bench")
             site.bench.load_kernels()
             return site
@@ -64,3 +63,10 @@ class RigChoice:
         builder = ThreadPoolExecutor(1, "lfrig-bench")
         self._early.append(builder.submit(build))
         builder.shutdown(wait=False)
+
+
+def _prepare_stand_in() -> None:
+    """At the very first start, when the live decoder is the default one."""
+    from lfrig.models import catalog, stand_in
+
+    stand_in.prepare(catalog.load_decoder("dynamic-live"))

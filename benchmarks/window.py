@@ -7,7 +7,7 @@ import time
 
 STARTED = time.perf_counter()
 
-import shutil
+import os
 import sys
 import threading
 from functools import partial
@@ -204,7 +204,7 @@ def list_files(window, count):
     folder.mkdir()
     original = capture_file((96, 128))
     for number in range(count):
-        shutil.copy(original, folder / f"capture-{number:04d}.h5")
+        os.link(original, folder / f"capture-{number:04d}.h5")
     return until_done(window.menus.library.trigger, lambda: window.library.files.rowCount() >= count)
 
 

@@ -12,7 +12,8 @@ from helpers import layered_views
 import lfrig
 from lfrig.app.first_start import KERNEL_LIST
 from lfrig.app.rigs import RigChoice
-from lfrig.core import compile_helpers
+from lfrig.core import compile_helpers, kernel_cache
+from lfrig.core.array_cache import kept_array
 from lfrig.core.kernel_list import missing
 from lfrig.core.signatures import describe_type, rebuild_type
 from lfrig.drivers.clock import VirtualClock
@@ -56,6 +57,28 @@ def test_light_commands_import_no_slow_library(rig, tmp_path):
     after_help, *_, after_all = json.loads(done.stdout.splitlines()[-1])
     assert "numpy" not in after_help
     assert not SLOW_TO_IMPORT.intersection(after_all)
+
+
+def test_the_window_is_made_without_the_libraries_that_its_first_picture_does_not_need():
+    code = "import sys, lfrig.app.window.main, lfrig.capture.simulation; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
+    assert not {"pyqtgraph", "qtawesome", "onnxruntime", "PIL", "tifffile", "scipy"} & set(imported.split())
+
+
+def test_a_kept_array_is_made_again_only_for_another_version_or_after_damage(tmp_path, monkeypatch):
+    monkeypatch.setattr(kernel_cache, "cache_folder", lambda function: tmp_path)
+
+    def kept(version, value):
+        array = kept_array("ramp", version, lambda: np.arange(3) + value)
+        for thread in threading.enumerate():
+            if thread.name == "array-cache":
+                thread.join()
+        return int(array[0])
+
+    assert [kept("a", 1), kept("a", 2), kept("b", 3), kept("b", 4)] == [1, 1, 3, 3]
+    (path,) = tmp_path.glob("ramp.*")
+    path.write_bytes(path.read_bytes()[:-1])
+    assert [kept("b", 5), kept("b", 6)] == [5, 5]
 
 
 def test_the_kernel_list_holds_what_each_job_calls(tmp_path):

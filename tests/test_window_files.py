@@ -4,6 +4,7 @@ import copy
 import re
 import shutil
 import weakref
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from window_fixtures import LEFT, VIEWS, bench_of, choose, now, screenshot
 import lfrig
 from lfrig.app.window import theme
 from lfrig.app.window.comparing import load_pair
-from lfrig.app.window.subjects import load_subject
+from lfrig.app.window.subjects import decoder_of, for_export, load_subject
 from lfrig.storage.recording import Recording
 from lfrig.storage.sources import Source
 
@@ -210,3 +211,12 @@ def test_a_time_lapse_is_one_button_and_outlasts_a_pulled_cable(window, qtbot, u
     until(lambda: re.match(r"Stop \(1 taken; next in 3\d{3} s", controls.time_lapse.text()))
     qtbot.mouseClick(controls.time_lapse, LEFT)
     assert not lapse.running
+
+
+def test_an_export_takes_the_light_field_on_show_unless_another_decoder_is_chosen(view, rig, until, tmp_path):
+    window = view(rig.capture().save(tmp_path / "still.h5"))
+    until(lambda: decoder_of(window.viewer.subject.field) == "static")
+    shown, source = window.viewer.subject.field, window.browser.source
+    with closing(for_export(source, None)) as same, closing(for_export(source, "static-live")) as other:
+        assert same.light_field(0) is shown and same.recording is not source.recording
+        assert decoder_of(other.light_field(0)) == "static-live"

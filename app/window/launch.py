@@ -22,6 +22,9 @@ def run(choice: "RigChoice | None", source: "Source | None" = None) -> None:
     """Show the window until it is closed. The arguments are those of `open_window`."""
     application, _window = open_window(choice, source)
     application.exec()
+    sys.excepthook = sys.__excepthook__  # the window is gone
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def open_window(

@@ -13,6 +13,7 @@ from lfrig.app.window.exporting import ExportDialog, ExportOrder
 from lfrig.app.window.pages import Pages
 from lfrig.app.window.preferences import Preferences
 from lfrig.app.window.review import Review
+from lfrig.app.window.subjects import for_export
 from lfrig.app.window.widgets import open_once
 from lfrig.app.window.workers import Worker
 from lfrig.core.errors import ExistsError, LfrigError
@@ -124,7 +125,7 @@ class Outputs(QObject):
     def _export(self, source: Source, order: ExportOrder) -> None:
         def write(overwrite: bool) -> tuple[str, ...]:
             # With a handle of its own, so that the viewer may move on to another file.
-            with closing(source.with_model(order.model)) as own:
+            with closing(for_export(source, order.model)) as own:
                 return export(
                     own,
                     order.out,

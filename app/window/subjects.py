@@ -14,6 +14,7 @@ from lfrig.lightfield.field import LightField
 from lfrig.lightfield.geometry import Geometry
 from lfrig.lightfield.instrument import CameraState
 from lfrig.lightfield.portion import Portion
+from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.shots import pattern_name
 from lfrig.storage.sources import Source
 
@@ -38,11 +39,26 @@ def decoder_of(field: LightField) -> str:
 
 def best_field(source: Source, index: int) -> LightField:
     """`source.light_field(index)`, without decoding it again while it is on show."""
-    key = weakref.ref(source.light_field), index  # the function may itself hold the light field
-    field = _in_use.get(key)
+    field = _in_use.get(_key(source, index))
     if field is None:
-        field = _in_use[key] = source.light_field(index)
+        field = _in_use[_key(source, index)] = source.light_field(index)
     return field
+
+
+def for_export(source: Source, model: ModelChoice | None) -> Source:
+    """`source.with_model(model)`, which does not decode again what is on show."""
+    own = source.with_model(model)
+    if own.model is not source.model:
+        return own
+
+    def light_field(index: int) -> LightField:
+        return _in_use.get(_key(source, index)) or own.light_field(index)
+
+    return replace(own, light_field=light_field)
+
+
+def _key(source: Source, index: int) -> tuple[object, int]:
+    return weakref.ref(source.light_field), index  # the function may itself hold the light field
 
 
 def load_subject(source: Source, index: int, effort: Effort) -> Subject:

@@ -24,7 +24,6 @@ StripMaker = Callable[[], Bytes]
 
 _STRIP_BYTES = 128_000  # of one picture: smaller strips compress worse, and larger ones leave the cache
 _STRIPS_AHEAD = 3 * CORES
-_THREAD_NAME = "lfrig-rows-png"  # on threads so named, `over_rows` does not share its work out again
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _GREY, _RGB = 0, 2  # PNG's colour types
 _MINUS_LEFT, _MINUS_ABOVE = 1, 2  # PNG's filters
@@ -84,7 +83,7 @@ def _compressed_in_order(strips: Sequence[StripMaker]) -> Generator[list[_Compre
 
     started: deque[Future[list[_Compressed]]] = deque()
     # Threads of its own: in the shared pool, the decoding of the next light field would wait behind these.
-    with ThreadPoolExecutor(CORES, _THREAD_NAME) as pool:
+    with ThreadPoolExecutor(CORES, "lfrig-png") as pool:
         for make in strips:
             started.append(pool.submit(work, make))
             if len(started) > _STRIPS_AHEAD:
