@@ -23,11 +23,18 @@ from lfrig.core.lazy_kernel import Kernel
 Function = TypeVar("Function", bound=Callable[..., object])
 Owner = TypeVar("Owner")
 
-_NAME = "lfrig-rows"
 _WORTH_SHARING_PX = 50_000
 _SMALLEST_PIECE_PX = 12_500
-_pool = ThreadPoolExecutor(CORES, _NAME)
+_this_thread = threading.local()
 _thread_owners: weakref.WeakSet[object] = weakref.WeakSet()
+
+
+def pool_on_all_cores(name: str) -> ThreadPoolExecutor:
+    """A thread for each core. On these `over_rows` shares nothing out, since all cores are busy already."""
+    return ThreadPoolExecutor(CORES, name, initializer=setattr, initargs=(_this_thread, "is_in_pool", True))
+
+
+_pool = pool_on_all_cores("lfrig-rows")
 
 
 def owning_threads(owner: Owner) -> Owner:
@@ -39,7 +46,7 @@ def owning_threads(owner: Owner) -> Owner:
 def _start_afresh() -> None:
     """A forked child has none of its parent's threads, and would wait for them for ever."""
     global _pool
-    _pool = ThreadPoolExecutor(CORES, _NAME)
+    _pool = pool_on_all_cores("lfrig-rows")
     for owner in _thread_owners:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))  # a list would be emptied at exit
 
@@ -66,7 +73,7 @@ def over_rows(work: Callable[[int, int], object], rows: int, row_px: int) -> Non
         rows: How many there are.
         row_px: About how many pixels a row stands for. Small jobs are not shared.
     """
-    is_in_pool = threading.current_thread().name.startswith(_NAME)  # which is busy already
+    is_in_pool = getattr(_this_thread, "is_in_pool", False)  # which is busy already
     if rows * row_px < _WORTH_SHARING_PX or is_in_pool:
         work(0, rows)
         return

@@ -8,7 +8,7 @@ import math
 import struct
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from isal import isal_zlib
 
 from lfrig.core.arrays import Bytes
 from lfrig.core.cores import CORES
+from lfrig.core.parallel import pool_on_all_cores
 
 # Gives the next rows of every picture, as (picture, y, x[, rgb]). It may be called on any thread.
 StripMaker = Callable[[], Bytes]
@@ -83,7 +84,7 @@ def _compressed_in_order(strips: Sequence[StripMaker]) -> Generator[list[_Compre
 
     started: deque[Future[list[_Compressed]]] = deque()
     # Threads of its own: in the shared pool, the decoding of the next light field would wait behind these.
-    with ThreadPoolExecutor(CORES, "lfrig-png") as pool:
+    with pool_on_all_cores("lfrig-png") as pool:
         for make in strips:
             started.append(pool.submit(work, make))
             if len(started) > _STRIPS_AHEAD:
