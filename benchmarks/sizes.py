@@ -90,7 +90,7 @@ def small_frames(decoder):
 
 
 def time_decoder(name, shape, bayer):
-    """Seconds, the core-seconds that the system took to supply memory, and the process's peak in GB."""
+    """Seconds once it has decoded that size, seconds the first time, and the process's peak in GB."""
     decoder = lfrig.load_decoder(name)
     small = small_frames(decoder)
     small = to_mosaic(small, bayer) if bayer else small
@@ -99,11 +99,10 @@ def time_decoder(name, shape, bayer):
     def decode(frames):
         decoder.decode(frames, bayer=bayer).views(np.uint8)
 
-    decode(small if shape == LARGE else frames)
-    repeats = 1 if shape == LARGE else 5
-    before = os.times().system
-    taken = seconds(lambda: decode(frames), repeats, warm=False)
-    return taken, (os.times().system - before) / repeats, memory_mb("VmHWM") / 1000
+    decode(small)
+    first = once(lambda: decode(frames))
+    repeats = 1 if first > 10 else 5
+    return seconds(lambda: decode(frames), repeats, warm=False), first, memory_mb("VmHWM") / 1000
 
 
 def time_per_pixel(names, bayer):
@@ -114,7 +113,7 @@ def time_per_pixel(names, bayer):
                 shape: pool.submit(time_decoder, name, shape, bayer).result() for shape in SHAPES.values()
             }
         usual, large = (results[shape][0] / np.prod(shape) for shape in (USUAL, LARGE))
-        cells = [f"{taken:.3g} s ({system:.2f}), {peak:.2f} GB" for taken, system, peak in results.values()]
+        cells = [f"{taken:.3g} s ({first:.3g}), {peak:.2f} GB" for taken, first, peak in results.values()]
         row(name, *cells, f"{large / usual - 1:+.0%}")
 
 
