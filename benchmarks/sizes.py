@@ -11,7 +11,6 @@ Without a part it runs them all. A decoder is a name or a path.
 """
 
 import multiprocessing
-import os
 import re
 import subprocess
 import sys

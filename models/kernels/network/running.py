@@ -75,6 +75,7 @@ def _run_rows(layers: Layers, weights: Weights, inputs: Bytes, out: Bytes, first
     reach = layers.lag[count - 1]
     for newest in range(first - reach, last + reach):
         for layer in range(count):
+            # As a row of the input. Above the band, only rows within the later layers' reach are read.
             position, shrink = newest - layers.lag[layer], layers.shrink[layer]
             is_read = position + shrink > first - (reach - layers.lag[layer])
             if is_read and position % shrink == 0:
@@ -103,9 +104,8 @@ def _kept_rows(layers: Layers, width: int) -> _KeptRows:
 @lean_kernel
 def _row_start(layers: Layers, kept: _KeptRows, layer: int, y: int) -> int:
     """Where the row's first pixel lies in `kept.rows`."""
-    return int(
-        kept.starts[layer] + y % layers.kept_rows[layer] * kept.row_bytes[layer] + layers.channels[layer]
-    )
+    slot = y % layers.kept_rows[layer]
+    return int(kept.starts[layer] + slot * kept.row_bytes[layer] + layers.channels[layer])
 
 
 @lean_kernel
@@ -145,6 +145,7 @@ def _work_out(
 
 @lean_kernel
 def _combine(first: Bytes, second: Bytes, terms: Array, out: Bytes) -> None:
+    """A sum or a product. `layers._whole_terms` explains the terms."""
     of_both, of_first, of_second, constant, bits = terms[0], terms[1], terms[2], terms[3], terms[4]
     for x in range(0, len(out), LANES):
         a, b = shorts(load(first, x)) * 128, shorts(load(second, x)) * 128
@@ -165,6 +166,7 @@ def _unfold(cells: Bytes, pair_bytes: int, out: Bytes) -> None:
 def _convolve(
     layers: Layers, weights: Weights, kept: _KeptRows, places: Array, layer: int, y: int, pixels: int
 ) -> None:
+    """A kernel has at most three rows of taps."""
     source, side = layers.source[layer], layers.side[layer]
     stride, border = layers.shrink[layer] // layers.shrink[source], (side - 1) // 2
     top, left = y * stride - border, border * layers.channels[source]
@@ -193,15 +195,10 @@ def _convolve_block(
     pixels: int,
 ) -> None:
     """Sixteen channels of a row. From one pixel to the next, it reads and writes so many bytes further on."""
-    gains, first_channel, stop = (
-        weights.gains[block:],
-        weights.first_channel[block],
-        first_run + weights.runs[block],
-    )
+    gains, levels, first_channel = weights.gains[block:], weights.levels, weights.first_channel[block]
+    stop = first_run + weights.runs[block]
     for x in range(0, pixels, sums.PIXELS):
         totals = sums.totals_from(weights.biases, block)
         for run in range(first_run, stop):
-            totals = sums.with_run(
-                totals, rows, x * given_bytes, given_bytes, places, weights.levels, run, gains
-            )
+            totals = sums.with_run(totals, rows, x * given_bytes, given_bytes, places, levels, run, gains)
         sums.store_totals(totals, out, x * made_bytes + first_channel, made_bytes)

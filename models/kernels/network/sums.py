@@ -1,4 +1,4 @@
-"""The inner steps of a convolution: sixteen output channels of three neighbouring pixels, held in registers.
+"""The inner steps of a convolution: sixteen output channels of four neighbouring pixels at a time.
 
 A *step* multiplies four input channels at one tap. A *run* adds up four steps in 16 bits, in two lanes for
 each output channel. The *totals* add up the runs in 32 bits.
@@ -7,7 +7,7 @@ each output channel. The *totals* add up the runs in 32 bits.
 from lfrig.models.kernels.vector_code import INDEX, INT, LANES, Code, Memory, Value, vector_of
 from lfrig.models.kernels.vectors import operation
 
-PIXELS = 4  # their runs and totals take twelve of the sixteen registers
+PIXELS = 4  # with more, their sums no longer fit into the registers
 RUN_STEPS = 4
 _FRACTION_BITS = 13
 LEVEL = 1 << _FRACTION_BITS  # of the output, in a total
@@ -56,9 +56,8 @@ def with_run(
             four = code.like(code.read(builder.gep(pointer, [place]), INT), vector_of(INT, 8))
             for half, levels in enumerate(halves):
                 products = code.pair_products(builder.bitcast(four, levels.type), levels)
-                sums[pixel, half] = code.pinned(
-                    builder.add(sums[pixel, half], products) if step else products
-                )
+                so_far = builder.add(sums[pixel, half], products) if step else products
+                sums[pixel, half] = code.pinned(so_far)
 
     def widened(pixel: int, half: int) -> Value:
         return code.pair_products(sums[pixel, half], _register(code, gains, INDEX(0), half))
@@ -72,9 +71,8 @@ def store_totals(code: Code, totals: Value, out: Memory, start: Value, pixel_byt
     """As levels, for pixels that lie `pixel_bytes` apart."""
     for pixel, pointer in enumerate(_pixels(code, out, start, pixel_bytes)):
         total = code.builder.extract_value(totals, pixel)
-        code.write(
-            pointer, code.fit(code.builder.ashr(total, code.like(_FRACTION_BITS, total.type)), out.dtype)
-        )
+        levels = code.builder.ashr(total, code.like(_FRACTION_BITS, total.type))
+        code.write(pointer, code.fit(levels, out.dtype))
 
 
 def _pixels(code: Code, row: Memory, start: Value, pixel_bytes: Value) -> list[Value]:
