@@ -9,11 +9,12 @@ Usage: features.py [PART[=OPTION,...]]...
     library             A folder of 1000 files
 
 Without a part it runs them all. A size is written as 5472x3648. Where the processor's time is no more than
-the seconds, more cores would not help.
+the seconds, more cores would not help. The variable ONLY, a regular expression, chooses rows.
 """
 
 import copy
 import os
+import re
 import shutil
 import sys
 import tarfile
@@ -67,7 +68,7 @@ def measure(name, work, quietly=False):
 def measure_all(title, works):
     row(title, "Seconds", "Processor seconds", "Added GB")
     for name, work in works.items():
-        if os.environ.get("ONLY", "") in name:
+        if re.search(os.environ.get("ONLY", ""), name):
             measure(name, work)
 
 

@@ -192,10 +192,16 @@ def _choose_format(suffix: str, form: str | None, source: Source) -> str:
         raise LfrigError(
             f"lfrig does not export {form} as {suffix}, which holds raw frames. Choose another name."
         )
+    if form is None and suffix in FORMATS["depth"].suffixes:
+        raise LfrigError(
+            f"lfrig does not export a plain {suffix} file without --format. "
+            "For a depth map give --format depth. "
+            "For the views, end the name in .ome.tif, or give a folder and --format tiff."
+        )
     if form is None and suffix and suffix not in _BY_SUFFIX:
         raise LfrigError(
             f"lfrig does not export {suffix} files. Give one of: {', '.join(_BY_SUFFIX)}; "
-            "or a folder, ending in / if its name has a dot (with --format tiff for TIFF views)."
+            "or a folder, ending in / if its name has a dot."
         )
     form = form or _BY_SUFFIX.get(suffix, "png")
     if form not in DESCRIPTIONS:

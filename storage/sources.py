@@ -8,10 +8,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import h5py
 import numpy as np
+from typing_extensions import Unpack
 
 from lfrig.core.arguments import as_path, as_whole, require_type
 from lfrig.core.arrays import Array
@@ -23,6 +24,16 @@ from lfrig.lightfield.geometry import Geometry
 from lfrig.storage.conditions import ModelChoice
 from lfrig.storage.library import HDF5_SUFFIXES
 from lfrig.storage.recording import Recording
+
+
+class ImportOptions(TypedDict, total=False):
+    """How to read a light field from elsewhere. `read_light_field` explains them."""
+
+    flip: str | None
+    grid: int | None
+    gamma: str | None
+    white: float | None
+    central: int | None
 
 
 @dataclass(frozen=True)
@@ -159,8 +170,9 @@ class Source:
         )
 
     @classmethod
-    def of_import(cls, path: Path, progress: Progress = no_progress, **options: Any) -> "Source":
-        """`options` are those of `read_light_field`."""
+    def of_import(
+        cls, path: Path, progress: Progress = no_progress, **options: Unpack[ImportOptions]
+    ) -> "Source":
         # The libraries for pictures are slow to import, and lfrig's own files need none of them.
         from lfrig.lightfield.formats.images import list_images
         from lfrig.lightfield.formats.reading import Import
@@ -227,7 +239,7 @@ def open_source(
     path: str | os.PathLike[str],
     model: ModelChoice | None = None,
     progress: Progress = no_progress,
-    **import_options: Any,
+    **import_options: Unpack[ImportOptions],
 ) -> Source:
     """Open a capture, a recording, or a light field from elsewhere.
 

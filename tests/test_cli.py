@@ -155,6 +155,8 @@ def test_doctor_fails_only_for_what_the_rig_needs(run, install_pyspin):
         ("export scene --out a --frames x", "A:B"),
         ("export scene --out a.h5 --format times --overwrite", "does not export"),
         ("export scene --out a.jpg", "does not export"),
+        ("export scene --out a.tif", "--format depth"),
+        ("export scene --out a.pdf --at 5000 3", "cannot cross at x 5000"),
         ("export scene --out a --format x", "no format"),
         ("evaluate scene --model static-8x8", "7×7"),
         ("train --out a.onnx --network refined", "--from"),

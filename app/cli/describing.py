@@ -22,6 +22,7 @@ from lfrig.core.errors import LfrigError
 from lfrig.core.findings import Finding, as_plain
 
 if TYPE_CHECKING:
+    from lfrig.storage.sources import ImportOptions
     from lfrig.storage.summary import FileSummary
 
 _EQUALLY_BRIGHT = 0.01
@@ -44,7 +45,7 @@ def info(
     """Describe one file in full, or list many."""
     from lfrig.storage.library import HDF5_SUFFIXES, summarise
 
-    options: dict[str, Any] = {"flip": flip, "grid": grid, "gamma": gamma, "white": white}
+    options: ImportOptions = {"flip": flip, "grid": grid, "gamma": gamma, "white": white}
     files = [file for path in paths for file in _inside(path) or [path]]
     is_one_file = len(paths) == 1 and files == paths
     if is_one_file and not find:
@@ -77,14 +78,14 @@ def _inside(path: Path) -> list[Path]:
     return []
 
 
-def _facts(path: Path, options: dict[str, Any]) -> dict[str, Any]:
+def _facts(path: Path, options: "ImportOptions") -> dict[str, Any]:
     from lfrig.storage.sources import open_source
 
     with closing(open_source(path, **options)) as source:
         return source.info()
 
 
-def _summarise_other(path: Path, options: dict[str, Any]) -> "FileSummary":
+def _summarise_other(path: Path, options: "ImportOptions") -> "FileSummary":
     from lfrig.storage.library import summarise
     from lfrig.storage.sources import is_lfrig_file, open_source
     from lfrig.storage.summary import FileSummary, in_brief
@@ -116,9 +117,14 @@ def _describe(facts: dict[str, Any], as_json: bool) -> None:
         elif key != "findings":
             for name, value in (item if isinstance(item, dict) else {key: item}).items():
                 if value not in (None, ""):
-                    text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
-                    rows.append([name.replace("_", " "), text])
+                    rows.append([name.replace("_", " "), _as_text(value)])
     print_table(rows)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_as_text, value))
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _list(summaries: list["FileSummary"], as_json: bool) -> None:
@@ -162,7 +168,7 @@ def compare(
     gamma: common.Gamma = None,
     white: common.White = None,
 ) -> None:
-    """Score two files, or two decoders on one file, against each other: PSNR and SSIM."""
+    """Score two files, or two decoders, by PSNR and SSIM."""
     from lfrig.storage.comparing import compare_sources
     from lfrig.storage.sources import is_lfrig_file, open_source
 
@@ -179,7 +185,7 @@ def compare(
     else:
         # Where neither can take an option, both get it, and refuse it.
         models = [given if is_raw or not any(raw) else None for is_raw in raw]
-    options: dict[str, Any] = {"flip": flip, "grid": grid, "gamma": gamma, "white": white}
+    options: ImportOptions = {"flip": flip, "grid": grid, "gamma": gamma, "white": white}
     with ExitStack() as opened, progress_bar() as progress:
         sources = []
         for path, name, is_raw in zip(paths, models, raw, strict=True):

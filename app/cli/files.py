@@ -138,7 +138,7 @@ def export(
     white: common.White = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Write views, arrays, figures, movies, or a part of a recording as raw frames."""
+    """Write views, depth, figures, movies or trimmed recordings."""
     from lfrig.storage.sources import open_source
 
     style = _style(brightness, focus, at, crosshair)

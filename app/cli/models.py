@@ -93,7 +93,7 @@ def patterns(
     ] = 10.0,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Write a decoder's patterns: panel images, 1-bit planes and a printable mask."""
+    """Write a decoder's patterns, for a panel or a printed mask."""
     from lfrig.calibration.store import calibrations_folder, latest_calibration
     from lfrig.capture.pattern_files import write_patterns
     from lfrig.models.catalog import load_model

@@ -242,7 +242,10 @@ def doctor(
     ] = None,
     overwrite: common.Overwrite = False,
 ) -> None:
-    """Check the SDK, cameras, their link, screens, inference, disk and USB."""
+    """Check this computer and its cameras.
+
+    It checks the SDK, the cameras and their link, the screens, decoding, the disk and USB.
+    """
     from lfrig.app.log import log_path
     from lfrig.capture.doctor import examine
     from lfrig.capture.report import doctor_report

@@ -101,7 +101,7 @@ class Controls(QWidget):
         self._pattern_name.setFixedWidth(18)
         self._histogram = Histogram()
         self.auto_exposure = tool(
-            "brightness-auto", lambda: station.follow(station.engine.auto_expose()), "Auto exposure"
+            "auto-fix", lambda: station.follow(station.engine.auto_expose()), "Auto exposure"
         )
         self.interval = QSpinBox(minimum=1, maximum=86_400, value=preferences.lapse_interval_s, suffix=" s")
         self.stills = QSpinBox(maximum=10**6, value=preferences.lapse_stills, suffix=" ×")

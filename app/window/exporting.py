@@ -99,12 +99,11 @@ class ExportDialog(QDialog):
         self._lens_row = row(self.distances, self.lens, stretched=self.distances)
         rows.addRow("Distances", self._lens_row)
         rows.addRow("To", row(self.path, button("Browse…", self._browse), stretched=self.path))
-        rows.addRow(
-            Message(
-                "Pictures take the viewer's brightness, crosshair and aperture. "
-                "Repeat an interrupted export to carry on; a movie starts again."
-            )
+        self._advice = Message(
+            "Pictures take the viewer's brightness, crosshair and aperture. "
+            "Repeat an interrupted export to carry on; a movie starts again."
         )
+        rows.addRow(self._advice)
         rows.addRow(buttons)
         rows.setRowVisible(span, self._video)
         rows.setRowVisible(self.decoder, takes_a_decoder(source))
@@ -158,6 +157,7 @@ class ExportDialog(QDialog):
         self._rows.setRowVisible(self._depths, name == "refocus")
         self._rows.setRowVisible(self.crosshair, name == "figure")
         self._rows.setRowVisible(self._lens_row, name in IN_MILLIMETRES and self._field is not None)
+        self._rows.setRowVisible(self._advice, name not in ("times", "raw"))
         self.distances.setText(wording.depth_limits(self._geometry, None))
         if name in ("movie", "times", "raw") and self.first.value() == self.last.value():
             self._choose_all()

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Signal, SignalInstance
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
+from typing_extensions import Unpack
 
 from lfrig.app.window.widgets import open_once
 from lfrig.app.window.workers import Worker, Working
 from lfrig.core.errors import AmbiguousError, CancelledError
 from lfrig.storage.conditions import ModelChoice
-from lfrig.storage.sources import Source, open_source
+from lfrig.storage.sources import ImportOptions, Source, open_source
 
 OPENABLE = (
     "Light fields (*.h5 *.hdf5 *.npy *.mat *.png *.tif *.tiff *.jpg *.ppm *.pgm *.bmp *.webp);;All files (*)"
@@ -43,13 +43,17 @@ class Opener(Working):
         if name := QFileDialog.getExistingDirectory(self._parent, "Open a folder of views", str(folder)):
             self.open(Path(name))
 
-    def open(self, path: Path, **options: Any) -> None:
-        """In place of any that is still being read. `options` are those of `open_source`."""
+    def open(self, path: Path, **options: Unpack[ImportOptions]) -> None:
+        """In place of any that is still being read."""
+
+        def again(**answer: Unpack[ImportOptions]) -> None:
+            self.open(path, **options | answer)
+
         worker = self._begin()
         worker.run(
             lambda: open_source(path, progress=worker.progress, **options),
             partial(self._succeed, worker, self.opened),
-            partial(self._fail, worker, lambda **answer: self.open(path, **options | answer)),
+            partial(self._fail, worker, again),
         )
 
     def reopen(self, source: Source, model: ModelChoice | None) -> None:

@@ -52,8 +52,10 @@ class SetupDialog(QDialog):
         self.roi = [
             QSpinBox(maximum=WIDEST_PX, prefix=f"{name} ") for name in ("left", "top", "width", "height")
         ]
-        for box in self.roi[2:]:
-            box.setSpecialValueText(f"full {box.prefix()}")
+        for offset, extent in zip(self.roi[:2], self.roi[2:], strict=True):
+            extent.setSpecialValueText(f"full {extent.prefix()}")
+            offset.setEnabled(False)  # a full side starts at zero
+            extent.valueChanged.connect(lambda pixels, offset=offset: offset.setEnabled(pixels > 0))
         self.line, self.port = QLineEdit("Line0"), QLineEdit(placeholderText="COM3 or /dev/ttyUSB0")
         self.clockwise = check_box("Its angle rises clockwise, seen from behind the camera")
         self.message = Message()
@@ -76,7 +78,7 @@ class SetupDialog(QDialog):
         self._screen_row = row(self.screens, identify, stretched=self.screens)
         form.addRow("Camera", self.vendor)
         form.addRow("Serial", row(self.serial, find, stretched=self.serial))
-        form.addRow("Depth", self.bits)
+        form.addRow("Bit depth", self.bits)
         form.addRow("Sensor area", row(*self.roi))
         form.addRow("Aperture", self.aperture)
         form.addRow("Screen", self._screen_row)

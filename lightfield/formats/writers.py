@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lfrig.core.arguments import as_number, wrong_argument
+from lfrig.core.arguments import as_number, as_whole, wrong_argument
 from lfrig.core.arrays import Bytes
 from lfrig.core.errors import LfrigError
 from lfrig.lightfield import focus
@@ -91,6 +91,8 @@ def _refocus_stack(field: LightField, folder: Path, style: PictureStyle) -> None
 
 def _figure(field: LightField, path: Path, style: PictureStyle) -> None:
     x, y = style.crosshair or (field.width // 2, field.height // 2)
+    if not (0 <= as_whole("x", x) < field.width and 0 <= as_whole("y", y) < field.height):
+        raise LfrigError(f"EPIs cannot cross at x {x}, y {y}: a view has {field.width}×{field.height} px.")
     figure.write_figure(field, path, x, y, style.brightness, style.show_crosshair)
 
 
