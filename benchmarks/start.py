@@ -41,6 +41,11 @@ lfrig.app.window.run = run
 sys.argv = ["lfrig", "--simulate"]
 lfrig.app.cli.main()
 """
+COMPILE_ALL = """
+from lfrig.app.first_start import KERNEL_LIST
+from lfrig.core.kernel_list import compile_missing
+compile_missing(KERNEL_LIST, ["bench", "picture", "live"])
+"""
 SMALL_STILL = """
 import sys, lfrig
 from lfrig.drivers.simulated import Scene
@@ -84,8 +89,9 @@ def decoding_a_small_still():
 
 def window(runs, beside=None):
     sources = {"A later start": None} | ({beside: beside} if beside else {})
+    python("-c", COMPILE_ALL)  # a window that closes at once would leave some for a stand-in
     for source in sources.values():
-        start_window(source=source)  # so that all is compiled
+        start_window(source=source)
     taken = [[start_window(source=source) for source in sources.values()] for _ in range(runs)]
     for label, starts in zip(sources, zip(*taken, strict=True), strict=True):
         report_starts(label, starts)
