@@ -149,7 +149,9 @@ def test_the_disparity_tab_fits_the_scene_and_reads_distances(view, qtbot, until
     window = view(tmp_path / "layers.npy")
     viewer, bar = window.viewer, window.viewer.bar
     viewer.tabs.setCurrentIndex(MODES.index("Disparity"))
+    assert viewer._hint.text().startswith("Working")
     until(lambda: viewer.drawing.span_px)
+    assert viewer._hint.text().startswith("Point at")
     assert viewer.drawing.span_px == pytest.approx((-1, 2), abs=0.3) and not bar.unit.isEnabled()
     assert float(bar.colour_bar.ticks[-1][1].removesuffix(" px")) == pytest.approx(2, abs=0.3)
     assert np.abs(viewer.drawing.picture[48, 64] - DISPARITY_COLOURS[-12].astype(int)).max() < 40

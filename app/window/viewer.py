@@ -27,6 +27,7 @@ HINTS = {
     "Mosaic": "All views, the top left one first.",
     "Raw": "Zoom in for the counts as the sensor gave them. Red is saturated.",
 }
+STILL_DRAWING = "Working on this tab…"  # the disparity of a large capture takes half a minute
 
 
 class Viewer(QWidget):
@@ -159,7 +160,8 @@ class Viewer(QWidget):
             where = "Row {:.1f}, column {:.1f}. ".format(*state.steps(field))
         elif field and field.geometry and state.mode == "Refocus":
             where = f"Sharp at {wording.distance(float(field.geometry.distance_mm(state.focus_px)))}. "
-        self._hint.setText(where + HINTS[state.mode])
+        is_behind = self.drawing is not None and self.drawing.state.mode != state.mode
+        self._hint.setText(STILL_DRAWING if is_behind and self.worker.busy else where + HINTS[state.mode])
 
     def _switch(self, index: int) -> None:
         self.bar.show_mode(MODES[index])
