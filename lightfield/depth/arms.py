@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from lfrig.core.arrays import Array, Floats
-from lfrig.core.parallel import lean_kernel, over_rows
+from lfrig.core.parallel import kernel, over_rows
 from lfrig.lightfield.depth.areas import in_opponent_colours
 
 Offset = tuple[int, int]  # (row, column) from the central view
-ViewAt = Callable[[Offset], Array]  # (y, x[, rgb]) at any scale, in which equal steps look about equal
+ViewAt = Callable[[Offset], Array]  # (y, x[, rgb]), at any scale
 
 WHITE = 4096  # in the 16-bit planes
 _DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))  # in order, all round
@@ -39,14 +39,17 @@ class Arms(NamedTuple):
 
 
 class Views:
-    """Fetches each view that an arm needs once, and makes it as bright as the centre."""
+    """Fetches each view that an arm needs once, and makes it as bright as the centre.
 
-    def __init__(self, view_at: ViewAt, grid: int, inside_out: bool) -> None:
+    The arguments are those of `matching.match_views`.
+    """
+
+    def __init__(self, view_at: ViewAt, grid: int, linear: bool, inside_out: bool) -> None:
         self._view_at, self._steps = view_at, range(-(grid // 2), grid - grid // 2)
-        self._sign = -1 if inside_out else 1
+        self._linear, self._sign = linear, -1 if inside_out else 1
         centre = view_at((0, 0))
         self._sampled = (slice(None, None, max(1, min(centre.shape[:2]) // 48)),) * 2
-        self._levels = np.abs(centre[self._sampled], dtype=np.float32)
+        self._levels = self._levels_of(centre)
         self._white = max(float(np.percentile(self._levels, 95)), float(self._levels.max()) / 2, 1e-20)
         self._planes = {(0, 0): self._converted(centre)}
         self.widest_stride = max(1, min(2, self._steps[-1] // 2))
@@ -73,32 +76,40 @@ class Views:
     def _signed(self, offset: Offset) -> Offset:
         return self._sign * offset[0], self._sign * offset[1]
 
+    def _levels_of(self, view: Array) -> Array:
+        """Of a sample of its pixels."""
+        values = view[self._sampled].astype(np.float32)
+        return np.asarray(np.sqrt(values.clip(0)) if self._linear else np.abs(values))
+
     def _converted(self, view: Array) -> Array:
         tiny = np.float32(self._white / 100)
-        ratios = np.atleast_3d((self._levels + tiny) / (np.abs(view[self._sampled], dtype=np.float32) + tiny))
+        ratios = np.atleast_3d((self._levels + tiny) / (self._levels_of(view) + tiny))
         ordered = np.sort(ratios.reshape(-1, ratios.shape[2]).T)  # several times quicker than np.median
         gains = ordered[:, ordered.shape[1] // 2]
         mixing = in_opponent_colours(3 if view.ndim == 3 else 1) * (WHITE / self._white)
         if np.abs(gains - 1).max() > _LEAST_GAIN:
             mixing = mixing * gains
         out = np.empty((3, *view.shape[:2]), np.int16)
-        _mix(np.ascontiguousarray(view).reshape(len(view), -1), mixing.astype(np.float32), out)
+        _mix(np.ascontiguousarray(view).reshape(len(view), -1), self._linear, mixing.astype(np.float32), out)
         return out
 
 
-@lean_kernel
-def _mix(rows: Array, mixing: Floats, out: Array) -> None:
+@kernel
+def _mix(rows: Array, linear: bool, mixing: Floats, out: Array) -> None:
     limit = np.float32(2 * WHITE)  # so that sums of differences cannot overflow
+    source = np.empty(rows.shape[1], np.float32)
     for y in range(len(rows)):
-        source = rows[y]
+        given = rows[y]
+        for x in range(len(source)):
+            value = np.float32(given[x])
+            source[x] = np.sqrt(max(value, np.float32(0))) if linear else value
         for plane in range(3):
             row, shares = out[plane, y], mixing[plane]
             if len(shares) == 1:
                 for x in range(len(row)):
-                    row[x] = np.int32(min(max(shares[0] * np.float32(source[x]), -limit), limit))
+                    row[x] = np.int32(min(max(shares[0] * source[x], -limit), limit))
             else:
                 red, green, blue = shares[0], shares[1], shares[2]
                 for x in range(len(row)):
-                    value = red * np.float32(source[3 * x]) + green * np.float32(source[3 * x + 1])
-                    value += blue * np.float32(source[3 * x + 2])
+                    value = red * source[3 * x] + green * source[3 * x + 1] + blue * source[3 * x + 2]
                     row[x] = np.int32(min(max(value, -limit), limit))

@@ -54,15 +54,16 @@ class _Survey(NamedTuple):
     precision: Array
 
 
-def match_views(view_at: ViewAt, grid: int, inside_out: bool = False) -> Match:
+def match_views(view_at: ViewAt, grid: int, linear: bool = False, inside_out: bool = False) -> Match:
     """As the view at `grid // 2` sees it.
 
     Args:
         view_at: Gives the view at an offset from that one.
         grid: The number of views a side, which is two or more.
+        linear: The views are linear light. Their roots are then matched, whose equal steps look about equal.
         inside_out: Take both axes of views to be reversed, which negates every disparity.
     """
-    views = Views(view_at, grid, inside_out)
+    views = Views(view_at, grid, linear, inside_out)
     arms = views.arms(1)
     height, width = arms.planes[0, 0].shape[1:]
     noise = _noise(arms.planes[0, 0][0])
