@@ -8,6 +8,7 @@ import time
 STARTED = time.perf_counter()
 
 import os
+import signal
 import sys
 import threading
 from functools import partial
@@ -31,7 +32,8 @@ def spin(seconds, tick=None, interval_ms=5):
         timer.timeout.connect(tick)
         timer.start()
     QTimer.singleShot(round(seconds * 1000), loop.quit)
-    loop.exec()
+    if loop.exec():  # every later loop would return at once, and its timer would be left in memory
+        sys.exit("The application has ended, or lost its display.")
     timer.stop()
 
 
@@ -237,6 +239,7 @@ def soak(window, minutes):
 if __name__ == "__main__":
     part, _, number = "".join(sys.argv[1:]).partition("=")
     application, main = open_window(None if part == "files" else RigChoice(simulate=True))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the window's own handler would only close the window
     if part == "files":
         row("library of 1000 files, s", list_files(main, 1000))
         main.menus.library.trigger()
