@@ -1,11 +1,13 @@
-"""Seconds and memory for each feature through Python and the command line, on small and large inputs.
+"""Seconds and memory of the decoders and the commands, on small and large inputs.
 
 Usage: sizes.py [PART[=OPTION,...]]...
 
     memory[=DECODER,...]    The peak of `lfrig decode`, from a capture of 5472×3648 to PNG views (`static`)
     decoders[=DECODER,...]  Time per pixel from mosaics to 8-bit views, at each size (every shipped decoder)
     colour[=DECODER,...]    The same from frames in full colour (`static` and `static-live`)
-    stills[=HOW_MANY_SIZES], recordings, commands
+    stills[=HOW_MANY_SIZES] Commands on a capture of each size
+    recordings              Commands on a recording of 10 frames, and on one of an hour
+    commands                Those that need no file
 
 Without a part it runs them all. A decoder is a name or a path.
 """
@@ -16,16 +18,14 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 
 from common import memory_mb, row, scratch, seconds, table
 
 # isort: split
 import numpy as np
-from inputs import LENGTHS, SHAPES, recording_file
+from inputs import LENGTHS, SHAPES, capture_file, capture_of, recording_file, repeated
 
 import lfrig
-from lfrig.drivers.clock import VirtualClock
 from lfrig.drivers.simulated import Scene
 from lfrig.lightfield.mosaic import to_mosaic
 from lfrig.models.catalog import shipped_names
@@ -48,31 +48,10 @@ def command(*words):
     return once(lambda: subprocess.run(arguments, check=True, capture_output=True))
 
 
-def repeated(picture, shape):
-    """A (y, x[, rgb]) picture side by side with itself, so that every size shows the same scene."""
-    margins = [(0, wanted - extent) for wanted, extent in zip(shape, picture.shape, strict=False)]
-    return np.pad(picture, [*margins, (0, 0)][: picture.ndim], "wrap")
-
-
-def large_capture(name):
-    """The bench would take minutes to paint so large a scene, so a small capture is repeated."""
-    with lfrig.Rig.simulated(Scene.procedural(SMALL), clock=VirtualClock()) as rig:
-        small = rig.capture(name)
-    conditions = small.context.conditions
-    camera = conditions.camera.model_copy(update={"roi": (0, 0, *LARGE[::-1])})
-    return replace(
-        small,
-        context=replace(small.context, conditions=conditions.model_copy(update={"camera": camera})),
-        frames=[replace(frame, pixels=repeated(frame.pixels, LARGE)) for frame in small.frames],
-        black=np.stack([repeated(frame, LARGE) for frame in small.black]),
-        repeat=repeated(small.repeat, LARGE),
-    )
-
-
 def memory(*names):
     row("`lfrig decode` to PNG views at 5472×3648", "Peak memory", "Time")
     for name in names or ["static"]:
-        path = large_capture(name).save(scratch("large.h5"), overwrite=True)
+        path = capture_of(LARGE, name).save(scratch("large.h5"), overwrite=True)
         words = ["decode", path, "--model", name, "--out", scratch("large"), "--overwrite"]
         start = time.perf_counter()
         done = subprocess.run([sys.executable, "-c", WITH_STATUS, *words], check=True, stdout=subprocess.PIPE)
@@ -124,42 +103,44 @@ def colour(*names):
     time_per_pixel(names or ["static", "static-live"], None)
 
 
-def still_features(shape):
-    path, views = scratch("still.h5"), scratch("views")
-    with lfrig.Rig.simulated(Scene.procedural(shape)) as rig:
-        taken = {"capture and save": seconds(lambda: rig.capture().save(path, overwrite=True), 1)}
-        field = rig.capture().light_field("static-live")
-    taken["one view and both EPIs"] = seconds(lambda: (field.view(1.5, 2), field.epi(y=9), field.epi(x=9)), 3)
-    taken["refocus"] = seconds(lambda: field.refocus(1.3), 3)
-    taken["disparity"] = once(field.disparity)
-    taken["export PNG views"] = once(lambda: lfrig.export(field, views, overwrite=True))
-    taken["import PNG views"] = once(lambda: lfrig.read_light_field(views))
-    taken["export an orbit movie"] = once(lambda: lfrig.export(field, scratch("orbit.mp4"), overwrite=True))
-    taken["`lfrig info`"] = command("info", path)
-    taken["`lfrig decode` to PNG views"] = command("decode", path, "--out", views, "--overwrite")
-    return taken
+def still_commands(shape):
+    path = capture_file(shape)
+
+    def export(name, *options):
+        live = ("--model", "static-live", "--lens", "25,1.4,6.45,500")
+        return command("export", path, *live, "--out", scratch(name), "--overwrite", *options)
+
+    return {
+        "`info`": command("info", path),
+        "`decode` with `static`, to PNG views": command("decode", path, "--out", scratch("a"), "--overwrite"),
+        "`export` PNG views": export("views"),
+        "`export` depth": export("depth.tif", "--format", "depth"),
+        "`export` a point cloud": export("cloud.ply"),
+        "`export` a figure": export("figure.pdf"),
+        "`compare` with those views": command("compare", path, scratch("views"), "--model", "static-live"),
+    }
 
 
 def stills(count=3):
-    still_features((64, 64))
-    table({name: still_features(shape) for name, shape in list(SHAPES.items())[: int(count)]})
+    table({name: still_commands(shape) for name, shape in list(SHAPES.items())[: int(count)]})
 
 
-def recording_features(frames):
+def recording_commands(frames):
     path = recording_file(frames)
-    taken = {"open": seconds(lambda: lfrig.open_recording(path).close())}
-    with lfrig.open_recording(path) as recording:
-        taken["decode one frame"] = seconds(lambda: recording.light_field(frames // 2).views())
-    taken["`lfrig info`"] = command("info", path)
-    taken["`lfrig export` frame times"] = command("export", path, "--out", scratch("t.csv"), "--overwrite")
-    taken["`lfrig decode` 8 frames"] = command(
-        "decode", path, "--frames", "1:9", "--out", scratch("part.npy"), "--overwrite"
-    )
-    return taken
+
+    def export(name, *options):
+        return command("export", path, "--out", scratch(name), "--overwrite", *options)
+
+    return {
+        "`info`": command("info", path),
+        "`export` frame times": export("times.csv"),
+        "`export` 8 light fields": export("part.npy", "--frames", "1:9"),
+        "`export` a trimmed recording": export("part.h5", "--frames", "1:1000"),
+    }
 
 
 def recordings():
-    table({name: recording_features(frames) for name, frames in LENGTHS.items()})
+    table({name: recording_commands(frames) for name, frames in LENGTHS.items()})
 
 
 def commands():

@@ -316,13 +316,9 @@ class LightField(ABC):
         middle = self.grid // 2
 
         def view_at(offset: tuple[int, int]) -> Array:
-            view = self._view_part(middle + offset[0], middle + offset[1], ys, xs)
-            if self.encoding == "srgb":
-                return view
-            light = np.maximum(view, 0, dtype=np.float32)
-            return np.sqrt(light, out=light)
+            return self._view_part(middle + offset[0], middle + offset[1], ys, xs)
 
-        return match_views(view_at, self.grid)
+        return match_views(view_at, self.grid, linear=self.encoding != "srgb")
 
     def _view_part(self, row: int, column: int, ys: range, xs: range) -> Array:
         """(y, x[, rgb]) of one sampled view, in whichever of `VIEW_TYPES` is quickest. Do not write to it."""
