@@ -156,14 +156,54 @@ def deep():
     return garden(4.4)
 
 
-SCENES = {scene.__name__: scene for scene in (shelf, studio, wires, garden, deep)}
+def bust():
+    """A pale, lumpy statue far before a dark wall that is nearly plain."""
+    rng, marble = np.random.default_rng(11), shiny(mottled((0.55, 0.53, 0.48), 0.04, 12, (2, 5, 12)), 0.35)
+    things = [wall(-2.9, -2.5, matte(mottled((0.14, 0.13, 0.12), 0.04, 13, (1, 3, 9))))]
+    things += [ball(195, 140, 1.1, 82, marble), ball(150, 165, 1.6, 17, marble)]
+    things += [rod((200, 190, 0.9), (205, 300, 0.9), 80, marble), ball(205, 400, 1.0, 125, marble)]
+    things += [ball(85, 360, 2.0, 62, marble), ball(320, 350, 0.0, 62, marble)]
+    for turn in rng.uniform(-3.4, 0.6, 45):
+        reach, size = rng.uniform(60, 90), rng.uniform(7, 16)
+        place = (195 + reach * np.cos(turn), 135 + reach * np.sin(turn), 1.1 + (92 - reach) / 90)
+        things.append(ball(*place, size, marble))
+    return things
+
+
+def desk():
+    """A plant, pens and books on a table, before faintly patterned paper."""
+    rng, stem = np.random.default_rng(14), matte((0.1, 0.2, 0.05))
+    things = [
+        wall(-2.2, -1.7, matte(mottled((0.5, 0.47, 0.4), 0.02, 15, (1, 2), 3))),
+        floor(275, -2.3, 1.8, shiny(mottled((0.3, 0.16, 0.08), 0.25, 16, (0.7, 3), 8), 0.3)),
+        rod((110, 250, 0.1), (110, 355, 0.1), 64, shiny((0.7, 0.7, 0.72))),
+        rod((300, 280, 0.8), (300, 380, 0.8), 50, matte(mottled((0.1, 0.1, 0.12), 0.1, 17))),
+    ]
+    for number, x in enumerate(range(185, 330, 36)):
+        cover, top = matte(printed(rng.uniform(0.05, 0.6, 3), (0.7,) * 3)), rng.uniform(120, 190)
+        things.append(sheet((x, top, -1.2 + number / 8), (x + 33, top, -1.1), (x, 325, -1.2), cover))
+    for _ in range(9):
+        root, tip = np.array([110, 255, 0.1]), rng.uniform((20, 30, -0.6), (200, 170, 1))
+        things.append(rod(root, tip, 2.5, stem))
+        for share in rng.uniform(0.3, 1, 7):
+            start = root + share * (tip - root)
+            things.append(rod(start, start + rng.normal(0, (11, 11, 0.03)), 4, matte((0.12, 0.3, 0.08))))
+    for _ in range(5):
+        tip = rng.uniform((255, 190, 0.6), (350, 230, 1.3))
+        things.append(rod((300, 300, 0.8), tip, 6, shiny(rng.uniform(0.03, 0.7, 3))))
+    return things
+
+
+SCENES = {scene.__name__: scene for scene in (shelf, studio, wires, garden, deep, bust, desk)}
+# As the HCI benchmark's are: through pinholes, with the noise of soft light. Nothing was tuned on these.
+LIKE_HCI = ("bust", "desk")
 
 
 def load(name):
     """Linear (V, V, H, W, 3) views, and the central view's depth in mm and disparity. Rendered once."""
     path = platformdirs.user_cache_path("lfrig-benchmarks", ensure_exists=True) / f"{name}-{VERSION}.npz"
     if not path.exists():
-        np.savez(path, **_render(SCENES[name]()))
+        np.savez(path, **_render(SCENES[name](), name in LIKE_HCI))
     with np.load(path) as stored:
         views, depth = stored["views"].astype(np.float32), stored["depth"]
     return views, depth, FOCAL_PX * STEP_MM * (1 / depth - 1 / FOCUS_MM)
@@ -177,16 +217,19 @@ def _mitsuba():
     return mitsuba
 
 
-def _render(things):
+def _render(things, like_hci):
     mi = _mitsuba()
     lamps = [
         {"type": "point", "position": place, "intensity": 4e5} for place in ([-130, -170, 120], [12, -25, 0])
     ]
+    if like_hci:
+        glow = {"type": "area", "radiance": 900.0}
+        lamps[0] = {"type": "sphere", "center": lamps[0]["position"], "radius": 12, "emitter": glow}
     scene = mi.load_dict({"type": "scene"} | {f"part{n}": part for n, part in enumerate(things + lamps)})
     light = mi.load_dict({"type": "direct", "bsdf_samples": 0})
     views = np.empty((GRID, GRID, SIDE_PX, SIDE_PX, 3), np.float32)
     for row, column in np.ndindex(GRID, GRID):
-        camera = _camera(row - GRID // 2, column - GRID // 2)
+        camera = _camera(row - GRID // 2, column - GRID // 2, like_hci)
         views[row, column] = mi.render(scene, sensor=camera, integrator=light, seed=row * GRID + column)
     views *= 0.85 / np.percentile(views, 99.5)
     # One ray through the middle of each pixel, so that no depth is a mixture of two.
@@ -197,8 +240,8 @@ def _render(things):
     return {"views": views.clip(0, 1).astype(np.float16), "depth": depth}
 
 
-def _camera(row, column):
-    """A lens as large as one aperture region, its film cropped so that the plane of focus stands still."""
+def _camera(row, column, pinhole):
+    """A pinhole, or a lens as large as one region. Its film is cropped so that the focus stands still."""
     mi, margin = _mitsuba(), STEP_PX * (GRID // 2)
     side, place = SIDE_PX + 2 * margin, np.array([column, row, 0]) * STEP_MM
     film = {"type": "hdrfilm", "width": side, "height": side, "rfilter": {"type": "box"}}
@@ -209,7 +252,7 @@ def _camera(row, column):
             "type": "thinlens",
             "to_world": mi.ScalarTransform4f().look_at(place, np.add(place, [0, 0, 1]), [0, -1, 0]),
             "fov": np.degrees(2 * np.arctan(side / 2 / FOCAL_PX)),
-            "aperture_radius": STEP_MM / np.sqrt(np.pi),
+            "aperture_radius": 1e-4 if pinhole else STEP_MM / np.sqrt(np.pi),
             "focus_distance": FOCUS_MM,
             "film": film,
             "sampler": {"type": "multijitter", "sample_count": SAMPLES},

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lfrig
+from lfrig.lightfield.depth.areas import Areas
+from lfrig.lightfield.depth.matching import match_views
 
 
 def over(front, cover, behind, near, far):
@@ -63,6 +65,23 @@ def test_pixels_that_straddle_an_outline_go_to_the_side_that_covers_most():
     assert np.mean(np.abs(error[field.confidence() > 0.9]) < 0.3) > 0.98
 
 
+def test_the_other_views_show_what_lies_behind_a_bar():
+    cover, wall = np.zeros((112, 112)), texture(112, 112)
+    cover[:, 54:58] = 1
+    hidden = over(np.full((112, 112, 3), 0.02, np.float32), cover, wall, 2, -1)
+    match = match_views(lambda offset: hidden[2 + offset[0], 2 + offset[1]], 5)
+    at_bar = np.s_[8:-8, 54:58]
+    assert np.corrcoef(match.behind[0][at_bar].ravel(), wall[at_bar].mean(axis=2).ravel())[0, 1] > 0.95
+    assert match.behind[:, 8:-8, 8:40] == pytest.approx(match.guide[:, 8:-8, 8:40], abs=1e-4)
+
+
+def test_a_slope_is_carried_on_beyond_where_it_is_known():
+    ys, xs = np.indices((40, 60), np.float32)
+    plane, known = 0.03 * xs - 0.02 * ys, np.where(xs < 30, 1, 1e-9).astype(np.float32)
+    areas = Areas(np.ones((3, 40, 60), np.float32), reach=100, texture=0.5)
+    assert areas.slanted_mean(plane * (xs < 30), known, stiffness_px=1) == pytest.approx(plane, abs=0.03)
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 @pytest.mark.parametrize("encoding", ["linear", "srgb"])
 def test_whole_numbers_give_the_depth_of_the_same_floats(dtype, encoding):
@@ -76,6 +95,14 @@ def test_whole_numbers_give_the_depth_of_the_same_floats(dtype, encoding):
 def test_nothing_to_see_is_a_guess(sigma):
     field = lfrig.ArrayField(noisy(np.full((5, 5, 64, 64, 3), 0.4, np.float32), sigma))
     assert field.confidence().max() < 0.5
+
+
+def test_a_blank_wall_behind_a_thing_is_a_guess():
+    cover = np.zeros((128, 128))
+    cover[44:84, 44:84] = 1
+    views = over(texture(128, 128), cover, np.full((128, 128, 3), 0.5, np.float32), 1.5, -2)
+    confidence = lfrig.ArrayField(noisy(views)).confidence()
+    assert np.mean(confidence[:24] < 0.5) > 0.9 and np.median(confidence[cover == 1]) > 0.9
 
 
 def test_views_of_unequal_brightness_and_a_dark_surround():

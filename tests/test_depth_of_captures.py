@@ -41,8 +41,9 @@ def test_a_faint_wall_is_not_taken_to_be_in_focus_even_if_the_light_wavers():
     )
 
 
-def test_a_blank_wall_is_a_guess():
-    assert np.mean(decoded(np.full((5, 5, 96, 96, 3), 0.5)).confidence() < 0.5) > 0.95
+@pytest.mark.parametrize("name", ["static", "static-live"])
+def test_a_blank_wall_is_a_guess(name):
+    assert np.mean(decoded(np.full((5, 5, 96, 96, 3), 0.5), name).confidence() < 0.5) > 0.95
 
 
 @pytest.mark.parametrize("phase", [0, 1])

@@ -35,7 +35,7 @@ def test_the_order_is_found_in_any_grid_and_at_any_depth(grid, near, far):
     assert depth_order(views[::-1, ::-1]) == "inside out"
 
 
-@pytest.mark.parametrize("reflection_px", [-3, 3])
+@pytest.mark.parametrize("reflection_px", [-3, -2, 3])
 def test_a_reflection_hides_nothing_and_so_turns_nothing(reflection_px):
     patch = np.zeros((112, 112, 3), np.float32)
     patch[30:80, 30:80] = texture(50, 50, 1)

@@ -6,7 +6,6 @@ import torch
 
 import lfrig
 from lfrig.core import inference
-from lfrig.lightfield.depth.clues import PLANES
 from lfrig.models.training import depth
 from lfrig.models.training.depth_examples import clues_of_import
 from lfrig.models.training.depth_network import DepthNetwork
@@ -31,17 +30,21 @@ def test_training_lessens_the_error_and_the_saved_network_is_the_trained_one(tmp
     example = depth.make_example(rng, clues_of_import(rng, views), truth)
     torch.manual_seed(0)
     network = DepthNetwork("views")
-    depth.train(rng, network, [example], steps=40)
+    depth.train(rng, network, [example], steps=30)
     network.save(tmp_path / "views.onnx")
 
-    planes, (needed, unit_px, _) = example.planes[None].float(), example.answers.numpy()
-    change, confidence = run(tmp_path / "views.onnx", planes.numpy())
-    assert np.mean((change * unit_px - needed) ** 2) < 0.9 * np.mean(needed**2)
+    planes, needed, unit_px = example.planes.permute(2, 0, 1)[None].float().split([network.planes, 1, 1], 1)
+    change, confidence = run(tmp_path / "views.onnx", planes.contiguous().numpy())
+    assert np.mean((change * unit_px.numpy() - needed.numpy()) ** 2) < 0.9 * needed.square().mean()
     assert confidence == pytest.approx(network(planes)[1].detach().numpy(), abs=1e-4)
 
 
-def test_the_command_writes_both_networks(tmp_path):
-    depth.train_both(tmp_path, scenes=1, steps=1, scene_px=64)
-    for source, count in PLANES.items():
-        change, _ = run(tmp_path / f"{source}.onnx", np.zeros((1, count, 16, 24), np.float32))
+def test_both_networks_learn_from_one_folder_of_examples(tmp_path):
+    stamps = []
+    for source in ("views", "frames"):
+        network = depth.train_network(source, tmp_path / "examples", scenes=1, steps=1, scene_px=64)
+        network.save(tmp_path / "network.onnx")
+        change, _ = run(tmp_path / "network.onnx", np.zeros((1, network.planes, 16, 24), np.float32))
         assert change.shape == (1, 1, 16, 24) and np.isfinite(change).all()
+        stamps.append({path: path.stat().st_mtime_ns for path in (tmp_path / "examples").iterdir()})
+    assert len(stamps[0]) == 2 and stamps[0] == stamps[1]

@@ -41,6 +41,26 @@ class Areas:
         """The weights must be above zero."""
         return self.add_up(weights * values) / self.add_up(weights)
 
+    def slanted_mean(self, values: Array, weights: Array, stiffness_px: float) -> Floats:
+        """As `mean`, but on the plane that fits best, so that a slope goes on where nothing is known.
+
+        Weights that are spread over less than `stiffness_px` hardly tilt the plane.
+        """
+        ys, xs = np.indices(values.shape, np.float32) / np.float32(stiffness_px)
+        total = self.add_up(weights)
+
+        def mean_of(term: Array) -> Floats:
+            return self.add_up(weights * term) / total
+
+        mean, mean_y, mean_x = mean_of(values), mean_of(ys), mean_of(xs)
+        variance_y, variance_x = mean_of(ys * ys) - mean_y**2 + 1, mean_of(xs * xs) - mean_x**2 + 1
+        covariance = mean_of(xs * ys) - mean_x * mean_y
+        trend_y, trend_x = mean_of(values * ys) - mean * mean_y, mean_of(values * xs) - mean * mean_x
+        determinant = variance_x * variance_y - covariance**2
+        slope_y = (variance_x * trend_y - covariance * trend_x) / determinant
+        slope_x = (variance_y * trend_x - covariance * trend_y) / determinant
+        return np.asarray(mean + slope_y * (ys - mean_y) + slope_x * (xs - mean_x))
+
     def share_of_detail(self, side: int, floor: float) -> Floats:
         """0..1: a pixel's detail against the strongest in the square around it. `floor` is a slope."""
         detail = self.detail + np.float32(floor**2)

@@ -20,7 +20,7 @@ _LEAST_GAIN = 0.01  # a smaller difference in brightness may be parallax, on a w
 
 
 class Arms(NamedTuple):
-    planes: dict[Offset, Array]  # int16 (3, y, x), in opponent colours
+    planes: dict[Offset, Array]  # int16 (3, y, x), in opponent colours. An inner view may have only the first
     offsets: list[Offset]  # two for each direction
     stride: int  # the views from the centre to the first of an arm
 
@@ -51,7 +51,7 @@ class Views:
         self._sampled = (slice(None, None, max(1, min(centre.shape[:2]) // 48)),) * 2
         self._levels = self._levels_of(centre)
         self._white = max(float(np.percentile(self._levels, 95)), float(self._levels.max()) / 2, 1e-20)
-        self._planes = {(0, 0): self._converted(centre)}
+        self._planes = {(0, 0): self._converted(centre, planes=3)}
         self.widest_stride = max(1, min(2, self._steps[-1] // 2))
 
     def arms(self, stride: int) -> Arms:
@@ -62,10 +62,11 @@ class Views:
             arms.append([offset for offset in arm if all(step in self._steps for step in offset)])
         whole = [next(filter(None, [arms[index], arms[index - 4], *arms])) for index in range(len(arms))]
         missing = sorted({*itertools.chain(*whole)} - {*self._planes})
+        outer = {arm[-1] for arm in whole}
 
         def fetch(first: int, last: int) -> None:
             for offset in missing[first:last]:
-                self._planes[offset] = self._converted(self._view_at(offset))
+                self._planes[offset] = self._converted(self._view_at(offset), 3 if offset in outer else 1)
 
         if missing:
             over_rows(fetch, len(missing), self._planes[0, 0][0].size)
@@ -81,7 +82,7 @@ class Views:
         values = view[self._sampled].astype(np.float32)
         return np.asarray(np.sqrt(values.clip(0)) if self._linear else np.abs(values))
 
-    def _converted(self, view: Array) -> Array:
+    def _converted(self, view: Array, planes: int) -> Array:
         tiny = np.float32(self._white / 100)
         ratios = np.atleast_3d((self._levels + tiny) / (self._levels_of(view) + tiny))
         ordered = np.sort(ratios.reshape(-1, ratios.shape[2]).T)  # several times quicker than np.median
@@ -89,7 +90,7 @@ class Views:
         mixing = in_opponent_colours(3 if view.ndim == 3 else 1) * (WHITE / self._white)
         if np.abs(gains - 1).max() > _LEAST_GAIN:
             mixing = mixing * gains
-        out = np.empty((3, *view.shape[:2]), np.int16)
+        out = np.empty((planes, *view.shape[:2]), np.int16)
         _mix(np.ascontiguousarray(view).reshape(len(view), -1), self._linear, mixing.astype(np.float32), out)
         return out
 
@@ -103,7 +104,7 @@ def _mix(rows: Array, linear: bool, mixing: Floats, out: Array) -> None:
         for x in range(len(source)):
             value = np.float32(given[x])
             source[x] = np.sqrt(max(value, np.float32(0))) if linear else value
-        for plane in range(3):
+        for plane in range(len(out)):
             row, shares = out[plane, y], mixing[plane]
             if len(shares) == 1:
                 for x in range(len(row)):

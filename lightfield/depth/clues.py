@@ -13,18 +13,16 @@ from lfrig.core.arrays import Array, Floats
 from lfrig.core.parallel import kernel
 from lfrig.core.recycling import recycled_empty
 from lfrig.lightfield.depth.areas import highest, lowest
-from lfrig.lightfield.depth.fusing import Fusion
 from lfrig.lightfield.depth.matching import Match
 from lfrig.lightfield.depth.tiles import Tile
 
 Source = Literal["views", "frames"]
 
-RIVALS: dict[Source, int] = {"views": 8, "frames": 15}  # the first planes; the rest are notes
-PLANES: dict[Source, int] = {"views": 24, "frames": 40}
-COLOUR_DIFFERENCES = slice(-2, None)  # the planes whose sign means nothing
+RIVALS: dict[Source, int] = {"views": 9, "frames": 20}  # the first planes; the rest are notes
+PLANES: dict[Source, int] = {"views": 24, "frames": 48}
 
 _LEAST_UNIT_PX = 0.5  # where disparity is even
-_MOST_UNITS = 4.0
+_MOST_UNITS = 5.0
 _LEAST_CONTRAST = 0.01  # of white
 _ALIKE = 0.025  # of white: colours that differ by less count alike
 # (down, across) of the neighbours that `_alike_mean` asks.
@@ -35,26 +33,38 @@ _NEIGHBOURS = np.array(
 )
 
 
+class FrameClues(NamedTuple):
+    """What a decoded light field knows beside its views. All are float32 (y, x)."""
+
+    disparity: Array  # this and the next three are a `Fusion`
+    support: Array
+    area_disparity: Array
+    area_spread_px: Array
+    flow: Array  # the decoder's own disparity, or else that of its views
+    small_disparity: Array  # the `SquareFit` of small squares
+    small_spread_px: Array
+    small_misfit: Array
+    large_disparity: Array  # and that of large ones
+    large_spread_px: Array
+    large_misfit: Array
+
+
 class Clues(NamedTuple):
-    """The estimates so far. Only a decoded light field has the last two."""
+    """The estimates so far."""
 
     match: Match
-    fusion: Fusion | None = None
-    flow: Array | None = None  # the decoder's own disparity
+    frames: FrameClues | None = None
 
     @property
     def source(self) -> Source:
-        return "views" if self.fusion is None else "frames"
+        return "views" if self.frames is None else "frames"
 
     def within(self, tile: Tile) -> "Clues":
         def cut(planes: Array) -> Array:
             return np.ascontiguousarray(planes[..., tile[0], tile[1]])
 
-        return Clues(
-            Match(*map(cut, self.match)),
-            None if self.fusion is None else Fusion(*map(cut, self.fusion)),
-            None if self.flow is None else cut(self.flow),
-        )
+        frames = None if self.frames is None else FrameClues(*map(cut, self.frames))
+        return Clues(Match(*map(cut, self.match)), frames)
 
 
 class Inputs(NamedTuple):
@@ -67,29 +77,26 @@ class Inputs(NamedTuple):
 
 def network_inputs(clues: Clues) -> Inputs:
     """The planes for the network of `clues.source`."""
-    match, fusion = clues.match, clues.fusion
-    guide, disparity = match.guide, match.disparity if fusion is None else fusion.disparity
+    match, frames = clues
+    guide, disparity = match.guide, match.disparity if frames is None else frames.disparity
     far, near = lowest(disparity, 3), highest(disparity, 3)
     farther, nearer = lowest(far, 7), highest(near, 7)
     unit = _blurred(nearer - farther, 5) + _LEAST_UNIT_PX
-    if fusion is not None:
+    if frames is not None:
         unit += _blurred(cv2.absdiff(match.disparity, disparity), 9) / 2
 
     # Neighbours of like colour vote, unless they lie at a jump. From further off, far ones count more.
     even = 1 / (1 + np.square((near - far) * (3 / unit)))
     even_and_far = even * cv2.exp(((_blurred(disparity, 25) - disparity) / unit).clip(-1, 1) * 3)
-    rivals = [far, near, farther, nearer, _blurred(disparity, 3), match.survey_disparity]
+    rivals = [far, near, farther, nearer, lowest(_blurred(disparity, 5), 21), match.survey_disparity]
+    rivals += [cv2.GaussianBlur(disparity, (3, 3), 0)]
     rivals += [_alike_mean(disparity, even, guide, 1), _alike_mean(disparity, even_and_far, guide, 3)]
-    notes = [_log(unit, 0), disparity / 5, *_notes_on_match(match)]
-    if fusion is not None:
-        matched = match.disparity
-        rivals += [matched, fusion.frames_disparity, matched if clues.flow is None else clues.flow]
-        rivals += [lowest(farther, 17), highest(nearer, 17), highest(matched, 5)]
-        rivals += [_alike_mean(disparity, even * (fusion.confidence + 0.01), guide, 7)]
-        notes += [_log(fusion.frames_spread_px, 0.1), 2 * fusion.confidence - 1]
-        notes += [_by_colour(matched, _colour_detail(guide, 11)[0], 11) / unit]
-        notes += _notes_on_picture(disparity, unit, guide, 17)
-    notes += _notes_on_picture(disparity, unit, guide, 7)
+    notes = [_log(unit, 0), np.abs(disparity) / 5, *_notes_on_match(match), *_notes_on_cover(match)]
+    if frames is not None:
+        rivals += _rivals_from_frames(match, frames, even)
+        notes += _notes_on_frames(match, frames, unit)
+    detail, contrast = _colour_detail(guide, 7)
+    notes += [_log(contrast, 0) + 3, detail[0], _by_colour(disparity, detail, 7) * (2 / unit)]
 
     planes = recycled_empty((PLANES[clues.source], *disparity.shape), np.float32)
     values = itertools.chain(((rival - disparity) / unit for rival in rivals), notes)
@@ -108,15 +115,54 @@ def _notes_on_match(match: Match) -> list[Array]:
         _log(match.precision, 3) / 2 - 2,
         _log(match.survey_precision, 3) / 2 - 2,
         2 * match.guide[0] - 1,
-        _log(_slope(match.guide), _LEAST_CONTRAST / 4) / 2 + 2,
     ]
 
 
-def _notes_on_picture(disparity: Array, unit: Array, guide: Array, side: int) -> list[Array]:
-    """How each pixel's colour stands among those in a square around it. The colour differences come last."""
-    detail, contrast = _colour_detail(guide, side)
-    expected = _by_colour(disparity, detail, side) * (2 / unit)
-    return [expected, (_blurred(disparity, side) - disparity) * (2 / unit), _log(contrast, 0) + 3, *detail]
+def _notes_on_cover(match: Match) -> list[Array]:
+    """How far a pixel's light is from that behind it, against the most nearby. That is about its cover."""
+    step = match.guide - match.behind
+    brightness = match.guide[0] + match.behind[0]  # light goes as the square of the guide
+    size = np.sqrt(np.einsum("cyx,cyx->yx", step, step))
+    light = size * np.abs(brightness)
+    most = highest(light, 5) + _LEAST_CONTRAST / 2
+    return [3 * light / most, 2 * step[0] * brightness / most, _log(size / _LEAST_CONTRAST, 1) / 2]
+
+
+def _rivals_from_frames(match: Match, frames: FrameClues, even: Array) -> list[Array]:
+    disparity, large = frames.disparity, frames.large_disparity
+    # A square that holds two depths shows the nearer one, beyond its outline too.
+    clean = 1 / ((frames.large_spread_px**2 + 0.02) * (1 + np.square(frames.large_misfit) ** 3))
+    return [
+        match.disparity,
+        highest(match.disparity, 5),
+        frames.flow,
+        highest(frames.flow, 7),
+        frames.area_disparity,
+        frames.small_disparity,
+        large,
+        lowest(large, 31),
+        _alike_mean(large, clean, match.guide, 5),
+        _alike_mean(disparity, even * (frames.support + 0.003), match.guide, 7),
+        highest(disparity, 25),
+    ]
+
+
+def _notes_on_frames(match: Match, frames: FrameClues, unit: Array) -> list[Array]:
+    spreads = frames.area_spread_px, frames.small_spread_px, frames.large_spread_px
+    detail, contrast = _colour_detail(match.guide, 17)
+    return [
+        *(_log(spread, 0.1) for spread in spreads),
+        _log(frames.support, 0.003) / 2 + 1.5,
+        frames.small_misfit - 1,
+        _log(_slope(match.guide), _LEAST_CONTRAST / 4) / 2 + 2,
+        _by_colour(match.disparity, _colour_detail(match.guide, 9)[0], 9) * (2 / unit),
+        _by_colour(frames.disparity, detail, 17) * (2 / unit),
+        _log(contrast, 0) + 3,
+        detail[0],
+        np.hypot(detail[1], detail[2]),
+        frames.large_misfit - 1,
+        (_blurred(frames.disparity, 11) - frames.disparity) * (2 / unit),
+    ]
 
 
 def _colour_detail(guide: Array, side: int) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ faint texture shows its depth.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import cv2
@@ -45,6 +45,31 @@ class CellFit(NamedTuple):
     noise: float  # about twice that of a cell, as a share of the brightness
 
 
+class SquareFit(NamedTuple):
+    disparity: Floats
+    spread_px: Floats
+    misfit: Floats  # that no disparity removes. It is high where the square holds two depths
+
+
+def fit_squares(frames: CodedFrames, sides: Iterable[int]) -> list[SquareFit]:
+    """Each cell's disparity from the square of cells around it, for squares with these sides.
+
+    Unlike `fit_cells`, this follows a steep surface. But it fattens near things.
+    """
+    costs, least = _misfits(frames.cells(), frames.patterns)
+    variance = _noise_variance(least)
+    nats = _SATURATION * np.log1p(costs / (_SATURATION * (least + variance))[:, None])
+    fits = []
+    for side in sides:
+        means: Array = np.stack(
+            [cv2.blur(nats[:, label], (side, side)) for label in range(len(DISPARITIES))], 1
+        )
+        best = surfaces.choose(means, DISPARITIES, temperature=4 / side**2)
+        misfit = cv2.blur(np.log1p(least / variance), (side, side))
+        fits.append(SquareFit(surfaces.sharpened(means, DISPARITIES, best), best.spread_px, misfit))
+    return fits
+
+
 def fit_cells(pictures: list[Floats], patterns: Array, guide: Floats, expected: Floats | None) -> CellFit:
     """Each cell's disparity.
 
@@ -56,7 +81,7 @@ def fit_cells(pictures: list[Floats], patterns: Array, guide: Floats, expected: 
     """
     costs, least = _misfits(pictures, patterns)
     height, labels, width = costs.shape
-    variance = float(2 * np.percentile(least[::3, ::3], 25)) + 1e-8
+    variance = _noise_variance(least)
     areas = Areas(guide, reach=7.5, texture=2.5, noise=0.002 + variance**0.5 / 2)
     # A misfit beside a strong edge is the edge's. One that no disparity removes lies across two depths.
     trust = areas.share_of_detail(7, 0.004) / (1 + least / (1.5 * variance))
@@ -115,6 +140,10 @@ def _misfits(pictures: list[Floats], patterns: Array) -> tuple[Floats, Floats]:
 
     over_rows(fit, len(DISPARITIES), height * width)
     return costs, np.asarray(cv2.blur(np.min(lows, axis=0), (5, 5))).clip(0)
+
+
+def _noise_variance(least: Floats) -> float:
+    return float(2 * np.percentile(least[::3, ::3], 25)) + 1e-8
 
 
 def _texture(pictures: list[Floats]) -> Floats:

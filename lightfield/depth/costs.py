@@ -108,7 +108,9 @@ def _fill_costs(
             if y + below >= 0:
                 row, out = corner[0] + top + y + below, rings[copy, _slot(y + below, below)]
                 length = _whole_vectors(width + beside) + 3
-                _shift_row(views[view], row, corner[1] + left, taps[copy], line[:length], out)
+                is_inner = view % 2 == 0 and view < len(views) - 1
+                planes = views[view][: 1 if is_inner else 3]
+                _shift_row(planes, row, corner[1] + left, taps[copy], line[:length], out)
         if y < 0:
             continue
         for label in range(labels):
@@ -139,7 +141,7 @@ def _shift_row(planes: Array, y: int, left: int, taps: Floats, line: Floats, out
     first = min(max(left - 1, 0), width - 1)
     stop = start + max(1, min(len(line) - start, width - first))
     (v0, v1, v2, v3), (h0, h1, h2, h3), inside = taps[0], taps[1], line[start:stop]
-    for plane in range(3):
+    for plane in range(len(planes)):
         a = planes[plane, min(max(y - 1, 0), height - 1), first:]
         b = planes[plane, min(max(y, 0), height - 1), first:]
         c = planes[plane, min(max(y + 1, 0), height - 1), first:]
@@ -157,12 +159,15 @@ def _shift_row(planes: Array, y: int, left: int, taps: Floats, line: Floats, out
 def _mismatch(
     centre: Array, inner: Array, inner_left: int, outer: Array, outer_left: int, cap: np.int16, out: Costs
 ) -> None:
-    """Of a (3, x) row of the central view, and the rows of an arm's two views."""
+    """Of a (3, x) row of the central view, and the rows of an arm's two views.
+
+    Of the inner view only the brightness counts, which saves a third of the time.
+    """
     a, b, c = centre[0], centre[1], centre[2]
-    p, q, r = inner[0, inner_left:], inner[1, inner_left:], inner[2, inner_left:]
+    p = inner[0, inner_left:]
     u, v, w = outer[0, outer_left:], outer[1, outer_left:], outer[2, outer_left:]
     for x in range(len(out)):
-        first = np.uint16(_apart(a[x], p[x]) + _apart(b[x], q[x]) + _apart(c[x], r[x]))
+        first = np.uint16(_apart(a[x], p[x]))
         second = np.uint16(_apart(a[x], u[x]) + _apart(b[x], v[x]) + _apart(c[x], w[x]))
         out[x] = min(first, np.uint16(cap)) + min(second, np.uint16(cap))
 

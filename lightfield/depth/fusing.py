@@ -25,9 +25,9 @@ class Fusion(NamedTuple):
     """Float32 (y, x) planes. They cover whole cells, so they may reach a little beyond the picture."""
 
     disparity: Array
-    confidence: Array
-    frames_disparity: Array  # from the coded frames alone
-    frames_spread_px: Array
+    support: Array  # the weight of the votes nearby that agree with it
+    area_disparity: Array  # from the coded frames alone
+    area_spread_px: Array
 
 
 def fuse(frames: CodedFrames, centre: Floats, decoded: Floats | None, step: int) -> Fusion:
@@ -81,20 +81,25 @@ def fuse(frames: CodedFrames, centre: Floats, decoded: Floats | None, step: int)
     agreeing, window = own_weight / (1 + doubt * doubt), (10 // step | 1,) * 2
     support = cv2.blur(agreeing, window).clip(0)
     disparity += cv2.blur(agreeing * miss, window) / (support + 0.16)
+    return Fusion(disparity, support, rough, spread)
 
-    dissent = (
-        np.full(size, 0.3, np.float32)
-        if decoded is None
-        else cv2.blur(cv2.absdiff(decoded, disparity), (5, 5))
+
+def fused_confidence(fusion: Fusion, decoded: Floats | None) -> Floats:
+    """The chance that a fusion at half size is right. `decoded` is as it was given to `fuse`."""
+    disparity = fusion.disparity
+    if decoded is None:
+        dissent = np.full_like(disparity, 0.3)
+    else:
+        dissent = cv2.blur(cv2.absdiff(_padded(decoded, disparity.shape), disparity), (5, 5))
+    return _chance(
+        -1.1,
+        (-0.9, 0.3, fusion.area_spread_px),
+        (-0.37, 0.2, dissent),
+        (-0.56, 0.2, cv2.absdiff(fusion.area_disparity, disparity)),
+        (-1.14, 0.1, unevenness(disparity)),
+        (0.64, 0.003, fusion.support),
+        (1.02, 2, np.abs(disparity)),  # the other signs all grow with it
     )
-    confidence = _chance(
-        1.85,
-        (-0.83, 0.3, spread),
-        (-0.15, 0.2, dissent),
-        (-1.45, 0.1, unevenness(disparity) * (2 // step)),
-        (0.8, 0.003, support),
-    )
-    return Fusion(disparity, confidence, rough, spread)
 
 
 def _chance(log_odds: float, *signs: tuple[float, float, Array]) -> Floats:

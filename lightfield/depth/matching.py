@@ -15,6 +15,7 @@ from lfrig.core.parallel import lean_kernel
 from lfrig.lightfield.depth import surfaces
 from lfrig.lightfield.depth.areas import Areas, unevenness
 from lfrig.lightfield.depth.arms import WHITE, Arms, ViewAt, Views
+from lfrig.lightfield.depth.behind import colour_behind
 from lfrig.lightfield.depth.costs import PER_NAT, PHASES, Costs, match_costs
 from lfrig.lightfield.depth.paths import Smoothness, aggregate
 from lfrig.lightfield.depth.tiles import Tile, in_tiles
@@ -28,14 +29,16 @@ _FAINT_PRECISION = 40  # 1 / px²
 _SURVEY_SMOOTHNESS = Smoothness(step=1, jump=20, edge_jump=1, edge=0.02)
 _SMOOTHNESS = _SURVEY_SMOOTHNESS._replace(step=2)
 _CAP = 0.034  # of white: a view that differs by more shows something else
+_SHARE_OF_V = 0.7
 _PULL = 0.35  # nats per pixel, towards the survey's disparity
 _FAR_BIAS = 3.0  # an outline belongs to its near side, so a plain area takes after its farthest surroundings
 
 
 class Match(NamedTuple):
-    """What matching found at each pixel. All are float32 (y, x), but for the guide."""
+    """What matching found at each pixel. All are float32 (y, x), but for the two pictures."""
 
     guide: Array  # (3, y, x): the view in opponent colours, with white at about 1
+    behind: Array  # likewise, with what lies behind each outline in place of the outline
     survey_disparity: Array  # from the small copy, and carried across plain areas
     survey_precision: Array
     disparity: Array
@@ -74,8 +77,8 @@ def match_views(view_at: ViewAt, grid: int, linear: bool = False, inside_out: bo
     gap = 1 if small or (near - far) * PHASES <= _MOST_FINE_LABELS else 2
     labels = _labels(far, near, PHASES * arms.stride // gap, small) * gap
     guide = arms.guide()
-    planes = in_tiles(lambda tile: _match_tile(arms, labels, tile, guide, noise, survey), 6, height, width)
-    return Match(guide, survey.disparity, survey.precision, *planes)
+    planes = in_tiles(lambda tile: _match_tile(arms, labels, tile, guide, noise, survey), 9, height, width)
+    return Match(guide, planes[:3], survey.disparity, survey.precision, *planes[3:])
 
 
 def _labels(far: float, near: float, per_px: int, every: bool) -> Array:
@@ -103,6 +106,7 @@ def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:
     costs = (costs / misfit[:, None]).astype(np.int16)
     best = surfaces.choose(aggregate(costs, guide, _SURVEY_SMOOTHNESS), disparities, temperature=2 * PER_NAT)
     disparity, precision = surfaces.polish(costs, disparities, best, radius=4, gate_px=1)
+    disparity = _between_labels(disparity)
 
     areas = Areas(guide, reach=30, texture=0.5)
     # Noise alone gives some precision, which must not count.
@@ -112,7 +116,8 @@ def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:
     farness = (disparity.mean() - disparity) * (_FAR_BIAS / max(1, disparity.std()))
     farthest = areas.mean(disparity, weights * np.exp(farness.clip(-15, 15)))
     # That has chosen the surface. Its cells then count alike, or print would stand out from its page.
-    filled = areas.mean(disparity, weights / (1 + np.square((disparity - farthest) / 0.4) ** 3) + 1e-14)
+    agreeing = weights / (1 + np.square((disparity - farthest) / 0.4) ** 3) + 1e-14
+    filled = areas.slanted_mean(disparity, agreeing, stiffness_px=4).clip(disparity.min(), disparity.max())
     pull = _PULL / (1 + np.square(unevenness(filled) / 0.4))
     survey = _Survey(*(cv2.resize(part, (width, height)) for part in (filled, pull, precision)))
 
@@ -122,10 +127,17 @@ def _survey(arms: Arms, noise: float) -> tuple[_Survey, tuple[float, float]]:
     return survey, (max(-end, min(seen.min(), end) - 1), min(end, max(seen.max(), -end) + 1))
 
 
+def _between_labels(disparity: Floats) -> Floats:
+    """Costs rise much like a V, so the vertex of a parabola through them keeps too close to a label."""
+    label = np.rint(disparity)
+    aside = disparity - label
+    return np.asarray(label + aside * (1 + _SHARE_OF_V) / (1 + 2 * _SHARE_OF_V * np.abs(aside)))
+
+
 def _match_tile(
     arms: Arms, labels: Array, tile: Tile, guide: Floats, noise: float, survey: _Survey
 ) -> list[Array]:
-    """The planes of a `Match` from `disparity` on."""
+    """The planes of `Match.behind`, and those from `Match.disparity` on."""
     disparities = (labels / PHASES / arms.stride).astype(np.float32)
     unit = max(0.0035, 1.5 * noise)
     costs = match_costs(arms, labels, tile, max(_CAP, 4 * unit), unit)
@@ -133,7 +145,8 @@ def _match_tile(
     totals = aggregate(costs, guide[:, tile[0], tile[1]], _SMOOTHNESS)
     best = surfaces.choose(totals, disparities, temperature=1.2 * PER_NAT)
     disparity, precision = surfaces.polish(costs, disparities, best, radius=3, gate_px=0.5)
-    return [disparity, best.spread_px, precision, *surfaces.rival_costs(costs, best)]
+    behind = colour_behind(arms, tile, disparity)
+    return [*behind, disparity, best.spread_px, precision, *surfaces.rival_costs(costs, best)]
 
 
 def _noise(brightness: Array) -> float:

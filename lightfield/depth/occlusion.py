@@ -78,6 +78,8 @@ def _votes(pictures: dict[Offset, Array], match: Match) -> Array:
         near_miss, far_miss = (_miss(picture, centre, offset, contested, each) for each in (near, far))
         # A pixel that fits one point and not the other counts far more than one that fits both or neither.
         lead = (far_miss - near_miss) / (far_miss + near_miss + noise)
+        # Where a reflection is added to a surface, neither point fits well, and nothing is hidden.
+        lead /= 1 + (np.minimum(far_miss, near_miss) / noise) ** 4
         block = contested[0] // _BLOCK_PX * blocks[1] + contested[1] // _BLOCK_PX
         np.add.at(sums, block, lead**3)
         np.add.at(weights, block, lead**2)

@@ -71,10 +71,12 @@ def rival_costs(costs: Costs, best: BestLabels) -> Floats:
 
 
 def seen_from(disparity: Array, steps: float, planes: Iterable[Array]) -> list[Array]:
-    """The (y, x) planes as seen from `steps` views further along both the rows and the columns."""
+    """The ([colour,] y, x) planes as seen from `steps` views further along both the rows and the columns."""
     places = np.indices(disparity.shape, np.float32)
 
     def moved(plane: Array, by: Array) -> Array:
+        if plane.ndim == 3:
+            return np.stack([moved(colour, by) for colour in plane])
         ys, xs = places + by * np.float32(steps)
         return cv2.remap(plane, xs, ys, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
 

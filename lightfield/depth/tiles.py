@@ -12,7 +12,7 @@ from lfrig.core.parallel import over_rows
 
 Tile = tuple[slice, slice]  # its rows and its columns
 
-_TILE_PX, _OVERLAP_PX = 300, 20
+_TILE_PX, _OVERLAP_PX = 360, 20
 VECTOR_PX = 16  # loops are quickest over whole multiples of this
 
 

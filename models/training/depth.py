@@ -1,12 +1,12 @@
-"""Train the two depth networks, on procedural scenes only.
+"""Train a depth network, on procedural scenes only.
 
-python -m lfrig.models.training.depth lightfield/depth/weights
+python -m lfrig.models.training.depth views EXAMPLES lightfield/depth/weights
 """
 
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 import torch
@@ -16,38 +16,36 @@ from torch import Tensor
 from torch.nn import functional
 
 from lfrig.core.arrays import Array
-from lfrig.lightfield.depth.clues import COLOUR_DIFFERENCES, Clues, Source, network_inputs
+from lfrig.lightfield.depth.clues import Clues, Source, network_inputs
 from lfrig.lightfield.depth.surfaces import RIGHT_WITHIN_PX
 from lfrig.models.catalog import load_decoder
-from lfrig.models.training.depth_examples import clues_of_capture, clues_of_import
+from lfrig.models.training.depth_examples import load_example, store_example
 from lfrig.models.training.depth_network import DepthNetwork
-from lfrig.models.training.depth_scenes import random_scene
 from lfrig.models.training.optimiser import Optimiser
 
-SCENES, SCENE_PX, STEPS = 280, 192, 6000
-_CROPS, _CROP_PX = 4, 64  # in each step
-_RATE, _WARM_UP_STEPS = 0.008, 40
-_SHARE_OF_ABSOLUTE, _SHARE_OF_CONFIDENCE = 0.15, 0.1  # in the loss, beside the squared error
+SCENES, SCENE_PX = 700, 256
+STEPS: dict[Source, int] = {"views": 14000, "frames": 14000}
+_CROPS, _CROP_PX = 6, 64  # in each step
+_RATE, _WARM_UP_STEPS = 0.012, 40
+_SHARE_OF_ABSOLUTE, _SHARE_OF_CONFIDENCE = 0.2, 0.2  # in the loss, beside the squared error
 
 
 class Example(NamedTuple):
-    """One scene, as (plane, y, x) tensors."""
+    """One scene."""
 
-    planes: Tensor
-    answers: Tensor  # the change that is needed in px, the unit of the network's, and the scene's weight
+    planes: Tensor  # (y, x, plane): the network's, then the change that is needed in px, and its unit
     corners: Array  # (top, left) of the crops to choose from
 
 
 def make_example(rng: Generator, clues: Clues, truth: Array) -> Example:
-    """Crops favour places with several depths. A scene with large errors counts less, or it would rule."""
+    """Crops favour places with several depths."""
     planes, disparity, unit_px = network_inputs(clues)
-    needed = truth - disparity
-    weight = np.full_like(needed, (np.mean(needed**2) / 0.1 + 0.5) ** -0.75)
-    interest = unit_px.clip(max=2).astype(np.float64).ravel() ** 1.5
-    places = np.unravel_index(rng.choice(interest.size, 500, p=interest / interest.sum()), truth.shape)
-    corners = (np.transpose(places) - _CROP_PX // 2).clip(0, len(truth) - _CROP_PX)
-    answers = np.stack([needed, unit_px, weight])
-    return Example(torch.from_numpy(planes).half(), torch.from_numpy(answers), corners)
+    interest = unit_px[::4, ::4].clip(max=2).astype(np.float64) ** 1.5
+    chosen = rng.choice(interest.size, 500, p=interest.ravel() / interest.sum())
+    places = 4 * np.transpose(np.unravel_index(chosen, interest.shape)) + rng.integers(4, size=(500, 2))
+    stacked = torch.from_numpy(np.concatenate([planes, [truth - disparity, unit_px]]))
+    corners = (places - _CROP_PX // 2).clip(0, len(truth) - _CROP_PX)
+    return Example(stacked.half().permute(1, 2, 0).contiguous(), corners)
 
 
 def train(rng: Generator, network: DepthNetwork, examples: Sequence[Example], steps: int) -> None:
@@ -55,64 +53,62 @@ def train(rng: Generator, network: DepthNetwork, examples: Sequence[Example], st
     optimiser = Optimiser(network.to(memory_format=torch.channels_last), _RATE, torch.float32)  # type: ignore[call-overload,unused-ignore]
     for step in track(range(steps), "Training"):
         crops = [_random_crop(rng, examples[index]) for index in rng.integers(len(examples), size=_CROPS)]
-        planes, answers = (torch.stack(parts) for parts in zip(*crops, strict=True))
+        planes, needed, unit_px = torch.stack(crops).permute(0, 3, 1, 2).split([network.planes, 1, 1], 1)
         change, confidence = network(planes.to(torch.float32, memory_format=torch.channels_last))
-        _loss(change, confidence, answers).backward()
+        _loss(change * unit_px - needed, confidence).backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5)
-        optimiser.step(min((step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - step / steps)))
+        optimiser.step(min((step + 1) / _WARM_UP_STEPS, 1, 1.25 * (1 - step / steps)))
 
 
-def _random_crop(rng: Generator, example: Example) -> tuple[Tensor, Tensor]:
-    """Its planes and answers, mirrored at random in space and in colour."""
+def _random_crop(rng: Generator, example: Example) -> Tensor:
+    """Mirrored and turned at random."""
     top, left = example.corners[rng.integers(len(example.corners))]
-    window = (..., slice(top, top + _CROP_PX), slice(left, left + _CROP_PX))
-    mirrored = [axis for axis in (1, 2) if rng.random() < 0.5]
-    planes, answers = example.planes[window].flip(mirrored), example.answers[window].flip(mirrored)
-    planes[COLOUR_DIFFERENCES] *= torch.from_numpy(rng.choice([-1, 1], (2, 1, 1)))
-    return (planes.mT, answers.mT) if rng.random() < 0.5 else (planes, answers)
+    mirrored = [axis for axis in (0, 1) if rng.random() < 0.5]
+    crop = example.planes[top : top + _CROP_PX, left : left + _CROP_PX].flip(mirrored)
+    return crop.transpose(0, 1) if rng.random() < 0.5 else crop
 
 
-def _loss(change: Tensor, confidence: Tensor, answers: Tensor) -> Tensor:
+def _loss(error_px: Tensor, confidence: Tensor) -> Tensor:
     """The absolute error keeps smooth surfaces exact, which the squared error alone would neglect."""
-    needed, unit_px, weight = answers.split(1, dim=1)
-    error = change * unit_px - needed
-    right = (error.abs() < RIGHT_WITHIN_PX).float()
+    right = (error_px.abs() < RIGHT_WITHIN_PX).float()
     misjudged = functional.binary_cross_entropy(confidence.clamp(1e-5, 1 - 1e-5), right)
-    # An error far beyond the disparities nearby cannot be put right from there, and counts only linearly.
-    squared = (
-        2 * unit_px.square() * functional.huber_loss(change, needed / unit_px, reduction="none", delta=0.7)
-    )
-    missed: Tensor = weight * (squared + _SHARE_OF_ABSOLUTE * error.abs())
-    return missed.mean() + _SHARE_OF_CONFIDENCE * misjudged
+    missed = (error_px.square() + _SHARE_OF_ABSOLUTE * error_px.abs()).mean(dim=(1, 2, 3))
+    # Without the logarithm, the few crops that cannot be put right would rule.
+    return (missed + 0.04).log().mean() / 4 + _SHARE_OF_CONFIDENCE * misjudged
 
 
-def train_both(folder: Path, scenes: int = SCENES, steps: int = STEPS, scene_px: int = SCENE_PX) -> None:
-    """Write `views.onnx` and `frames.onnx`.
+def train_network(
+    source: Source, store: Path, scenes: int, steps: int, scene_px: int = SCENE_PX
+) -> DepthNetwork:
+    """A new network.
 
     Args:
-        folder: Where they go.
-        scenes: How many to render. Each is both imported, and captured and decoded by `static`.
-        steps: Of training, for each network.
+        source: Whether it is for imported light fields or for decoded ones.
+        store: A folder for the examples, which both networks share. Those that it lacks are rendered.
+        scenes: How many to learn from.
+        steps: Of training.
         scene_px: The side of a scene.
     """
-    decoder = load_decoder("static")
-    examples: dict[Source, list[Example]] = {"views": [], "frames": []}
+    store.mkdir(parents=True, exist_ok=True)
+    rng, decoder, examples = np.random.default_rng(0), load_decoder("static"), []
     for seed in track(range(scenes), "Rendering"):
-        rng = np.random.default_rng(seed)
-        views, truth = random_scene(rng, scene_px)
-        for clues in (clues_of_import(rng, views), clues_of_capture(rng, views, decoder)):
-            examples[clues.source].append(make_example(rng, clues, truth))
-    for source, own in examples.items():
-        torch.manual_seed(0)
-        network = DepthNetwork(source)
-        train(np.random.default_rng(0), network, own, steps)
-        network.save(folder / f"{source}.onnx")
+        store_example(store, seed, scene_px, decoder)
+        examples.append(make_example(rng, *load_example(store, seed, source)))
+    torch.manual_seed(0)
+    network = DepthNetwork(source)
+    train(rng, network, examples, steps)
+    return network
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("source", choices=get_args(Source))
+    parser.add_argument("examples", type=Path, help="a folder that keeps them from one run to the next")
+    parser.add_argument("weights", type=Path, help="the folder for the ONNX file")
     parser.add_argument("--scenes", type=int, default=SCENES)
-    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--steps", type=int)
     options = parser.parse_args()
-    train_both(options.folder, options.scenes, options.steps)
+    trained = train_network(
+        options.source, options.examples, options.scenes, options.steps or STEPS[options.source]
+    )
+    trained.save(options.weights / f"{options.source}.onnx")

@@ -17,13 +17,13 @@ _FIRST_LOG_WEIGHT, _MOST_LOG_WEIGHT = -3.0, 12.0  # of a rival, where the presen
 
 class _Shape(NamedTuple):
     channels: tuple[int, int, int, int]  # at full size, a half, a quarter and an eighth
-    works_on_way_down: bool  # at half size, where a convolution costs most
+    residuals_on_way_down: int  # at half size, and again at a quarter
 
 
 # An import's depth has little time to spare, and a capture's has more to put right.
 _SHAPES: dict[Source, _Shape] = {
-    "views": _Shape((16, 24, 32, 32), works_on_way_down=False),
-    "frames": _Shape((24, 32, 48, 48), works_on_way_down=True),
+    "views": _Shape((16, 16, 24, 32), residuals_on_way_down=0),
+    "frames": _Shape((24, 32, 48, 48), residuals_on_way_down=1),
 }
 
 
@@ -51,26 +51,26 @@ class DepthNetwork(nn.Module):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self.planes, self.rivals = PLANES[source], RIVALS[source]
-        (full, half, quarter, eighth), works_on_way_down = _SHAPES[source]
-        self.to_half = _halving(self.planes, half, residuals=int(works_on_way_down))
-        self.to_quarter = _halving(half, quarter, residuals=1)
+        (full, half, quarter, eighth), residuals = _SHAPES[source]
+        self.first = nn.Conv2d(self.planes, full, 1)
+        self.to_half = _halving(full, half, residuals)
+        self.to_quarter = _halving(half, quarter, residuals)
         self.to_eighth = _halving(quarter, eighth, residuals=2)
         self.from_eighth, self.at_quarter = _doubling(eighth, quarter), _Residual(quarter)
         self.from_quarter, self.at_half = _doubling(quarter, half), _Residual(half)
-        self.from_half = _doubling(half, full)
-        self.direct = nn.Conv2d(self.planes, full, 1)
-        self.at_full = nn.Conv2d(full, full, 1)
+        self.from_half, self.at_full = _doubling(half, full), _Residual(full)
         self.last = nn.Conv2d(full, self.rivals + 2, 1)
         nn.init.zeros_(self.last.weight)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         """Each is (picture, 1, y, x)."""
-        half = self.to_half(planes)
+        full = torch.relu(self.first(planes))
+        half = self.to_half(full)
         quarter = self.to_quarter(half)
         quarter = self.at_quarter(quarter + self.from_eighth(self.to_eighth(quarter)))
         half = self.at_half(half + self.from_quarter(quarter))
-        full = torch.relu(self.direct(planes) + self.from_half(half))
-        log_weights, nudge, log_odds = self.last(torch.relu(self.at_full(full))).split([self.rivals, 1, 1], 1)
+        full = self.at_full(full + self.from_half(half))
+        log_weights, nudge, log_odds = self.last(full).split([self.rivals, 1, 1], 1)
 
         weights = (log_weights + _FIRST_LOG_WEIGHT).clamp(-_MOST_LOG_WEIGHT, _MOST_LOG_WEIGHT).exp()
         votes = (weights * planes[:, : self.rivals]).sum(1, keepdim=True)
