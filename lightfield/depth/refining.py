@@ -53,14 +53,15 @@ def _with_outlines_kept(depth: Depth, match: Match) -> Depth:
 
 
 def _held_to_match(depth: Depth, match: Match) -> Depth:
-    """An even surface's sharp match is exact, and a blank surface is a guess. Training has few of either."""
+    """An even surface's sharp match is exact, and a blank surface is a guess. The network misjudges both."""
     sharp = np.square(np.square(match.precision / _SHARP_PRECISION))
     faint = np.square(np.square(match.survey_precision / _FAINT_SURVEY_PRECISION))
     relief = highest(match.disparity, 7) - lowest(match.disparity, 7)
-    even = 1 / (1 + np.square(relief / _EVEN_PX))
-    disparity = depth.disparity + even * sharp / (1 + sharp) * (match.disparity - depth.disparity)
+    exact = sharp / (1 + sharp) / (1 + np.square(relief / _EVEN_PX))
+    disparity = depth.disparity + exact * (match.disparity - depth.disparity)
+    confidence = depth.confidence + exact * (1 - depth.confidence)
     most = 1 - (1 - _MOST_CONFIDENCE_IF_BLANK) / (1 + np.maximum(sharp, faint))
-    return Depth(disparity, np.minimum(depth.confidence, most))
+    return Depth(disparity, np.minimum(confidence, most))
 
 
 @functools.cache
