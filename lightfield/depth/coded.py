@@ -21,6 +21,7 @@ from lfrig.lightfield.depth.areas import Areas, lowest
 CELL_PX = 4
 # Closer together near focus, where the misfit changes fastest.
 DISPARITIES = (np.sinh(np.linspace(-1.5, 1.5, 37)) * 13.2 / np.sinh(1.5)).astype(np.float32)
+_FEWEST_SHARED_CELLS = 20_000  # with fewer, threads would only wait for each other
 _SATURATION = 4.0  # nats: beyond this a cell's cost grows only as a logarithm
 _ASIDE_CELLS, _ASIDE_COST = 0.25, 0.8  # for each px of disparity; in nats
 _PULL = 0.0125  # nats, towards the decoder's disparity
@@ -80,7 +81,6 @@ def fit_cells(pictures: list[Floats], patterns: Array, guide: Floats, expected: 
         expected: The decoder's own disparity, which settles ties.
     """
     costs, least = _misfits(pictures, patterns)
-    height, labels, width = costs.shape
     variance = _noise_variance(least)
     areas = Areas(guide, reach=7.5, texture=2.5, noise=0.002 + variance**0.5 / 2)
     # A misfit beside a strong edge is the edge's. One that no disparity removes lies across two depths.
@@ -98,7 +98,7 @@ def fit_cells(pictures: list[Floats], patterns: Array, guide: Floats, expected: 
             _weigh(cost, aside, trust, guess, pull, disparity, np.float32(_NEARNESS * label))
             costs[:, label] = areas.add_up(cost)
 
-    over_rows(add_up, labels, height * width)
+    _over_labels(add_up, least.size)
     best = surfaces.choose(costs, DISPARITIES, temperature=2)
     # In noise alone some label always wins. Only where the frames have texture, or it wins by
     # much, does that mean anything.
@@ -107,6 +107,13 @@ def fit_cells(pictures: list[Floats], patterns: Array, guide: Floats, expected: 
     seen = 1 - 1 / (1 + np.square(np.maximum(shared / _FAINT_TEXTURE, lead / _CLEAR_LEAD)) ** 3)
     disparity = guess + seen * (surfaces.sharpened(costs, DISPARITIES, best) - guess)
     return CellFit(disparity, best.spread_px + (1 - seen) * 3, seen, variance**0.5)
+
+
+def _over_labels(work: Callable[[int, int], None], cells: int) -> None:
+    if cells < _FEWEST_SHARED_CELLS:
+        work(0, len(DISPARITIES))
+    else:
+        over_rows(work, len(DISPARITIES), cells)
 
 
 def _misfits(pictures: list[Floats], patterns: Array) -> tuple[Floats, Floats]:
@@ -138,7 +145,7 @@ def _misfits(pictures: list[Floats], patterns: Array) -> tuple[Floats, Floats]:
             np.minimum(least, cv2.blur(costs[:, label], (3, 3)), out=least)
         lows.append(least)
 
-    over_rows(fit, len(DISPARITIES), height * width)
+    _over_labels(fit, light.size)
     return costs, np.asarray(cv2.blur(np.min(lows, axis=0), (5, 5))).clip(0)
 
 

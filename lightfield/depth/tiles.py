@@ -25,9 +25,11 @@ def in_tiles(work: Callable[[Tile], Sequence[Array]], count: int, height: int, w
     """Float32 (count, height, width), put together from the `count` planes that `work` gives for a tile."""
     planes = np.empty((count, height, width), np.float32)
     tiles = list(itertools.product(_spans(height), _spans(width)))
+    waiting = iter(tiles)
 
-    def fill(first: int, last: int) -> None:
-        for down, across in tiles[first:last]:
+    def fill(_first: int, _last: int) -> None:
+        # Each core takes the next tile. Shares of several would leave one core idle at the end.
+        for down, across in waiting:
             for plane, part in zip(planes, work((down.read, across.read)), strict=True):
                 plane[down.read, across.read][down.kept, across.kept] = part[down.kept, across.kept]
 
