@@ -4,7 +4,7 @@ A model file stores each network once, as a plain NCHW graph named `<stage>.inpu
 """
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
@@ -100,8 +100,13 @@ def float_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Rang
     return stage_graph("run", steps, tensors, TensorProto.UINT8 if ranges else TensorProto.FLOAT)
 
 
-def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> onnx.GraphProto:
-    """Channels-last uint8 in and out, in the quantise-dequantise form that ONNX Runtime fuses."""
+def int8_variant(
+    stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range], rounded: Callable[[Array], Array]
+) -> onnx.GraphProto:
+    """Channels-last uint8 in and out, in the quantise-dequantise form that ONNX Runtime fuses.
+
+    `rounded` makes whole levels of a kernel.
+    """
     originals, weights = select_stage(stored, stage)
     constants: dict[str, Array] = {}
     nodes: list[onnx.NodeProto] = []
@@ -134,7 +139,7 @@ def int8_variant(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range
             steps = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)), 1e-4) / weight_levels()
             bias_steps = steps * np.float32(step_and_zero(spans[original.input[0]])[0])
             for name, levels, step in [
-                (node.input[1], rounded_kernel(kernel / steps[:, None, None, None]).astype(np.int8), steps),
+                (node.input[1], rounded(kernel / steps[:, None, None, None]).astype(np.int8), steps),
                 (node.input[2], np.rint(bias / bias_steps).astype(np.int32), bias_steps),
             ]:
                 parts = {

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,22 +13,24 @@ from lfrig.core.cores import CORES
 from lfrig.core.inference import CPU, open_session
 from lfrig.core.recycling import recycled_empty
 from lfrig.models import graphs
-from lfrig.models.runtime import Precision
 
 TILE_SIDE = 720  # in a network's own pixels: its activations then take a few hundred MB
 COARSEST_CELLS = 4  # no network's grid is coarser
 
 
 class OnnxNetwork:
-    """In tiles, since ONNX Runtime holds each layer's whole result."""
+    """In tiles, since ONNX Runtime holds each layer's whole result.
 
-    def __init__(
-        self, stored: onnx.GraphProto, stage: str, ranges: Mapping[str, graphs.Range], precision: Precision
-    ) -> None:
-        variant = graphs.int8_variant if precision == "int8" else graphs.float_variant
-        runnable = graphs.to_model(variant(stored, stage, ranges))
-        self._session = open_session(runnable.SerializeToString(), CPU, CORES, share_memory=True)
-        self._halo = _whole(graphs.reach(stored, stage))
+    Args:
+        runnable: One of the variants that `graphs` makes.
+        reach: How far it sees, in its input's pixels.
+    """
+
+    def __init__(self, runnable: onnx.GraphProto, reach: int) -> None:
+        self._session = open_session(
+            graphs.to_model(runnable).SerializeToString(), CPU, CORES, share_memory=True
+        )
+        self._halo = _whole(reach)
 
     def __call__(self, inputs: Array, channels: int) -> Array:
         height, width = inputs.shape[:2]

@@ -42,7 +42,7 @@ class StageSession:
             if ranges:
                 stored = graphs.with_unit_output(stored, stage, limits, planes)
                 ranges = ranges | {f"{stage}.output": UNIT}
-            self._network = _fastest_network(stored, stage, ranges, precision)
+            self._network = _fastest_network(stored, stage, ranges, precision, model.card.format_version)
         except Exception as error:
             raise LfrigError(
                 f"The model {model.card.name} is damaged: its {stage} network does not load."
@@ -59,11 +59,22 @@ def prefers_own_kernels() -> bool:
 
 
 def _fastest_network(
-    stored: onnx.GraphProto, stage: str, ranges: Mapping[str, graphs.Range], precision: Precision
+    stored: onnx.GraphProto,
+    stage: str,
+    ranges: Mapping[str, graphs.Range],
+    precision: Precision,
+    version: int,
 ) -> Callable[[Array, int], Array]:
-    if precision == "int8" and prefers_own_kernels():
-        try:
-            return ByteNetwork(stored, stage, ranges)
-        except UnusualNetworkError as error:
-            log.info("ONNX Runtime runs %s, since %s", stage, error)
-    return OnnxNetwork(stored, stage, ranges, precision)
+    """In format 2, weights are rounded one by one, so that such a model gives the views it always did."""
+    if precision == "float32":
+        runnable = graphs.float_variant(stored, stage, ranges)
+    elif version == 2:
+        runnable = graphs.int8_variant(stored, stage, ranges, np.rint)
+    else:
+        if prefers_own_kernels():
+            try:
+                return ByteNetwork(stored, stage, ranges)
+            except UnusualNetworkError as error:
+                log.info("ONNX Runtime runs %s, since %s", stage, error)
+        runnable = graphs.int8_variant(stored, stage, ranges, graphs.rounded_kernel)
+    return OnnxNetwork(runnable, graphs.reach(stored, stage))
