@@ -195,7 +195,7 @@ def desk():
 
 
 SCENES = {scene.__name__: scene for scene in (shelf, studio, wires, garden, deep, bust, desk)}
-# As the HCI benchmark's are: through pinholes, with the noise of soft light. Nothing was tuned on these.
+# As the HCI benchmark's are: through pinholes, with the noise of soft light.
 LIKE_HCI = ("bust", "desk")
 
 

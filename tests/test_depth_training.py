@@ -16,8 +16,9 @@ def run(path, planes):
     return inference.open_session(path.read_bytes(), inference.CPU, 1).run(None, {"planes": planes})
 
 
-def test_a_scene_shows_the_disparity_that_it_claims():
-    views, truth = random_scene(np.random.default_rng(1), 96)
+@pytest.mark.parametrize("subtle", [False, True])
+def test_a_scene_shows_the_disparity_that_it_claims(subtle):
+    views, truth = random_scene(np.random.default_rng(1), 96, subtle)
     field = lfrig.ArrayField(views)
     sure = field.confidence() > 0.9  # a plain surface shows nothing
     assert np.ptp(truth[sure]) > 1
@@ -41,7 +42,7 @@ def test_training_lessens_the_error_and_the_saved_network_is_the_trained_one(tmp
 
 def test_both_networks_learn_from_one_folder_of_examples(tmp_path):
     stamps = []
-    for source in ("views", "frames"):
+    for source in ("frames", "views"):
         network = depth.train_network(source, tmp_path / "examples", scenes=1, steps=1, scene_px=64)
         network.save(tmp_path / "network.onnx")
         change, _ = run(tmp_path / "network.onnx", np.zeros((1, network.planes, 16, 24), np.float32))

@@ -23,8 +23,9 @@ from lfrig.models.training.depth_examples import load_example, store_example
 from lfrig.models.training.depth_network import DepthNetwork
 from lfrig.models.training.optimiser import Optimiser
 
-SCENES, SCENE_PX = 700, 256
-STEPS: dict[Source, int] = {"views": 14000, "frames": 14000}
+SCENES: dict[Source, int] = {"views": 1200, "frames": 700}
+SCENE_PX = 256
+STEPS = 14000
 _CROPS, _CROP_PX = 6, 64  # in each step
 _RATE, _WARM_UP_STEPS = 0.012, 40
 _SHARE_OF_ABSOLUTE, _SHARE_OF_CONFIDENCE = 0.2, 0.2  # in the loss, beside the squared error
@@ -92,7 +93,7 @@ def train_network(
     store.mkdir(parents=True, exist_ok=True)
     rng, decoder, examples = np.random.default_rng(0), load_decoder("static"), []
     for seed in track(range(scenes), "Rendering"):
-        store_example(store, seed, scene_px, decoder)
+        store_example(store, seed, source, scene_px, decoder)
         examples.append(make_example(rng, *load_example(store, seed, source)))
     torch.manual_seed(0)
     network = DepthNetwork(source)
@@ -105,10 +106,10 @@ if __name__ == "__main__":
     parser.add_argument("source", choices=get_args(Source))
     parser.add_argument("examples", type=Path, help="a folder that keeps them from one run to the next")
     parser.add_argument("weights", type=Path, help="the folder for the ONNX file")
-    parser.add_argument("--scenes", type=int, default=SCENES)
-    parser.add_argument("--steps", type=int)
+    parser.add_argument("--scenes", type=int)
+    parser.add_argument("--steps", type=int, default=STEPS)
     options = parser.parse_args()
     trained = train_network(
-        options.source, options.examples, options.scenes, options.steps or STEPS[options.source]
+        options.source, options.examples, options.scenes or SCENES[options.source], options.steps
     )
     trained.save(options.weights / f"{options.source}.onnx")

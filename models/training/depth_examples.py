@@ -1,7 +1,6 @@
 """Procedural scenes, put through the steps that come before the depth networks, and kept in a folder."""
 
 from pathlib import Path
-from typing import get_args
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from lfrig.lightfield.textures import log_uniform
 from lfrig.models.decoder import Decoder
 from lfrig.models.training.depth_scenes import random_scene
 
+FIRST_SUBTLE_SCENE = 700  # by its seed
 _BAYER: Bayer = "RGGB"
 _READ_NOISE_ELECTRONS = 8
 # The rows and columns of views that an import keeps. All have the same view at `grid // 2`.
@@ -23,13 +23,19 @@ _GRIDS, _GRID_SHARES = (slice(0, 5), slice(0, 4), slice(1, 4), slice(1, 3)), (0.
 _MOST_STORED = 6e4  # that 16-bit floats hold
 
 
-def store_example(folder: Path, seed: int, scene_px: int, decoder: Decoder) -> None:
-    """Render a scene, and store its clues from both sources, unless the folder has them."""
-    if all(_path(folder, seed, source).exists() for source in get_args(Source)):
+def store_example(folder: Path, seed: int, source: Source, scene_px: int, decoder: Decoder) -> None:
+    """Render a scene and store its clues, unless the folder has them.
+
+    Those of its import are stored in any case, since they cost little more.
+    """
+    if _path(folder, seed, source).exists():
         return
     rng = np.random.default_rng(seed)
-    views, truth = random_scene(rng, scene_px)
-    for clues in (clues_of_import(rng, views), clues_of_capture(rng, views, decoder)):
+    views, truth = random_scene(rng, scene_px, subtle=seed >= FIRST_SUBTLE_SCENE)
+    found = [clues_of_import(rng, views)]
+    if source == "frames":
+        found.append(clues_of_capture(rng, views, decoder))
+    for clues in found:
         planes = [truth, *clues.match, *(clues.frames or ())]
         halves = (plane.clip(max=_MOST_STORED).astype(np.float16) for plane in planes)
         np.savez(_path(folder, seed, clues.source), *halves)

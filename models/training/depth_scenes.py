@@ -34,13 +34,22 @@ class _Surface(NamedTuple):
     disparity: Array
 
 
-def random_scene(rng: Generator, size_px: int) -> LabelledScene:
-    """A square scene, larger if it is deep: a wall, often a floor, and up to six things before them."""
+def random_scene(rng: Generator, size_px: int, subtle: bool = False) -> LabelledScene:
+    """A wall, often a floor, and up to six things before them.
+
+    Args:
+        rng: Chooses everything.
+        size_px: The side of the square picture. A deep scene's is larger.
+        subtle: Makes outlines harder to see. Colours are paler, and rounded things darken up to their rims.
+    """
     reach = float(rng.choice(_REACHES_PX, p=_REACH_SHARES))
     if reach > _DEEP_PX:
         size_px = int(size_px * _DEEP_ENLARGEMENT)
     light = rng.normal(0, 1, 2)
-    surfaces = _surfaces(rng, size_px * TEXELS_PER_PX, reach, light)
+    surfaces = _surfaces(rng, size_px * TEXELS_PER_PX, reach, light, subtle)
+    if subtle:
+        mixing = np.float32(1 / 3) + rng.random() ** 2 * (np.eye(3, dtype=np.float32) - np.float32(1 / 3))
+        surfaces = [each._replace(colour=cv2.transform(each.colour, mixing)) for each in surfaces]
     views = render(rng, _lit(rng, surfaces, light))
     views *= np.float32(rng.uniform(0.6, 1) / np.percentile(views[GRID // 2, GRID // 2, ::2, ::2], 99.5))
     disparity = np.zeros((size_px, size_px), np.float32)
@@ -50,7 +59,7 @@ def random_scene(rng: Generator, size_px: int) -> LabelledScene:
     return LabelledScene(views.clip(0, 1, out=views), disparity)
 
 
-def _surfaces(rng: Generator, side: int, reach: float, light: Array) -> list[_Surface]:
+def _surfaces(rng: Generator, side: int, reach: float, light: Array, subtle: bool) -> list[_Surface]:
     """From far to near."""
     far, tint = reach * rng.triangular(-1.05, -0.85, 0.25), textures.random_colour(rng)
     wall = _Surface(_paint(rng, side, tint), np.ones((side, side), np.float32), _slanted(rng, side, far))
@@ -64,7 +73,9 @@ def _surfaces(rng: Generator, side: int, reach: float, light: Array) -> list[_Su
     for depth in np.sort(rng.uniform(far + 0.1 * reach, reach, count)):
         cover = outlines[rng.choice(len(outlines), p=shares)](rng, side)
         colour, disparity = _paint(rng, side, tint), _slanted(rng, side, depth)
-        if rng.random() < 0.65:
+        if subtle and rng.random() < 0.75:
+            colour *= _rim_shading(rng, cover, light)[..., None]
+        elif rng.random() < 0.65:
             _round_off(rng, cover, light, colour, disparity)
         # It may sink into the ground, but it must not cut through an earlier thing.
         disparity += ((nearest - disparity) * (cover > 0) * (nearest > ground)).max(initial=0)
@@ -131,6 +142,20 @@ def _round_off(rng: Generator, cover: Array, light: Array, colour: Array, dispar
     if rng.random() < 0.25:
         colour += (cv2.pow(facing, int(log_uniform(rng, 10, 100))) * rng.uniform(0.05, 0.5))[..., None]
     disparity += height * rng.uniform(0, 0.008)
+
+
+def _rim_shading(rng: Generator, cover: Array, light: Array) -> Array:
+    """The share of light on a matte body whose rim turns away as a ball's does."""
+    inside = cv2.distanceTransform((cover > 0.5).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    inside = cv2.GaussianBlur(inside.clip(max=len(cover)), (0, 0), 0.7)
+    radius = min(float(inside.max()) + 0.5, log_uniform(rng, 12, 300))
+    tilt = (1 - (inside - 0.5) / radius).clip(0, 1)  # the sine of the angle from the lens
+    down, across = np.gradient(cv2.GaussianBlur(inside, (0, 0), 0.5 + radius / 30))
+    aside = (down * float(light[0]) + across * float(light[1])) / (np.hypot(down, across) + 0.05)
+    facing = np.sqrt(1 - tilt**2)
+    from_side = (1.5 * facing + tilt * aside).clip(0) / float(np.sqrt(1.5**2 + light @ light))
+    share_from_front = rng.random()
+    return np.asarray(log_uniform(rng, 0.02, 0.5) + from_side + share_from_front * (facing - from_side))
 
 
 def _solid_outline(rng: Generator, side: int) -> Array:
