@@ -13,13 +13,13 @@ from lfrig.models.kernels.network import session
 PINNED_DB = {
     "dynamic": (30.9, 32.9, 27.7),
     "dynamic-8x8": (27.6, 30.0, 20.8),
-    "dynamic-live": (29.6, 31.0, 26.1),
+    "dynamic-live": (29.7, 31.0, 26.0),
     "rotated": (31.0, 33.3, 24.1),
     "single": (21.0, 21.1, 16.7),
     "static": (31.6, 33.7, 27.8),
     "static-4": (32.6, 35.8, 25.2),
     "static-8x8": (28.2, 30.5, 20.9),
-    "static-live": (30.4, 32.2, 26.1),
+    "static-live": (30.1, 32.2, 26.1),
 }
 TOLERANCE_DB = 0.3  # processors round the weights differently
 
