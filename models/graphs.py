@@ -110,8 +110,7 @@ def int8_variant(
     originals, weights = select_stage(stored, stage)
     constants: dict[str, Array] = {}
     nodes: list[onnx.NodeProto] = []
-    # A ReLU is free once its input's range starts at zero.
-    rectified = {node.input[0]: node.output[0] for node in originals if node.op_type == "Relu"}
+    rectified = rectified_names(originals)
     spans = dict(ranges)
     channels = {node.output[0]: len(weights[node.input[1]]) for node in originals if node.op_type == "Conv"}
 
@@ -158,6 +157,11 @@ def int8_variant(
     return stage_graph(
         "run", _channels_last(f"{stage}.input", nodes, f"{stage}.output"), tensors, TensorProto.UINT8
     )
+
+
+def rectified_names(nodes: Iterable[onnx.NodeProto]) -> dict[str, str]:
+    """Each ReLU's output, by its input. In eight bits it is free, once that input's range starts at zero."""
+    return {node.input[0]: node.output[0] for node in nodes if node.op_type == "Relu"}
 
 
 def _channels_last(first: str, nodes: list[onnx.NodeProto], last: str) -> list[onnx.NodeProto]:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from lfrig.core.arrays import Array
-from lfrig.models.graphs import Range, select_stage, step_and_zero
+from lfrig.models.graphs import Range, rectified_names, select_stage, step_and_zero
 from lfrig.models.kernels.network.weights import UnusualNetworkError, Weights, arranged, joined
 from lfrig.models.kernels.vectors import LANES
 from lfrig.models.layout import STEP_CHANNELS
@@ -57,8 +57,7 @@ def tabled(stored: onnx.GraphProto, stage: str, ranges: Mapping[str, Range]) -> 
     nodes, constants = select_stage(stored, stage)
     if unknown := {node.op_type for node in nodes} - _OPERATIONS:
         raise UnusualNetworkError(f"it holds {', '.join(unknown)}")
-    # A ReLU is free once its input's range starts at zero.
-    rectified = {node.input[0]: node.output[0] for node in nodes if node.op_type == "Relu"}
+    rectified = rectified_names(nodes)
     layers = [_Layer(INPUT, constants[nodes[0].input[1]].shape[1], ranges[f"{stage}.input"])]
     numbers = {f"{stage}.input": 0}
     for node in (node for node in nodes if node.op_type != "Relu"):
